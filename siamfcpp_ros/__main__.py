@@ -1,0 +1,3 @@
+from siamfcpp_ros.cli.main import main
+
+main()

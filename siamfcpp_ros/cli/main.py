@@ -1,0 +1,44 @@
+"""The `siamfcpp` command. Each module of `cli.commands` is a subcommand, imported only when it is needed."""
+
+import importlib
+import logging
+import pkgutil
+from typing import Any
+
+import click
+
+from siamfcpp_ros.cli import commands
+from siamfcpp_ros.errors import UserError
+
+EXTRAS = {"torch": "train", "pydantic": "train", "huggingface_hub": "train", "safetensors": "train", "rclpy": "ros"}
+MODULES = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in MODULES:
+            return None
+        return importlib.import_module(f"{commands.__name__}.{MODULES[cmd_name]}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (UserError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        except ModuleNotFoundError as error:
+            if (extra := EXTRAS.get((error.name or "").partition(".")[0])) is None:
+                raise
+            raise click.ClickException(f"this needs {error.name}: install siamfcpp_ros with [{extra}]") from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="siamfcpp_ros")
+def main() -> None:
+    """Track one object with SiamFC++: in a video, a bag or a ROS 2 system."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("siamfcpp_ros").setLevel(logging.INFO)

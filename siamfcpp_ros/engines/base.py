@@ -1,0 +1,31 @@
+"""The interface between tracking and whatever runs the network."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from siamfcpp_ros.model import Model
+
+
+class Engine(ABC):
+    """Not thread-safe: one thread at a time may call an engine."""
+
+    name: str
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @abstractmethod
+    def embed(self, template: np.ndarray) -> np.ndarray:
+        """uint8 (T, T, 4), BGR and the box's mask -> a new float32 kernel of the model's `kernel_shape`."""
+
+    @abstractmethod
+    def search(self, crop: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+        """uint8 BGR (S, S, 3) -> float32 (6, cells * cells): score, quality, and x0, y0, x1, y1 in the crop.
+
+        The result is valid until the next call. Callers never change a kernel in place, so an engine may skip
+        uploading the object that it was last given.
+        """
+
+    def close(self) -> None:  # noqa: B027
+        """Release what the garbage collector cannot."""

@@ -1,0 +1,65 @@
+"""The light backbone: MobileNetV4-Conv-S (Qin et al., 2024) down to stride 16.
+
+It holds only convolutions and ReLU, which every runtime fuses well. Module names follow timm's ImageNet
+checkpoint, so that file loads as it is.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from siamfcpp_ros.network.layers import Backbone, ConvBlock
+
+
+class PlainBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+        self.bn1 = nn.BatchNorm2d(outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.relu(self.bn1(self.conv(x)))
+
+
+class InvertedBottleneck(nn.Module):
+    """Expand and project, with a depth-wise convolution of size `start` before and `middle` between (0: none)."""
+
+    def __init__(self, inputs: int, hidden: int, outputs: int, start: int, middle: int, stride: int = 1) -> None:
+        super().__init__()
+        self.dw_start = ConvBlock.depthwise(inputs, start, relu=False) if start else nn.Identity()
+        self.pw_exp = ConvBlock.pointwise(inputs, hidden)
+        self.dw_mid = ConvBlock.depthwise(hidden, middle, stride) if middle else nn.Identity()
+        self.pw_proj = ConvBlock.pointwise(hidden, outputs, relu=False)
+        self.residual = stride == 1 and inputs == outputs
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.pw_proj(self.dw_mid(self.pw_exp(self.dw_start(x))))
+        return x + y if self.residual else y
+
+
+class MobileNet(Backbone):
+    channels = 96 + 32
+
+    def __init__(self) -> None:
+        super().__init__(mean=(123.675, 116.28, 103.53), deviation=(58.395, 57.12, 57.375))
+        self.conv_stem = nn.Conv2d(3, 32, 3, 2, 1, bias=False)
+        self.bn1 = nn.BatchNorm2d(32)
+        self.blocks = nn.ModuleList([
+            nn.Sequential(PlainBlock(32, 32, 3, 2), PlainBlock(32, 32, 1, 1)),
+            nn.Sequential(PlainBlock(32, 96, 3, 2), PlainBlock(96, 64, 1, 1)),
+            nn.Sequential(
+                InvertedBottleneck(64, 192, 96, start=5, middle=5, stride=2),
+                *(InvertedBottleneck(96, 192, 96, start=0, middle=3) for _ in range(4)),
+                InvertedBottleneck(96, 384, 96, start=3, middle=0),
+            ),
+        ])  # fmt: skip
+        # Deep ImageNet features discard colour and exact edges, which tell look-alikes apart and place a box.
+        self.detail = ConvBlock(nn.Conv2d(64, 32, 2, 2, bias=False), relu=False)
+
+    def stages(self) -> list[list[nn.Module]]:
+        entry, *deep = self.blocks[2].children()
+        return [[self.conv_stem, self.bn1], [self.blocks[0]], [self.blocks[1]], [entry], deep]
+
+    def forward(self, image: Tensor) -> Tensor:
+        x = torch.relu(self.bn1(self.conv_stem(self.normalised_rgb(image))))
+        fine = self.blocks[1](self.blocks[0](x))
+        return torch.cat([self.blocks[2](fine), self.detail(fine)], dim=1)

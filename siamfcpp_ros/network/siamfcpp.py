@@ -1,0 +1,55 @@
+"""What every SiamFC++ variant has in common: embed a template once, then predict a box at each cell of a search."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from siamfcpp_ros.network.layers import Backbone
+
+TEMPLATE_SIZE = 127
+
+
+class Prediction(NamedTuple):
+    """For N pairs and K cells in row-major order."""
+
+    score_logit: Tensor  # (N, K)
+    quality_logit: Tensor  # (N, K)
+    boxes: Tensor  # (N, K, 4): x0, y0, x1, y1, inclusive pixels of the search crop
+    points: Tensor  # (K, 2): where each cell lies in the search crop
+
+
+class SiamFCpp(nn.Module):
+    """Subclasses supply the task-specific layers and the towers. Images are BGR, 0..255, (N, C, H, W)."""
+
+    stride: int
+    search_size: int
+    basemodel: Backbone
+
+    def embed(self, template: Tensor) -> Tensor:
+        """The correlation kernel. The template's fourth channel is 255 inside the target's box and 0 outside."""
+        raise NotImplementedError
+
+    def describe(self, search: Tensor) -> Tensor:
+        """The search crop's features for both tasks, which do not depend on the template."""
+        raise NotImplementedError
+
+    def towers(self, features: Tensor, kernel: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Maps of the score logit, the quality logit, and log(distance / stride) to left, top, right and bottom."""
+        raise NotImplementedError
+
+    def predict(self, features: Tensor, kernel: Tensor) -> Prediction:
+        score, quality, log_distances = self.towers(features, kernel)
+        points = cell_points(self.search_size, self.stride, int(score.shape[-1])).to(score.device)
+        distances = self.stride * log_distances.float().flatten(2).transpose(1, 2).exp()
+        boxes = torch.cat([points - distances[..., :2], points + distances[..., 2:]], dim=2)
+        return Prediction(score.float().flatten(1), quality.float().flatten(1), boxes, points)
+
+    def forward(self, search: Tensor, kernel: Tensor) -> Prediction:
+        return self.predict(self.describe(search), kernel)
+
+
+def cell_points(search_size: int, stride: int, cells: int) -> Tensor:
+    """The (x, y) of each cell: a grid centred on the crop."""
+    along = (search_size - 1 - stride * (cells - 1)) / 2 + stride * torch.arange(cells, dtype=torch.float32)
+    return torch.stack([along.repeat(cells), along.view(-1, 1).repeat(1, cells).flatten()], dim=1)

@@ -1,0 +1,87 @@
+"""Runs the network on a part of a frame, and reads its cells in the frame's pixels.
+
+Pixels are inclusive, as in the paper's code: a box's centre is x + (width - 1) / 2.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from siamfcpp_ros.engines.base import Engine
+from siamfcpp_ros.tracking.estimate import Box
+from siamfcpp_ros.tracking.frame import Colour, Frame
+from siamfcpp_ros.tracking.settings import Settings
+
+
+class EngineFault(RuntimeError):
+    """The network's output is not usable."""
+
+
+@dataclass(frozen=True)
+class Response:
+    """One entry for each cell of the network's output."""
+
+    score: np.ndarray
+    quality: np.ndarray
+    centres: np.ndarray  # (2, cells)
+    sizes: np.ndarray  # (2, cells)
+
+    def box(self, cell: int) -> Box:
+        return Box.around(*self.centres[:, cell].tolist(), *self.sizes[:, cell].tolist())
+
+
+def context_side(width: float, height: float) -> float:
+    """The side of the square that a template of this box covers."""
+    margin = (width + height) / 2
+    return math.sqrt((width + margin) * (height + margin))
+
+
+def shape_penalty(response: Response, box: Box, penalty_k: float) -> np.ndarray:
+    """1 for a cell whose box has the size and shape of `box`, and less for any other."""
+    width, height = response.sizes
+    margin = (width + height) / 2
+    growth = np.sqrt((width + margin) * (height + margin)) / context_side(box.width, box.height)
+    reshaping = (box.width / box.height) / (width / height)
+    return np.exp(-(np.maximum(growth, 1 / growth) * np.maximum(reshaping, 1 / reshaping) - 1) * penalty_k)
+
+
+class Matcher:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._spec = engine.model.spec
+        hann = np.hanning(self._spec.cells)
+        self._window = np.outer(hann, hann).ravel().astype(np.float32)
+
+    def embed(self, frame: Frame, box: Box, fill: Colour) -> np.ndarray:
+        size = self._spec.template_size
+        scale = size / context_side(box.width, box.height)
+        template = np.zeros((size, size, 4), np.uint8)
+        template[..., :3] = _crop(frame, box.centre, size, scale, fill)
+        left, top = (max(round((size - side * scale) / 2), 0) for side in (box.width, box.height))
+        template[top : size - top, left : size - left, 3] = 255
+        return _finite(self._engine.embed(template))
+
+    def search(self, frame: Frame, around: Box, kernel: np.ndarray, fill: Colour) -> Response:
+        """Look for an object of about the size of `around`, about its centre."""
+        size = self._spec.search_size
+        scale = self._spec.template_size / context_side(around.width, around.height)
+        cells = _finite(self._engine.search(_crop(frame, around.centre, size, scale, fill), kernel))
+        centres = ((cells[2:4] + cells[4:6]) / 2 - size // 2) / scale + np.array(around.centre)[:, None]
+        return Response(cells[0].copy(), cells[1].copy(), centres, (cells[4:6] - cells[2:4] + 1) / scale)
+
+    def ranking(self, response: Response, penalty: np.ndarray, settings: Settings) -> np.ndarray:
+        """The paper's order of preference among cells. It stays high with no target, so it is no confidence."""
+        influence = settings.window_influence
+        return penalty * response.score * response.quality * (1 - influence) + self._window * influence
+
+
+def _crop(frame: Frame, centre: tuple[float, float], size: int, scale: float, fill: Colour) -> np.ndarray:
+    span = max(round(size / scale), 2) - 1
+    return frame.sample(centre[0] - span / 2, centre[1] - span / 2, span / (size - 1), (size, size), fill)
+
+
+def _finite(output: np.ndarray) -> np.ndarray:
+    if not np.isfinite(output).all():
+        raise EngineFault("the engine returned numbers that are not finite")
+    return output

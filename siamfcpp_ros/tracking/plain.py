@@ -1,0 +1,33 @@
+"""The paper's short-term procedure: the best cell of every frame is the target."""
+
+import numpy as np
+
+from siamfcpp_ros.tracking.estimate import Box, Estimate, State
+from siamfcpp_ros.tracking.frame import Colour, Frame
+from siamfcpp_ros.tracking.matcher import Matcher, shape_penalty
+from siamfcpp_ros.tracking.settings import Settings
+
+SMALLEST_SIDE = 10
+
+
+class PlainFollower:
+    def __init__(self, matcher: Matcher, frame: Frame, box: Box) -> None:
+        self._matcher = matcher
+        self._box = box
+        blue, green, red = frame.bgr().mean(axis=(0, 1)).astype(int).tolist()
+        self._fill: Colour = blue, green, red
+        self._kernel = matcher.embed(frame, box, self._fill)
+
+    def follow(self, frame: Frame, elapsed: float, settings: Settings) -> Estimate:
+        last = self._box
+        response = self._matcher.search(frame, last, self._kernel, self._fill)
+        penalty = shape_penalty(response, last, settings.penalty_k)
+        best = int(self._matcher.ranking(response, penalty, settings).argmax())
+        score, quality = float(response.score[best]), float(response.quality[best])
+        rate = penalty[best] * score * quality * settings.size_rate
+        size = (1 - rate) * np.array(last[2:]) + rate * response.sizes[:, best]
+        limits = frame.width, frame.height
+        centre = response.centres[:, best].clip(0, limits)
+        self._box = Box.around(*centre, *np.maximum(np.minimum(size, limits), SMALLEST_SIDE))
+        velocity_x, velocity_y = ((centre - last.centre) / elapsed).tolist()
+        return Estimate(State.TRACKING, self._box, score, quality, (velocity_x, velocity_y))

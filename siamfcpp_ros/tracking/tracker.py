@@ -1,0 +1,80 @@
+"""The tracker that the node, the command line and the bag replay all run."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from siamfcpp_ros.engines.base import Engine
+from siamfcpp_ros.engines.selection import open_engine
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.model import load_model
+from siamfcpp_ros.tracking.estimate import Box, Estimate, State
+from siamfcpp_ros.tracking.frame import Frame, as_frame
+from siamfcpp_ros.tracking.matcher import Matcher
+from siamfcpp_ros.tracking.plain import PlainFollower
+from siamfcpp_ros.tracking.settings import Settings
+
+ASSUMED_PERIOD = 1 / 30
+
+
+class Tracker:
+    """Follows one target. The same frames, stamps and settings always give the same estimates."""
+
+    def __init__(
+        self,
+        model: str | Path | None = None,
+        engine: str | Engine = "auto",
+        *,
+        threads: int = 1,
+        plain: bool = False,
+        settings: Mapping[str, float] | None = None,
+    ) -> None:
+        """`model` is a shipped model's name or a folder. An `Engine` that is already open brings its own model.
+
+        `plain` runs the paper's procedure, which never reports a loss. `settings` override the model's, and
+        `self.settings` may be replaced between frames.
+        """
+        self.engine = engine if isinstance(engine, Engine) else open_engine(load_model(model), engine, threads)
+        self.plain = plain
+        self.settings = Settings().changed({**self.engine.model.spec.settings, **(settings or {})})
+        self._matcher = Matcher(self.engine)
+        self._follower: PlainFollower | None = None
+        self._stamp: float | None = None
+
+    def init(self, frame: Frame | np.ndarray, box: Sequence[float], stamp: float | None = None) -> Estimate:
+        """Start on `box` (x, y, width, height). If this raises, the current target is kept."""
+        frame = as_frame(frame)
+        box = checked_box(box, frame.width, frame.height)
+        self._follower = PlainFollower(self._matcher, frame, box)
+        self._stamp = stamp
+        return Estimate(State.TRACKING, box, 1.0, 1.0)
+
+    def update(self, frame: Frame | np.ndarray, stamp: float | None = None) -> Estimate:
+        """`stamp` is in seconds. If the engine raises, so does this, and the next frame may be tried."""
+        frame = as_frame(frame)
+        if self._follower is None:
+            return Estimate(State.IDLE)
+        elapsed = stamp - self._stamp if stamp is not None and self._stamp is not None else 0
+        estimate = self._follower.follow(frame, elapsed if elapsed > 0 else ASSUMED_PERIOD, self.settings)
+        self._stamp = stamp
+        return estimate
+
+    def stop(self) -> None:
+        self._follower = None
+
+
+def checked_box(values: Sequence[float], width: int, height: int) -> Box:
+    """A box may hang over the image's edge, but must show something."""
+    if len(values) != 4 or not all(math.isfinite(value) for value in values):
+        raise UserError(f"a box is four finite numbers (x, y, width, height), not {tuple(map(float, values))}")
+    box = Box(*map(float, values))
+    shown = ",".join(f"{value:g}" for value in box)
+    if min(box.width, box.height) < 1:
+        raise UserError(f"box {shown}: its width and height must be at least 1 pixel")
+    if min(box.x + box.width, box.y + box.height, width - box.x, height - box.y) < 1:
+        raise UserError(f"box {shown} lies outside the {width}x{height} image")
+    if box.width > 2 * width or box.height > 2 * height:
+        raise UserError(f"box {shown} is over twice the size of the {width}x{height} image")
+    return box

@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# DDS multicasts unless told otherwise. Set here, before any test can start a node, and inherited by child processes.
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_LOCALHOST_ONLY"] = "1"
+os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
+os.environ.pop("ROS_STATIC_PEERS", None)
+os.environ.pop("ROS_DISCOVERY_SERVER", None)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real footage and reference outputs, which may not be redistributed with the project."""
+    if not (SHARED / "score.py").is_file():
+        pytest.skip("needs the footage and reference data in ../shared")
+    return SHARED
