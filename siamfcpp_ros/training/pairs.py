@@ -1,0 +1,232 @@
+"""Makes training pairs: a template of an object, and a search crop that shows it again or does not.
+
+Video is scarce, so stills are made to behave like it: the object changes pose, moves over another background,
+casts a shadow, meets look-alikes and passes behind things.
+"""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE
+from siamfcpp_ros.training import photometry, sprites, warping
+from siamfcpp_ros.training.datasets import Sighting, Track
+from siamfcpp_ros.training.recipe import PairSettings
+from siamfcpp_ros.training.sampler import Sampler, can_be_cut_out, pick, size_of
+
+
+@dataclass(frozen=True)
+class Pair:
+    template: np.ndarray  # BGR, and the box's mask as a fourth channel
+    search: np.ndarray
+    box: np.ndarray  # x0, y0, x1, y1 as inclusive pixels of `search`; NaN for a negative pair
+    source: int  # equal for pairs whose objects share an image or a video
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    sighting: Sighting
+    colours: np.ndarray | None
+    relative_size: float
+    offset: np.ndarray  # from the target, in target widths and heights
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What both views of a pair share."""
+
+    track: Track
+    pasted: bool
+    base: np.ndarray  # a linear map applied before each view's own
+    background: np.ndarray
+    background_centre: np.ndarray
+    background_zoom: float
+    neighbours: list[Neighbour]
+    shadow: sprites.Shadow | None
+
+
+class PairMaker:
+    def __init__(self, sampler: Sampler, settings: PairSettings, search_size: int, seed: list[int]) -> None:
+        self._sampler = sampler
+        self._settings = settings
+        self._search_size = search_size
+        self._rng = np.random.default_rng(seed)
+
+    def make(self) -> Pair:
+        rng = self._rng
+        track = self._sampler.track(rng)
+        first = pick(track, rng)
+        second = pick([each for each in track if abs(each.frame - first.frame) <= self._settings.max_gap], rng)
+        scene = self._scene(track, first, second)
+        template, template_box = self._template(scene, first)
+        search, box = self._search(scene, second, still=second is first)
+        if self._settings.photometric:
+            palette = photometry.palette(rng)
+            # A small object's pixels are already coarse.
+            coarsest = np.clip(size_of(first) / 10, 1, 6)
+            coarseness = coarsest ** rng.random() if self._chance(0.45) else 1
+            template, search = (
+                photometry.degrade(
+                    photometry.relight(cv2.transform(view, palette), rng), coarseness * rng.lognormal(0, 0.25), rng
+                )
+                for view in (template, search)
+            )
+        mask = np.zeros((TEMPLATE_SIZE, TEMPLATE_SIZE), np.uint8)
+        left, top, right, bottom = np.round(template_box).clip(0).astype(int)
+        mask[top:bottom, left:right] = 255
+        box = (box - (0, 0, 1, 1)).astype(np.float32)
+        return Pair(np.dstack([template, mask]), search, box, hash(track[0].image))
+
+    def _chance(self, probability: float) -> bool:
+        return self._rng.random() < probability
+
+    def _scene(self, track: Track, first: Sighting, second: Sighting) -> Scene:
+        rng, settings = self._rng, self._settings
+        pasted = can_be_cut_out(first) and can_be_cut_out(second) and self._chance(settings.pasted)
+        base = np.eye(2)
+        if settings.deformation:
+            angle = rng.uniform(-np.pi, np.pi) if first.outline is not None and self._chance(0.15) else 0
+            base = warping.linear_map(angle, rng.lognormal(-0.1, 0.3 if pasted else 0.15), flip=self._chance(0.5))
+        background = self._sampler.background(track, rng)
+        count = int(rng.integers(1, 4)) if self._chance(settings.neighbours * (1 if pasted else 0.5)) else 0
+        neighbours = [each for _ in range(count) if (each := self._neighbour(track, second))]
+        reach = np.array([rng.uniform(-1.2, 1.2), rng.choice([-1, 1]) * rng.uniform(0.15, 0.7)])
+        shadow = sprites.Shadow(reach, rng.uniform(0.3, 0.8)) if self._chance(settings.shadows) else None
+        centre = rng.uniform(0.2, 0.8, 2) * background.shape[1::-1]
+        return Scene(track, pasted, base, background, centre, rng.uniform(0.8, 2.5), neighbours, shadow)
+
+    def _neighbour(self, track: Track, target: Sighting) -> Neighbour | None:
+        rng = self._rng
+        twin = can_be_cut_out(target) and self._chance(0.3)
+        sighting = target if twin else self._sampler.sprite(track, self._chance(0.75), rng)
+        if sighting is None:
+            return None
+        colours = photometry.recolouring(rng) if twin else None
+        return Neighbour(sighting, colours, rng.lognormal(0, 0.18), self._offset(0.65, 2.2))
+
+    def _offset(self, nearest: float, farthest: float) -> np.ndarray:
+        direction = self._rng.normal(0, (1, 0.6))
+        return direction / np.abs(direction).max() * (nearest + (farthest - nearest) * self._rng.random() ** 1.5)
+
+    def _template(self, scene: Scene, sighting: Sighting) -> tuple[np.ndarray, np.ndarray]:
+        linear = scene.base * TEMPLATE_SIZE / warping.context_side(warping.extent(sighting, scene.base))
+        # Neither an operator's box nor the tracker's own is exact.
+        sloppiness = self._settings.template_jitter
+        linear = linear * self._rng.lognormal(0, sloppiness)
+        size = warping.extent(sighting, linear)
+        centre = TEMPLATE_SIZE / 2 + self._rng.normal(0, sloppiness / 2, 2) * size
+        scene = replace(scene, neighbours=[each for each in scene.neighbours if self._chance(0.5)])
+        view, _ = self._view(scene, sighting, warping.Pose(linear, centre), TEMPLATE_SIZE)
+        size = size * self._rng.lognormal(0, sloppiness, 2)
+        return view, TEMPLATE_SIZE / 2 + np.concatenate([-size, size]) / 2
+
+    def _search(self, scene: Scene, sighting: Sighting, still: bool) -> tuple[np.ndarray, np.ndarray]:
+        rng, settings = self._rng, self._settings
+        negative = self._chance(settings.negative)
+        if negative and (not scene.pasted or self._chance(0.5)):
+            stranger = self._sampler.sprite(scene.track, True, rng) if scene.pasted else None
+            stranger = stranger or self._sampler.stranger(scene.track, rng)
+            sighting, negative, hidden = stranger or sighting, stranger is not None, False
+        else:
+            hidden = negative
+        scene = self._moments_later(scene)
+        pose = self._search_pose(scene, sighting, settings.deformation * (1 if still else 0.4))
+        view, box = self._view(scene, sighting, pose, self._search_size, hidden)
+        if self._chance(settings.occluded):
+            self._occlude(view, box, scene.track)
+        box = box.clip(0, self._search_size)
+        return view, np.full(4, np.nan) if negative or (box[2:] - box[:2]).min() < 3 else box
+
+    def _moments_later(self, scene: Scene) -> Scene:
+        rng = self._rng
+        neighbours = [
+            replace(each, offset=self._offset(0.55, 2.4)) if self._chance(0.7) else each for each in scene.neighbours
+        ]
+        drift = rng.normal(0, rng.choice([4, 30]), 2)
+        scene = replace(scene, neighbours=neighbours, background_centre=scene.background_centre + drift)
+        if self._chance(0.4):
+            scene = replace(scene, background=self._sampler.background(scene.track, rng))
+        return scene
+
+    def _search_pose(self, scene: Scene, sighting: Sighting, deformation: float) -> warping.Pose:
+        rng, settings = self._rng, self._settings
+        # Without an outline, the box of a much-turned object would be a guess.
+        turn = 0.07 if sighting.outline is None else rng.choice([0.12, 0.6], p=[0.75, 0.25])
+        angle, stretch, shear = deformation * rng.normal(0, (turn, 0.22, 0.07))
+        linear = warping.linear_map(angle, np.exp(stretch), shear, self._chance(0.25 * deformation)) @ scene.base
+        zoom = (1 + settings.scale_jitter) ** rng.triangular(-1, 0, 1)
+        linear = linear * zoom * TEMPLATE_SIZE / warping.context_side(warping.extent(sighting, linear))
+        centre = self._search_size * (0.5 + settings.shift * rng.uniform(-1, 1, 2))
+        narrowest = min(warping.extent(sighting, linear).min(), 50)
+        bend = deformation * rng.uniform(0.02, 0.09) * narrowest if self._chance(0.7) else 0
+        return warping.Pose(linear, centre, bend)
+
+    def _view(
+        self, scene: Scene, sighting: Sighting, pose: warping.Pose, side: int, hidden: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rng, image = self._rng, self._sampler.image(sighting)
+        size = warping.extent(sighting, pose.linear)
+        neighbours = [
+            (self._sprite(each, scene.base, size), pose.centre + each.offset * size) for each in scene.neighbours
+        ]
+        if not scene.pasted:
+            # The tracker pads with the mean colour; where it is most of the crop, that would make the task trivial.
+            if self._chance(self._settings.pasted / 2):
+                canvas = self._backdrop(scene, pose.centre, side)
+            else:
+                canvas = np.tile(image[::16, ::16].mean(axis=(0, 1)).astype(np.uint8), (side, side, 1))
+            middle = warping.bounds(warping.offsets(sighting) @ pose.linear.T).reshape(2, 2).mean(axis=0)
+            box = warping.bounds(warping.draw(image, sighting, replace(pose, centre=pose.centre - middle), canvas, rng))
+            for sprite, centre in neighbours:
+                sprites.paste(canvas, sprite, centre)
+            return canvas, box
+        canvas = self._backdrop(scene, pose.centre, side)
+        target = sprites.cut_out(image, sighting, pose.linear, pose.bend, rng)
+        cast = neighbours if hidden else [*neighbours, (target, pose.centre)]
+        if scene.shadow and self._chance(0.85):
+            for sprite, centre in cast:
+                sprites.cast_shadow(canvas, sprite, centre, scene.shadow)
+        # What stands lower in the picture is nearer.
+        for sprite, centre in sorted(cast, key=lambda each: each[1][1]):
+            sprites.paste(canvas, sprite, centre)
+        return canvas, target.box + np.tile(target.corner_for(pose.centre), 2)
+
+    def _backdrop(self, scene: Scene, centre: np.ndarray, side: int) -> np.ndarray:
+        zoom = scene.background_zoom
+        place = np.column_stack([zoom * np.eye(2), centre - zoom * scene.background_centre])
+        return cv2.warpAffine(scene.background, place, (side, side), borderMode=cv2.BORDER_REFLECT)
+
+    def _sprite(self, neighbour: Neighbour, base: np.ndarray, target_size: np.ndarray) -> sprites.Sprite:
+        rng = self._rng
+        linear = warping.linear_map(rng.normal(0, 0.12), flip=self._chance(0.3)) @ base
+        # Most of the way to the target's shape, so that shape alone does not tell them apart.
+        ratio = target_size / warping.extent(neighbour.sighting, linear)
+        scale = ratio**0.6 * ratio.prod() ** 0.2 * neighbour.relative_size
+        image = self._sampler.image(neighbour.sighting)
+        bend = rng.uniform(0, 3) if self._chance(0.5) else 0
+        sprite = sprites.cut_out(image, neighbour.sighting, scale[:, None] * linear, bend, rng)
+        if neighbour.colours is None:
+            return sprite
+        return replace(sprite, pixels=cv2.transform(sprite.pixels, neighbour.colours))
+
+    def _occlude(self, view: np.ndarray, box: np.ndarray, track: Track) -> None:
+        """Hide up to about half of the target behind a pole, a roof or another object."""
+        rng = self._rng
+        size, centre = box[2:] - box[:2], (box[:2] + box[2:]) / 2
+        other = self._sampler.sprite(track, False, rng)
+        if other and self._chance(0.4):
+            occluder = Neighbour(other, None, rng.uniform(0.5, 1), self._offset(0.35, 0.7))
+            sprites.paste(view, self._sprite(occluder, np.eye(2), size), centre + occluder.offset * size)
+            return
+        across = int(rng.integers(2))
+        shape, offset = size * rng.uniform(1.2, 3), np.zeros(2)
+        if self._chance(0.5):
+            shape[across], offset[across] = size[across] * rng.uniform(0.1, 0.35), rng.uniform(-0.4, 0.4)
+        else:
+            shape[across], offset[across] = size[across], rng.choice([-1, 1]) * rng.uniform(0.5, 0.85)
+        width, height = np.maximum(shape, 2).astype(int)
+        texture = self._sampler.background(track, rng)
+        pixels = cv2.resize(texture[: texture.shape[0] // 3 + 1, : texture.shape[1] // 3 + 1], (width, height))
+        slab = sprites.Sprite(pixels, np.ones((height, width), np.float32), np.array([0, 0, width, height]))
+        sprites.paste(view, slab, centre + offset * size)

@@ -1,0 +1,80 @@
+"""A training recipe: everything about a run but where its data and results are."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import pydantic
+import yaml
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from siamfcpp_ros.errors import UserError
+
+RECIPES = Path(__file__).parent / "recipes"
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Strict(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class PairSettings(Strict):
+    """The defaults are the paper's; docs/training.md explains each setting."""
+
+    negative: Share = 1 / 3
+    max_gap: NonNegativeInt = 100
+    scale_jitter: NonNegativeFloat = 0.3
+    shift: Annotated[float, Field(ge=0, le=0.5)] = 0.2
+    template_jitter: Share = 0
+    deformation: Annotated[float, Field(ge=0, le=2)] = 0
+    photometric: bool = False
+    pasted: Share = 0
+    neighbours: Share = 0
+    shadows: Share = 0
+    occluded: Share = 0
+
+
+class Stage(Strict):
+    start: Share
+    frozen: NonNegativeInt
+
+
+class Recipe(Strict):
+    architecture: Literal["mobilenet", "alexnet", "googlenet"]
+    search_size: Annotated[int, Field(ge=159, le=1023)] | None = None
+    pretrained: str | None = None
+    total_pairs: PositiveInt
+    batch_size: Annotated[int, Field(ge=2)]
+    mismatched: Share = 0
+    quality: Literal["pss", "iou"] = "pss"
+    positive_core: Annotated[float, Field(gt=0, le=1)] = 1
+    optimizer: Literal["sgd", "adamw", "muon"] = "sgd"
+    learning_rate: PositiveFloat
+    backbone_rate: NonNegativeFloat = 1
+    weight_decay: NonNegativeFloat = 1e-4
+    warm_up: Annotated[float, Field(ge=0, lt=1)]
+    averaging: Annotated[float, Field(ge=0, lt=1)] = 0
+    stages: list[Stage] = []
+    shares: dict[str, PositiveFloat] = {}
+    category_weights: dict[str, PositiveFloat] = {}
+    pairs: PairSettings = PairSettings()
+    tracking: dict[str, float] = {}
+    seed: NonNegativeInt = 0
+
+    def frozen_stages(self, progress: float) -> int:
+        begun = [stage for stage in self.stages if stage.start <= progress]
+        return max(begun, key=lambda stage: stage.start).frozen if begun else 0
+
+
+def load_recipe(name: str) -> Recipe:
+    """`name` is a YAML file, or one of the recipes that come with the package."""
+    included = {path.stem: path for path in RECIPES.glob("*.yaml")}
+    path = included.get(name, Path(name))
+    if not path.is_file():
+        raise UserError(f"no recipe {name!r}: give a YAML file, or one of {', '.join(sorted(included))}")
+    try:
+        return Recipe.model_validate(yaml.safe_load(path.read_bytes()))
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not YAML: {error}") from error
+    except pydantic.ValidationError as error:
+        faults = (f"{'.'.join(map(str, each['loc'])) or 'the file'}: {each['msg']}" for each in error.errors())
+        raise UserError(f"{path}: {'; '.join(faults)}") from error

@@ -1,0 +1,30 @@
+# The shipped model. It is made for little data and a CPU; docs/training.md explains each setting.
+architecture: mobilenet
+pretrained: timm/mobilenetv4_conv_small.e2400_r224_in1k
+total_pairs: 3000000
+batch_size: 24
+mismatched: 0.13
+quality: iou
+positive_core: 0.75
+optimizer: muon
+learning_rate: 0.004
+backbone_rate: 0.3
+weight_decay: 0.03
+warm_up: 0.01
+averaging: 0.998
+stages:
+  - {start: 0, frozen: 4}
+shares: {davis2016: 14, mot15: 2, duts_tr: 30, voc2007: 15, coco2017: 27, hit_uav: 3, nwpu_vhr10: 7, rsod: 1}
+category_weights: {person: 1.5, car: 3, vehicle: 5, ship: 3, boat: 3, truck: 2, bus: 2, bicycle: 2, motorbike: 2}
+pairs:
+  negative: 0.12
+  max_gap: 60
+  scale_jitter: 0.8
+  shift: 0.3
+  template_jitter: 0.04
+  deformation: 1
+  photometric: true
+  pasted: 0.75
+  neighbours: 0.7
+  shadows: 0.35
+  occluded: 0.2
