@@ -1,14 +1,25 @@
 """The architectures by the names that models and recipes use."""
 
+from collections.abc import Callable
+
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.network.alexnet import AlexNet
+from siamfcpp_ros.network.googlenet import GoogLeNet
 from siamfcpp_ros.network.light import LightSiamFCpp
+from siamfcpp_ros.network.paper import PaperSiamFCpp
 from siamfcpp_ros.network.siamfcpp import SiamFCpp
+
+ARCHITECTURES: dict[str, Callable[[], SiamFCpp]] = {
+    "mobilenet": LightSiamFCpp,
+    "alexnet": lambda: PaperSiamFCpp(AlexNet(), tower_norms=(False, False, True)),
+    "googlenet": lambda: PaperSiamFCpp(GoogLeNet(), tower_norms=(False, False)),
+}
 
 
 def build_network(architecture: str, search_size: int | None = None) -> SiamFCpp:
     """An untrained network. All are fully convolutional, so `search_size` may differ from the usual one."""
-    if architecture != "mobilenet":
-        raise UserError(f"unknown architecture {architecture!r}: choose mobilenet, alexnet or googlenet")
-    network = LightSiamFCpp()
+    if architecture not in ARCHITECTURES:
+        raise UserError(f"unknown architecture {architecture!r}: choose one of {', '.join(ARCHITECTURES)}")
+    network = ARCHITECTURES[architecture]()
     network.search_size = search_size or network.search_size
     return network
