@@ -1,0 +1,229 @@
+"""Text files of boxes, one line a frame: ground truth, and any tracker's results."""
+
+import csv
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from siamfcpp_ros.errors import UserError
+
+NOT_A_NUMBER = {"", "na", "n/a", "#n/a", "null", "none"}
+THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+COLUMN_NAMES = {
+    "x": ("x", "left", "x0", "xmin", "xtl"),
+    "y": ("y", "top", "y0", "ymin", "ytl"),
+    "width": ("width", "w"),
+    "height": ("height", "h"),
+    "right": ("right", "x2", "xmax", "xbr"),
+    "bottom": ("bottom", "y2", "ymax", "ybr"),
+    "centre x": ("cx", "xc", "xcenter", "xcentre", "centerx", "centrex"),
+    "centre y": ("cy", "yc", "ycenter", "ycentre", "centery", "centrey"),
+    "confidence": ("confidence", "conf", "score"),
+    "seconds": ("seconds",),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """The numbers in a text file. A cell that is empty is NaN."""
+
+    path: Path
+    header: list[str]  # one name a column, as lower-case letters and digits; empty if there is no such line
+    values: np.ndarray  # (rows, columns)
+    lines: list[int]  # each row's line number
+
+    def refuse(self, bad_rows: np.ndarray, reason: str) -> None:
+        if bad_rows.any():
+            raise UserError(f"{self.path}, line {self.lines[int(bad_rows.argmax())]}: {reason}")
+
+    def column(self, *names: str) -> np.ndarray | None:
+        """The column under the first of `names` that the header has."""
+        return next((self.values[:, self.header.index(name)] for name in names if name in self.header), None)
+
+
+@dataclass(frozen=True)
+class Results:
+    """One tracker's run over one sequence."""
+
+    boxes: np.ndarray  # (frames, 4); NaN where the target is reported absent
+    confidence: np.ndarray | None = None
+    seconds: np.ndarray | None = None
+
+
+def read_boxes(path: Path) -> np.ndarray:
+    """Ground truth as (frames, 4): x, y, width, height, and NaN where the target is absent."""
+    table = read_table(path)
+    named = named_boxes(table)
+    return as_boxes(table, table.values) if named is None else named
+
+
+def read_results(path: Path) -> Results:
+    """Lines of `x,y,width,height[,confidence[,seconds]]`, or of polygons."""
+    table = read_table(path)
+    values, boxes = table.values, named_boxes(table)
+    if boxes is not None:
+        confidence, seconds = (table.column(*COLUMN_NAMES[name]) for name in ("confidence", "seconds"))
+    elif values.shape[1] in (5, 6):
+        if len(values) > 2 and values[0, 0] in (0, 1) and (np.diff(values[:, 0]) == 1).all():
+            raise UserError(
+                f"{path}, line {table.lines[0]}: the first column looks like frame numbers: "
+                "name the columns in a header, such as frame,x,y,width,height"
+            )
+        boxes, confidence = as_boxes(table, values[:, :4]), values[:, 4]
+        seconds = values[:, 5] if values.shape[1] == 6 else None
+    else:
+        boxes, confidence, seconds = as_boxes(table, values), None, None
+    if seconds is not None:
+        table.refuse(seconds < 0, "the time taken is negative")
+    return Results(boxes, _if_known(confidence), _if_known(seconds))
+
+
+def result_line(box: Sequence[float], confidence: float, seconds: float) -> str:
+    return ",".join([*(f"{value:.3f}" for value in box), f"{confidence:.5f}", f"{seconds:.6f}"]) + "\n"
+
+
+def write_results(path: Path, rows: Iterable[Sequence[float]]) -> None:
+    """Rows of x, y, width, height, confidence, seconds. Replaces `path`, whole or not at all."""
+    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+        file.writelines(result_line(row[:4], row[4], row[5]) for row in rows)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def as_boxes(table: Table, values: np.ndarray) -> np.ndarray:
+    """Four or eight of `table`'s columns as boxes. A polygon gives its upright bounds; no area means absent."""
+    if values.shape[1] not in (4, 8):
+        raise UserError(
+            f"{table.path}, line {table.lines[0]}: {values.shape[1]} numbers, "
+            "but a box is 4 (x, y, width, height) and a polygon 8"
+        )
+    missing = np.isnan(values)
+    table.refuse(missing.any(axis=1) & ~missing.all(axis=1), "part of the box is missing")
+    if values.shape[1] == 8:
+        corners = values.reshape(-1, 4, 2)
+        values = np.hstack([corners.min(axis=1), np.ptp(corners, axis=1)])
+    return np.where((values[:, 2:] > 0).all(axis=1, keepdims=True), values, np.nan)
+
+
+def named_boxes(table: Table) -> np.ndarray | None:
+    """The boxes, if the header says which columns hold them: a corner and a size, two corners, or a centre."""
+    if "x4" in table.header:
+        corners = [table.column(f"{axis}{index}") for index in "1234" for axis in "xy"]
+        found = [column for column in corners if column is not None]
+        return as_boxes(table, np.column_stack(found)) if len(found) == 8 else None
+
+    def pair(first: Sequence[str], second: Sequence[str]) -> np.ndarray | None:
+        a, b = table.column(*first), table.column(*second)
+        return None if a is None or b is None else np.column_stack([a, b])
+
+    start, size, end, centre = (
+        pair(COLUMN_NAMES[first], COLUMN_NAMES[second])
+        for first, second in (("x", "y"), ("width", "height"), ("right", "bottom"), ("centre x", "centre y"))
+    )
+    # x1 is the left edge beside x2 or a width, and the right edge beside x0.
+    if start is None:
+        start = pair(["x1"], ["y1"])
+    elif end is None:
+        end = pair(["x1"], ["y1"])
+    if size is None and start is not None and end is not None:
+        size = end - start
+    if start is None and size is not None and centre is not None:
+        start = centre - size / 2
+    return None if start is None or size is None else as_boxes(table, np.hstack([start, size]))
+
+
+def read_table(path: Path) -> Table:
+    """Rows of numbers, separated by commas, semicolons, tabs or spaces. Skips empty rows, comments and titles."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+    titles: list[list[str]] = []
+    rows: list[list[float]] = []
+    lines: list[int] = []
+    with_commas: list[tuple[int, str]] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        comment = line.lstrip().startswith("#") and not line.upper().startswith("#N/A")
+        try:
+            cells = _cells(line.lstrip("# ") if comment else line)
+        except csv.Error as error:
+            raise UserError(f"{path}, line {number}: {error}") from error
+        if not any(cells):
+            continue
+        row = [_number(cell) for cell in cells]
+        words = [cell for cell, value in zip(cells, row, strict=True) if value is None]
+        if comment or (not rows and words and 2 * len(words) >= sum(map(bool, cells))):
+            if not rows:
+                titles.append(cells)
+            continue
+        if words:
+            raise UserError(f"{path}, line {number}: {words[0][:40]!r} is not a number")
+        numbers = [value for value in row if value is not None]
+        rows.append(numbers)
+        lines.append(number)
+        with_commas += [(number, cell) for cell in cells if "," in cell]
+    if not rows:
+        raise UserError(f"{path} holds no rows of numbers")
+    if with_commas and all(THOUSANDS.fullmatch(cell) for _, cell in with_commas):
+        number, cell = with_commas[0]
+        raise UserError(f"{path}, line {number}: the comma in {cell!r} may mark decimals or thousands: write a point")
+    values = _rectangular(path, rows, lines)
+    headers = [names for cells in titles if len(names := _names(cells)) == values.shape[1]]
+    return Table(path, headers[-1] if headers else [], values, lines)
+
+
+def _cells(line: str) -> list[str]:
+    separator = next((each for each in ";\t," if each in line.strip()), None)
+    if separator is None:
+        return [cell.strip('"') for cell in line.split()]
+    if separator == "\t":
+        line = re.sub(r",\s*\t", "\t", line)
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if '"' in line else None
+    return [cell.strip() for cell in cells or line.split(separator)]
+
+
+def _number(cell: str) -> float | None:
+    try:
+        value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return math.nan if cell.lower() in NOT_A_NUMBER else None
+    return None if math.isinf(value) else value
+
+
+def _names(cells: list[str]) -> list[str]:
+    """`Width (px)` becomes `width`. An unnamed last column is a trailing separator."""
+    names = [re.sub(r"[(\[].*|[_ ]px$|[^a-z0-9]", "", cell.lower()) for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def _rectangular(path: Path, rows: list[list[float]], lines: list[int]) -> np.ndarray:
+    """Without trailing columns that are empty throughout. A row that is all NaN may be short."""
+    filled = [max((i + 1 for i, value in enumerate(row) if not math.isnan(value)), default=0) for row in rows]
+    width = max(filled) or max(map(len, rows))
+    for row, count, line in zip(rows, filled, lines, strict=True):
+        if count and len(row) < width:
+            widest = lines[filled.index(width)]
+            raise UserError(f"{path}, line {line}: {len(row)} numbers, but line {widest} has {width}")
+    return np.array([(row + [math.nan] * width)[:width] for row in rows])
+
+
+def _if_known(column: np.ndarray | None) -> np.ndarray | None:
+    return None if column is None or np.isnan(column).all() else column

@@ -1,0 +1,111 @@
+"""Self-contained HTML pages. Every helper escapes a plain `str`, and passes on the `Html` that another one made."""
+
+import base64
+import html
+import io
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from siamfcpp_ros.evaluation.boxfiles import replacing
+
+SIGNATURE = '<!DOCTYPE html>\n<meta name="generator" content="siamfcpp_ros">\n'
+STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; color: #1c2330; background: #fff; max-width: 1200px; margin: 2em auto;
+       padding: 0 1em; overflow-wrap: break-word }
+h2 { margin-top: 1.8em; border-bottom: 1px solid #d5dae2 }
+.scroll { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .25em .7em; text-align: left; border-bottom: 1px solid #e4e8ee }
+th { background: #f1f4f8 }
+.number { text-align: right }
+.row { display: flex; flex-wrap: wrap; gap: 1em }
+figure { margin: .5em 0; max-width: 100% }
+figcaption { color: #556; font-size: 13px }
+img { max-width: 100% }
+"""
+
+
+class Html(str):
+    """Markup that is safe as it is."""
+
+
+def escaped(text: object) -> Html:
+    return text if isinstance(text, Html) else Html(html.escape(str(text)))
+
+
+def heading(text: str) -> Html:
+    return Html(f"<h2>{escaped(text)}</h2>")
+
+
+def paragraph(text: str) -> Html:
+    return Html(f"<p>{escaped(text)}</p>")
+
+
+def row(parts: Iterable[Html]) -> Html:
+    """Side by side, wrapping on a narrow screen."""
+    return Html(f'<div class="row">{"".join(map(escaped, parts))}</div>')
+
+
+def cell_text(value: object) -> str:
+    """Floats have three decimals, and a dash if unknown."""
+    if isinstance(value, float | np.floating):
+        return "-" if math.isnan(value) else f"{value:.3f}"
+    return value if isinstance(value, str) else str(value)
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
+    rows = list(rows)
+    numeric = [any(isinstance(each[i], int | float | np.number) for each in rows) for i in range(len(columns))]
+    styles = [' class="number"' if each else "" for each in numeric]
+
+    def line(tag: str, cells: Sequence[object]) -> str:
+        pairs = zip(styles, cells, strict=True)
+        return "<tr>" + "".join(f"<{tag}{style}>{escaped(cell_text(cell))}</{tag}>" for style, cell in pairs) + "</tr>"
+
+    body = "\n".join([line("th", columns), *(line("td", each) for each in rows)])
+    return Html(f'<div class="scroll"><table>{body}</table></div>')
+
+
+def new_plot(title: str, x_label: str, y_label: str, inches: tuple[float, float] = (5.6, 4.0)) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=inches, constrained_layout=True)
+    axes = figure.add_subplot(title=title, xlabel=x_label, ylabel=y_label)
+    axes.grid(alpha=0.3)
+    return figure, axes
+
+
+def plot(figure: Figure, description: str) -> Html:
+    """Any matplotlib figure. `description` is for readers who cannot see it."""
+    for text in figure.findobj(Text):
+        text.set_text(text.get_text().replace("$", r"\$"))  # or a name between two dollars is parsed as maths
+    picture = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure.savefig(picture, format="svg")
+    return Html(f"<figure>{_image('svg+xml', picture.getvalue(), description)}</figure>")
+
+
+def photo(bgr: np.ndarray, caption: str) -> Html:
+    image = _image("jpeg", cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes(), caption)
+    return Html(f"<figure>{image}<figcaption>{escaped(caption)}</figcaption></figure>")
+
+
+def write_page(path: Path, title: str, parts: Iterable[Html]) -> None:
+    """Replaces `path`, whole or not at all."""
+    page = (
+        f'{SIGNATURE}<meta charset="utf-8">\n<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{escaped(title)}</title>\n<style>{STYLE}</style>\n<h1>{escaped(title)}</h1>\n"
+    )
+    with replacing(path) as partial:
+        partial.write_text(page + "\n".join(map(escaped, parts)) + "\n", encoding="utf-8", errors="replace")
+
+
+def _image(kind: str, content: bytes, description: str) -> str:
+    return f'<img alt="{escaped(description)}" src="data:image/{kind};base64,{base64.b64encode(content).decode()}">'
