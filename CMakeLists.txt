@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.16)
+project(siamfcpp_ros)
+
+option(INTERFACES_ONLY "Build only the messages and services, as a pip install does on first use" OFF)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+set(dependencies builtin_interfaces geometry_msgs std_msgs)
+foreach(dependency ${dependencies})
+  find_package(${dependency} REQUIRED)
+endforeach()
+
+file(GLOB interfaces RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${dependencies})
+ament_export_dependencies(rosidl_default_runtime)
+
+# The ROS 2 wheels name an include directory of the machine that built them.
+get_directory_property(imported IMPORTED_TARGETS)
+list(FILTER imported INCLUDE REGEX "__rosidl_generator_py$")
+foreach(target ${imported})
+  get_target_property(includes ${target} INTERFACE_INCLUDE_DIRECTORIES)
+  if(includes)
+    list(FILTER includes EXCLUDE REGEX "^/opt/(python|_internal)/")
+    set_target_properties(${target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${includes}")
+  endif()
+endforeach()
+
+if(NOT INTERFACES_ONLY)
+  # Not ament_python_install_package, which clashes with the generated package of the same name. rosidl installs an
+  # empty __init__.py there, so this must come after it.
+  install(DIRECTORY ${PROJECT_NAME} DESTINATION ${PYTHON_INSTALL_DIR} PATTERN __pycache__ EXCLUDE)
+  install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+endif()
+
+ament_package()

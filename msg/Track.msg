@@ -1,0 +1,38 @@
+# What the tracker says about one frame. A number that is unknown is NaN, never 0 or the last value.
+# Pixels count from the image's top-left corner, x to the right and y down.
+
+uint8 IDLE=0        # no target is chosen
+uint8 TRACKING=1    # the target is seen in this frame
+uint8 COASTING=2    # not seen just now: the box is predicted
+uint8 LOST=3        # a target is chosen, but there is no box for it
+uint8 NO_CAMERA=4   # no usable frames arrive
+
+std_msgs/Header header   # the image's; with NO_CAMERA, the node's time and the last image's frame_id
+uint8 state
+uint32 target_id         # new for every choice of a target; 0 without one
+
+float32 x                # the box's left edge, pixels
+float32 y                # the box's top edge, pixels
+float32 width            # pixels
+float32 height           # pixels
+uint32 image_width       # pixels; 0 with NO_CAMERA
+uint32 image_height      # pixels; 0 with NO_CAMERA
+
+float32 confidence       # that the target is there, 0..1
+float32 quality          # that the box is tight, 0..1
+
+float32 offset_x         # the box's centre from the image's centre: -1 at the left edge, 1 at the right
+float32 offset_y         # likewise: -1 at the top edge, 1 at the bottom
+float32 velocity_x       # of the box's centre in the image, pixels a second, right positive
+float32 velocity_y       # likewise, down positive
+
+float32 azimuth          # the box's centre from the optical axis, radians, right positive; NaN without calibration
+float32 elevation        # likewise, up positive
+float32 azimuth_rate     # relative to the camera, radians a second, right positive
+float32 elevation_rate   # likewise, up positive
+
+float32 latency          # from the image's arrival in the node to this message, seconds
+uint64 dropped_frames    # frames that arrived and were passed over for a newer one, since the node started
+uint64 sequence          # counts these messages from 0, since the node started
+bool updated             # the tracker ran on this frame. False with NO_CAMERA, while the engine loads, after an
+                         # engine fault, and while a target chosen on an earlier frame is brought up to date

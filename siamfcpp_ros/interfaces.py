@@ -1,0 +1,99 @@
+"""Builds the messages and services on first use, where colcon has not.
+
+They are C code, tied to one ROS 2 and one Python. Building them here keeps the wheel pure, so that it installs with
+no compiler and no ROS, and lets it serve a sourced ROS 2 as well as the ROS 2 wheels.
+"""
+
+import ctypes
+import fcntl
+import hashlib
+import importlib
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import siamfcpp_ros
+from siamfcpp_ros.errors import UserError
+
+_PACKAGE = Path(__file__).resolve().parent
+# Holds msg/, srv/, config/ and launch/: inside the package in a wheel, and beside it in a checkout.
+SHARE = _PACKAGE / "share" if (_PACKAGE / "share").is_dir() else _PACKAGE.parent
+
+
+def import_generated(name: str) -> None:
+    """Replace the module `name`, which is being imported, with the generated one."""
+    prefix = built(SHARE)
+    expose(prefix)
+    (generated,) = prefix.glob("python/siamfcpp_ros")
+    if str(generated) not in siamfcpp_ros.__path__:
+        siamfcpp_ros.__path__.insert(0, str(generated))
+    del sys.modules[name]
+    importlib.import_module(name)
+
+
+def expose(prefix: Path) -> None:
+    """ROS loads type support by its bare name, which finds a library that is loaded already."""
+    for library in prefix.glob("lib/*__rosidl_typesupport_*_c.so"):
+        ctypes.CDLL(str(library))
+
+
+def built(source: Path) -> Path:
+    """The install prefix of the interface package in `source`, which is built unless it has been."""
+    rclpy = importlib.util.find_spec("rclpy")
+    if rclpy is None:
+        raise ModuleNotFoundError("No module named 'rclpy': source ROS 2, or install the ros extra", name="rclpy")
+    key = hashlib.sha256(f"{rclpy.origin} {sys.version} {Path(str(rclpy.origin)).stat().st_mtime}".encode())
+    definitions = sorted([*source.glob("msg/*.msg"), *source.glob("srv/*.srv")])
+    for path in definitions:
+        fields = (line.partition("#")[0].split() for line in path.read_text().splitlines())
+        key.update(repr((path.name, list(filter(None, fields)))).encode())
+    prefix = _cache() / key.hexdigest()[:16]
+    if not prefix.is_dir():
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with (prefix.parent / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not prefix.is_dir():
+                _build(source, definitions, prefix)
+    return prefix
+
+
+def _cache() -> Path:
+    if sys.prefix != sys.base_prefix and os.access(sys.prefix, os.W_OK):
+        return Path(sys.prefix, "siamfcpp_ros_interfaces")
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "siamfcpp_ros", "interfaces")
+
+
+def _build(source: Path, definitions: list[Path], prefix: Path) -> None:
+    print("Building the ROS 2 messages. This happens once, and takes under a minute.", file=sys.stderr)
+    ros = os.environ.get("AMENT_PREFIX_PATH") or sys.prefix
+    tools = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    if missing := [tool for tool in ("cmake", "make", "c++") if shutil.which(tool, path=tools) is None]:
+        raise UserError(f"building the ROS 2 messages needs {', '.join(missing)}: apt install build-essential cmake")
+    environment = {**os.environ, "AMENT_PREFIX_PATH": ros, "CMAKE_PREFIX_PATH": ros, "PATH": tools}
+    with tempfile.TemporaryDirectory(dir=prefix.parent) as scratch:
+        build, staged, copy = f"{scratch}/build", Path(scratch, "install"), Path(scratch, "source")
+        # From a copy, as CMake refuses a NumPy that lies under the source folder, like that of a checkout's .venv.
+        for path in [source / "CMakeLists.txt", source / "package.xml", *definitions]:
+            (copy / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy / path.relative_to(source))
+        options = {
+            "INTERFACES_ONLY": "ON",
+            "BUILD_TESTING": "OFF",
+            "Python3_EXECUTABLE": sys.executable,
+            "PYTHON_EXECUTABLE": sys.executable,
+            "PYTHON_INSTALL_DIR": "python",
+            "CMAKE_INSTALL_PREFIX": staged,
+            "CMAKE_INSTALL_RPATH": "$ORIGIN;$ORIGIN/../../lib",
+        }
+        configure = ["cmake", "-S", str(copy), "-B", build, *(f"-D{name}={v}" for name, v in options.items())]
+        install = ["cmake", "--build", build, "--target", "install", "-j", str(len(os.sched_getaffinity(0)))]
+        for command in configure, install:
+            done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+            if done.returncode:
+                raise UserError(f"building the ROS 2 messages failed:\n{done.stdout[-3000:]}")
+        staged.rename(prefix)
