@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+IMAGENET_WEIGHTS = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
+
+
+@click.command("train-click")
+@click.argument("data", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run's folder.")
+@click.option("--samples", type=click.IntRange(min=1), default=540_000, help="Stop after this many clicks.")
+@click.option("--minutes", type=click.FloatRange(min=0, min_open=True), help="Stop after this long, annealed.")
+@click.option("--pretrained", default=IMAGENET_WEIGHTS, help="A Hugging Face repository or a .safetensors file.")
+def command(data: tuple[Path, ...], out: Path, samples: int, minutes: float | None, pretrained: str) -> None:
+    """Train the model that turns a click into a box.
+
+    DATA is as for `siamfcpp train`. The model is written to OUT/model. Repeat the command to resume a stopped run.
+    """
+    from siamfcpp_ros.model import check_unused
+    from siamfcpp_ros.network.click import export_click_graph
+    from siamfcpp_ros.tracking.click_model import save_click_model
+    from siamfcpp_ros.training.click_run import ClickRun
+    from siamfcpp_ros.training.datasets import find_datasets
+
+    check_unused(out / "model")
+    run = ClickRun(out, find_datasets(data), samples, pretrained)
+    run.train(minutes)
+    save_click_model(out / "model", export_click_graph(run.network), run.provenance)
+    click.echo(f"wrote {out / 'model'}")

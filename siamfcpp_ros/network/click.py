@@ -1,0 +1,91 @@
+"""The click network: from a crop centred on a click, the box of the object there and how large that object is."""
+
+import io
+import warnings
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from siamfcpp_ros.network.export import OPSET
+from siamfcpp_ros.network.layers import ConvBlock
+from siamfcpp_ros.network.mobilenet import MobileNet
+from siamfcpp_ros.tracking.click_model import CLICK, CROP, IDEAL_SIDE, OCTAVES
+
+WIDTH = 96
+STRIDE = 16
+CELLS = CROP // STRIDE
+
+
+class ClickPrediction(NamedTuple):
+    """Boxes are left, top, right and bottom, in crop pixels from the click."""
+
+    box: Tensor  # (N, 4)
+    iou_logit: Tensor  # (N,)
+    octave_logits: Tensor  # (N, len(OCTAVES))
+    cell_boxes: Tensor  # (N, K, 4): each cell's own opinion, of which `box` is a weighted mean
+    inside_logits: Tensor  # (N, K): the cell lies in the box
+
+
+class ClickNetwork(nn.Module):
+    points: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.basemodel = MobileNet()
+        self.reduce = ConvBlock.pointwise(MobileNet.channels, WIDTH, relu=False)
+        self.compare = ConvBlock.pointwise(2 * WIDTH, WIDTH, relu=False)
+        self.position = nn.Parameter(0.3 * torch.randn(1, WIDTH, CELLS, CELLS))
+        self.blocks = nn.ModuleList(ConvBlock(nn.Conv2d(WIDTH, WIDTH, 3, padding=1, bias=False)) for _ in range(3))
+        self.cells = nn.Conv2d(WIDTH, 6, 1)
+        self.summary = nn.Sequential(
+            ConvBlock(nn.Conv2d(WIDTH, 48, 2, 2, bias=False)),
+            ConvBlock(nn.Conv2d(48, 128, CELLS // 2, bias=False)),
+            nn.Conv2d(128, 1 + len(OCTAVES), 1),
+        )
+        nn.init.normal_(self.cells.weight, std=0.01)
+        along = torch.arange(CELLS) * float(STRIDE) - CLICK
+        self.register_buffer("points", torch.cartesian_prod(along, along).flip(1), persistent=False)
+
+    def forward(self, crops: Tensor) -> ClickPrediction:
+        """`crops` is uint8 BGR (N, CROP, CROP, 3)."""
+        features = self.reduce(self.basemodel(crops.float().permute(0, 3, 1, 2)))
+        middle = slice(CLICK // STRIDE, CLICK // STRIDE + 1)
+        # What looks like the clicked spot probably belongs to the same object.
+        x = self.compare(torch.cat([features, features * features[:, :, middle, middle]], dim=1))
+        x = torch.relu(x + self.position.to(x.dtype))
+        for block in self.blocks:
+            x = x + block(x)
+        cells = self.cells(x).float().flatten(2).transpose(1, 2)
+        reach = (1 + cells[..., :4]) * (IDEAL_SIDE / 2)
+        boxes = torch.cat([self.points - reach[..., :2], self.points + reach[..., 2:]], dim=2)
+        box = ((cells[..., 4:5] + cells[..., 5:].detach()).softmax(dim=1) * boxes).sum(dim=1)
+        summary = self.summary(x).float().flatten(1)
+        return ClickPrediction(box, summary[:, 0], summary[:, 1:], boxes, cells[..., 5])
+
+
+class ClickGraph(nn.Module):
+    def __init__(self, network: ClickNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, crop: Tensor) -> Tensor:
+        box, iou_logit, octave_logits, *_ = self.network(crop)
+        return torch.cat([box, iou_logit.sigmoid()[:, None], octave_logits.softmax(dim=1)], dim=1)
+
+
+def export_click_graph(network: ClickNetwork) -> bytes:
+    content = io.BytesIO()
+    with warnings.catch_warnings():
+        # Every shape is static on purpose, which the tracer warns of.
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            ClickGraph(network).cpu().eval(),
+            (torch.zeros(1, CROP, CROP, 3, dtype=torch.uint8),),
+            content,  # type: ignore[arg-type]
+            input_names=["crop"],
+            output_names=["opinion"],
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    return content.getvalue()

@@ -1,0 +1,60 @@
+"""Turns a click into the box of the object under it.
+
+Nobody knows how large that object is, so a network looks at crops of many sizes around the click. Each look gives a
+box and a belief about the object's size, and the box that agrees best with all of them wins.
+"""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from siamfcpp_ros.engines.onnx_runtime import open_session
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.tracking.click_model import CLICK, CROP, OUTSIDE, SHIPPED_CLICK_MODEL, read_click_graph
+from siamfcpp_ros.tracking.estimate import Box
+from siamfcpp_ros.tracking.frame import Frame, as_frame
+
+SCALES = 12
+SMALLEST_VIEW = 24  # pixels across
+SMALLEST_BOX = 4
+
+
+class ClickToBox:
+    def __init__(self, threads: int = 1, model: str | Path | None = None) -> None:
+        """`model` is a folder that `siamfcpp train-click` wrote; by default the shipped one."""
+        self._session = open_session(read_click_graph(Path(model or SHIPPED_CLICK_MODEL).expanduser()), threads)
+
+    def box(self, frame: Frame | np.ndarray, x: float, y: float) -> Box:
+        """The box lies within the frame. Some viewers report the far edge as x = width, so that counts as on it."""
+        frame = as_frame(frame)
+        if not (0 <= x <= frame.width and 0 <= y <= frame.height):
+            raise UserError(f"click {x:g},{y:g} lies outside the {frame.width}x{frame.height} image")
+        x, y = min(x, frame.width - 1), min(y, frame.height - 1)
+        steps = np.geomspace(SMALLEST_VIEW, max(math.sqrt(frame.width * frame.height), SMALLEST_VIEW), SCALES) / CROP
+        looks = np.array([self._look(frame, x, y, step) for step in steps])
+        edges = looks[looks[:, 4].argmax(), :4]
+        left, top = np.maximum(np.minimum(edges[:2], -SMALLEST_BOX / 2) + (x + 0.5, y + 0.5), 0)
+        right, bottom = np.minimum(
+            np.maximum(edges[2:], SMALLEST_BOX / 2) + (x + 0.5, y + 0.5), (frame.width, frame.height)
+        )
+        return Box(float(left), float(top), float(right - left), float(bottom - top))
+
+    def _look(self, frame: Frame, x: float, y: float, step: float) -> np.ndarray:
+        """The network's row for a crop with `step` frame pixels to a pixel, its box in frame pixels from the click."""
+        crop = _crop(frame, x, y, step)
+        seen = self._session.run(None, {"crop": crop[None, :CROP, :CROP].copy()})[0][0]
+        mirrored = self._session.run(None, {"crop": crop[None, :CROP, :0:-1].copy()})[0][0]
+        mirrored[[0, 2]] = -mirrored[[2, 0]]
+        row = (seen + mirrored) / 2
+        row[:4] *= step
+        return row
+
+
+def _crop(frame: Frame, x: float, y: float, step: float) -> np.ndarray:
+    """A square with the click at its middle pixel. A wide view is sampled finer and averaged, against aliasing."""
+    side, fineness = 2 * CLICK + 1, 2 if step > 1.5 else 1
+    reach = (side * fineness - 1) / 2 * step / fineness
+    fine = frame.sample(x - reach, y - reach, step / fineness, (side * fineness,) * 2, (OUTSIDE,) * 3)
+    return cv2.resize(fine, (side, side), interpolation=cv2.INTER_AREA)

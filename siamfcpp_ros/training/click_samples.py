@@ -1,0 +1,106 @@
+"""Makes the click network's samples: a crop centred on a click, at a scale that may or may not suit the object."""
+
+import cv2
+import numpy as np
+
+from siamfcpp_ros.tracking.click_model import CLICK, CROP, IDEAL_SIDE, OCTAVES, OUTSIDE
+from siamfcpp_ros.training import photometry, sprites, warping
+from siamfcpp_ros.training.datasets import Sighting, Track
+from siamfcpp_ros.training.sampler import Sampler, can_be_cut_out, pick
+
+CLICKED = CLICK + 0.5  # the clicked pixel's centre, in warping's continuous coordinates
+SIDES_IN_FLIGHT = (14, 260)  # an object's longer side in the camera's pixels, which sets how coarse it looks
+LARGEST_PASTED = 150
+
+
+class ClickSampleMaker:
+    def __init__(self, sampler: Sampler, seed: list[int]) -> None:
+        self._sampler = sampler
+        self._rng = np.random.default_rng(seed)
+
+    def make(self) -> tuple[np.ndarray, np.ndarray]:
+        """The crop, and the object's left, top, right and bottom from the click."""
+        rng = self._rng
+        octave = rng.uniform(-0.9, 0.8) if self._chance(0.45) else rng.uniform(OCTAVES[0], OCTAVES[-1])
+        side = IDEAL_SIDE * 2**octave
+        track, sighting, pasted = self._subject(side)
+        turn = 0.06 if sighting.outline is None else 1.5 if self._chance(0.15) else 0.15
+        stretch = rng.lognormal(-0.08, 0.28 if pasted else 0.15)
+        linear = warping.linear_map(rng.normal(0, turn), stretch, flip=self._chance(0.5))
+        linear *= side / warping.extent(sighting, linear).max()
+        # Most clicks land near the middle, but one at a moving target may not.
+        miss = rng.uniform(-1, 1, 2) * (0.17 if self._chance(0.75) else 0.36)
+        centre = CLICKED + miss * warping.extent(sighting, linear)
+        if pasted:
+            crop, box = self._pasted(track, sighting, linear, centre)
+        else:
+            crop, box = self._in_place(sighting, linear, centre)
+        crop = photometry.relight(cv2.transform(crop, photometry.palette(rng)), rng)
+        coarseness = max(side / np.exp(rng.uniform(*np.log(SIDES_IN_FLIGHT))), rng.uniform(0.6, 1.6))
+        crop = photometry.degrade(crop, min(coarseness, 6), rng)
+        self._add_frame_edges(crop, box)
+        return crop, (box - CLICKED).astype(np.float32)
+
+    def _chance(self, probability: float) -> bool:
+        return self._rng.random() < probability
+
+    def _subject(self, side: float) -> tuple[Track, Sighting, bool]:
+        """An object, and whether to paste it. Its image should fill the crop, or the padding tells the scale."""
+        for _ in range(20):
+            track = self._sampler.track(self._rng)
+            sighting = pick(track, self._rng)
+            if can_be_cut_out(sighting) and side < LARGEST_PASTED and self._chance(0.35):
+                return track, sighting, True
+            corner, size = np.array(sighting.box[:2]), np.array(sighting.box[2:])
+            centre, reach = corner + size / 2, CROP / 2 * size.max() / side
+            room = np.minimum(centre, reach) + np.minimum(self._sampler.image(sighting).shape[1::-1] - centre, reach)
+            if room.prod() >= 0.7 * (2 * reach) ** 2:
+                break
+        return track, sighting, False
+
+    def _in_place(self, sighting: Sighting, linear: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        box = warping.bounds(warping.offsets(sighting) @ linear.T)
+        shift = centre - (box[:2] + box[2:]) / 2
+        origin = np.array(sighting.box[:2]) + np.array(sighting.box[2:]) / 2
+        return _warped(self._sampler.image(sighting), linear, origin, shift), box + np.tile(shift, 2)
+
+    def _pasted(
+        self, track: Track, sighting: Sighting, linear: np.ndarray, centre: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rng, sampler = self._rng, self._sampler
+        background = sampler.image(pick(sampler.track(rng), rng))
+        zoom = np.exp(rng.uniform(-0.3, 1.3)) * np.eye(2)
+        crop = _warped(background, zoom, rng.uniform(0.15, 0.85, 2) * background.shape[1::-1], centre)
+        size = warping.extent(sighting, linear)
+        target = sprites.cut_out(sampler.image(sighting), sighting, linear, 0, rng)
+        cast = [(target, centre)]
+        for _ in range(rng.integers(1, 3) if self._chance(0.35) else 0):
+            if other := sighting if self._chance(0.3) else sampler.sprite(track, True, rng):
+                scale = (size / warping.extent(other, np.eye(2))) * rng.lognormal(0, 0.15)
+                direction = rng.normal(0, (1, 0.6))
+                offset = direction / np.abs(direction).max() * rng.uniform(0.85, 1.8) * size
+                cast.append((sprites.cut_out(sampler.image(other), other, np.diag(scale), 0, rng), centre + offset))
+        if self._chance(0.35):
+            reach = np.array([rng.uniform(-1.2, 1.2), rng.choice([-1, 1]) * rng.uniform(0.15, 0.7)])
+            shadow = sprites.Shadow(reach, rng.uniform(0.3, 0.8))
+            for sprite, place in cast:
+                sprites.cast_shadow(crop, sprite, place, shadow)
+        # What stands lower in the picture is nearer.
+        for sprite, place in sorted(cast, key=lambda each: each[1][1]):
+            sprites.paste(crop, sprite, place)
+        return crop, target.box + np.tile(target.corner_for(centre), 2)
+
+    def _add_frame_edges(self, crop: np.ndarray, box: np.ndarray) -> None:
+        """The frame ends at random, beyond the object: a real image's edges would give the object's size away."""
+        if not self._chance(0.25):
+            return
+        edges = CLICKED + self._rng.uniform(5, 110, 4) * (-1, -1, 1, 1)
+        left, top = np.minimum(edges, box)[:2].clip(0).astype(int)
+        right, bottom = np.maximum(edges, box)[2:].astype(int)
+        crop[:top] = crop[bottom:] = crop[:, :left] = crop[:, right:] = OUTSIDE
+
+
+def _warped(image: np.ndarray, linear: np.ndarray, origin: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """The crop in which the image's `origin` lands on `place`."""
+    to_crop = np.column_stack([linear, place - 0.5 - linear @ (origin - 0.5)])
+    return cv2.warpAffine(image, to_crop, (CROP, CROP), borderMode=cv2.BORDER_REFLECT)
