@@ -1,0 +1,193 @@
+"""Frames that stay in the camera's own layout. A sample warps that layout, and converts only the result."""
+
+import functools
+import math
+from abc import abstractmethod
+
+import cv2
+import numpy as np
+
+from siamfcpp_ros.tracking.frame import Colour, Frame
+
+Size = tuple[int, int]
+
+# Past this step, a layout that cannot be interpolated as it stands is no longer converted over the area sampled.
+WIDEST_CONVERTED_STEP = 1.5
+NARROWEST_STRETCH = 64  # counts; a flat scene's noise is not blown up to black and white
+
+
+class RawFrame(Frame):
+    def sample(self, left: float, top: float, step: float, size: Size, fill: Colour) -> np.ndarray:
+        columns, rows = _inside(left, step, size[0], self.width), _inside(top, step, size[1], self.height)
+        inner = len(columns), len(rows)
+        if not columns or not rows:
+            return np.full((size[1], size[0], 3), fill, np.uint8)
+        picture = self._sample(left + step * columns.start, top + step * rows.start, step, inner)
+        if inner == size:
+            return np.ascontiguousarray(picture)
+        margins = rows.start, size[1] - rows.stop, columns.start, size[0] - columns.stop
+        return cv2.copyMakeBorder(picture, *margins, cv2.BORDER_CONSTANT, value=fill)
+
+    @abstractmethod
+    def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
+        """As `sample`, for points that all lie on the frame."""
+
+
+class PackedFrame(RawFrame):
+    """Whole 8-bit pixels, which the OpenCV conversion `code` turns into BGR."""
+
+    def __init__(self, pixels: np.ndarray, code: int) -> None:
+        self._pixels, self._code = pixels, code
+        self.height, self.width = pixels.shape[:2]
+
+    def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
+        return cv2.cvtColor(_warp(self._pixels, left, top, step, step, size), self._code)
+
+    def bgr(self) -> np.ndarray:
+        return cv2.cvtColor(self._pixels, self._code)
+
+
+class Mono16Frame(RawFrame):
+    def __init__(self, pixels: np.ndarray) -> None:
+        self._pixels = pixels
+        self.height, self.width = pixels.shape
+        self._stretch = Stretch(pixels)
+
+    def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
+        pixels = self._pixels
+        if not pixels.dtype.isnative and step <= WIDEST_CONVERTED_STEP:
+            area, left, top = _area(pixels, left, top, step, size)
+            pixels = area.astype(np.uint16)
+        counts = _warp(pixels, left, top, step, step, size)
+        return cv2.cvtColor(self._stretch(counts), cv2.COLOR_GRAY2BGR)
+
+    def bgr(self) -> np.ndarray:
+        return cv2.cvtColor(self._stretch(self._pixels), cv2.COLOR_GRAY2BGR)
+
+
+class Yuv422Frame(RawFrame):
+    """`pixels` is (height, width, 2), with brightness in channel `luma`, and U and V by turns in the other."""
+
+    def __init__(self, pixels: np.ndarray, luma: int) -> None:
+        self._pixels, self._luma = pixels, luma
+        self.height, self.width = pixels.shape[:2]
+
+    def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
+        width, height = _even(size)
+        luma = _warp_alternate(self._pixels.reshape(self.height, -1), self._luma, left, top, step, (width, height))
+        pairs = self._pixels.reshape(self.height, self.width // 2, 4)
+        pairs = _warp(pairs, (left + step / 2 - 0.5) / 2, top + step / 2, step, 2 * step, (width // 2, height // 2))
+        chroma = cv2.extractChannel(pairs.reshape(height // 2, width, 2), 1 - self._luma).reshape(height // 2, -1, 2)
+        return cv2.cvtColorTwoPlane(luma, chroma, cv2.COLOR_YUV2BGR_NV12)[: size[1], : size[0]]
+
+    def bgr(self) -> np.ndarray:
+        return cv2.cvtColor(self._pixels, cv2.COLOR_YUV2BGR_UYVY if self._luma else cv2.COLOR_YUV2BGR_YUY2)
+
+
+class Yuv420Frame(RawFrame):
+    """`planes` is the rows of brightness, then half as many of interleaved colour."""
+
+    def __init__(self, planes: np.ndarray, code: int) -> None:
+        self._planes, self._code = planes, code
+        self.height, self.width = planes.shape[0] * 2 // 3, planes.shape[1]
+
+    def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
+        width, height = _even(size)
+        luma = _warp(self._planes[: self.height], left, top, step, step, (width, height))
+        chroma = self._planes[self.height :].reshape(self.height // 2, self.width // 2, 2)
+        shift = step / 2 - 0.5  # colour sits in the middle of 2x2 pixels, both in the frame and in the sample
+        chroma = _warp(chroma, (left + shift) / 2, (top + shift) / 2, step, step, (width // 2, height // 2))
+        return cv2.cvtColorTwoPlane(luma, chroma, self._code)[: size[1], : size[0]]
+
+    def bgr(self) -> np.ndarray:
+        return cv2.cvtColor(self._planes, self._code)
+
+
+class BayerFrame(RawFrame):
+    """`pattern` names the colours of the top-left 2x2 pixels, row by row."""
+
+    def __init__(self, mosaic: np.ndarray, pattern: str) -> None:
+        self._mosaic, self._pattern = mosaic, pattern
+        self.height, self.width = mosaic.shape
+        # OpenCV names a pattern by the second row's second and third pixels.
+        self._code = getattr(cv2, f"COLOR_Bayer{(pattern[3] + pattern[2]).upper()}2BGR")
+        self._to_bytes = Stretch(mosaic) if mosaic.itemsize == 2 else np.asarray
+
+    def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
+        if step <= WIDEST_CONVERTED_STEP:
+            area, x, y = _area(self._mosaic, left, top, step, size)
+            return _warp(cv2.cvtColor(self._to_bytes(area), self._code), x, y, step, step, size)
+        planes = []  # at this step, one pixel of each colour from each 2x2 cell holds all the detail that can show
+        for colour in "bgr":
+            row, column = divmod(self._pattern.index(colour), 2)
+            x, y = (left - column) / 2, (top - row) / 2
+            planes.append(self._to_bytes(_warp_alternate(self._mosaic[row::2], column, x, y, step / 2, size)))
+        return cv2.merge(planes)
+
+    def bgr(self) -> np.ndarray:
+        return cv2.cvtColor(self._to_bytes(self._mosaic), self._code)
+
+
+class Stretch:
+    """Maps the band that a 16-bit frame fills to 8 bits. It depends on that frame alone, so a replay finds the same.
+
+    Its ends come from means over the darkest and brightest 3 to 15% of a grid of pixels. They move smoothly with
+    the scene, and not at all with dead pixels or something small and hot.
+    """
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self._pixels = pixels
+
+    @functools.cached_property
+    def _band(self) -> tuple[float, float]:
+        rows, columns = (side // 32 | 1 for side in self._pixels.shape)  # odd, to meet every colour of a mosaic
+        counts = np.sort(self._pixels[rows // 2 :: rows, columns // 2 :: columns].astype(np.uint16), axis=None)
+        tail = slice(counts.size * 3 // 100, counts.size * 15 // 100 + 1)
+        dark, bright = float(counts[tail].mean()), float(counts[::-1][tail].mean())
+        middle, reach = (dark + bright) / 2, max(bright - dark, NARROWEST_STRETCH / 2)
+        return max(middle - reach, 0), min(middle + reach, 65535)
+
+    def __call__(self, counts: np.ndarray) -> np.ndarray:
+        low, high = self._band
+        counts, gain = counts.astype(np.uint16, copy=False), 255 / (high - low)
+        return cv2.addWeighted(counts, gain, counts, 0, -low * gain, dtype=cv2.CV_8U)
+
+
+def _warp(pixels: np.ndarray, left: float, top: float, step_x: float, step_y: float, size: Size) -> np.ndarray:
+    """Bilinear, except that numbers in the other byte order can only be picked."""
+    to_frame = np.array([[step_x, 0, left], [0, step_y, top]])
+    flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_LINEAR if pixels.dtype.isnative else cv2.INTER_NEAREST)
+    native = pixels.view(pixels.dtype.newbyteorder("="))
+    return cv2.warpAffine(native, to_frame, size, flags=flags, borderMode=cv2.BORDER_REPLICATE).view(pixels.dtype)
+
+
+def _warp_alternate(rows: np.ndarray, first: int, left: float, top: float, step: float, size: Size) -> np.ndarray:
+    """Warp `rows[:, first::2]`. OpenCV would copy that view, and is five times slower on two channels than on one.
+
+    So each pair is read as one little-endian number, whose upper half is the one wanted.
+    """
+    skipped = 1 - first
+    count = (rows.shape[1] - skipped) // 2
+    row = rows[0, skipped : skipped + 2 * count].view("<u2" if rows.itemsize == 1 else "<i4")
+    pairs = np.lib.stride_tricks.as_strided(row, (len(rows), count), (rows.strides[0], row.itemsize))
+    left -= skipped
+    if rows.itemsize == 1:  # the lower byte adds less than one level
+        return cv2.convertScaleAbs(_warp(pairs, left, top, step, step, size), alpha=1 / 256, beta=-0.5)
+    to_frame, flags = np.array([[step, 0, left], [0, step, top]]), cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
+    picked = cv2.warpAffine(pairs, to_frame, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return picked.view(rows.dtype)[:, 1::2]
+
+
+def _inside(start: float, step: float, count: int, side: int) -> range:
+    """Which of `count` points lie on a frame of `side` pixels."""
+    return range(max(math.ceil((-0.5 - start) / step), 0), min(math.floor((side - 0.5 - start) / step) + 1, count))
+
+
+def _area(pixels: np.ndarray, left: float, top: float, step: float, size: Size) -> tuple[np.ndarray, float, float]:
+    """The part that a sample reads, with a margin and an even corner; and `left` and `top` within it."""
+    x, y = (max(int(start) - 3, 0) // 2 * 2 for start in (left, top))
+    return pixels[y : int(top + step * size[1]) + 5, x : int(left + step * size[0]) + 5], left - x, top - y
+
+
+def _even(size: Size) -> Size:
+    return size[0] + size[0] % 2, size[1] + size[1] % 2

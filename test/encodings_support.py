@@ -1,0 +1,34 @@
+"""Turns a BGR picture into what a camera would send."""
+
+import cv2
+import numpy as np
+
+
+def encode(picture, encoding, padding=0, big_endian=False):
+    """The arguments of `decode_raw`."""
+    height, width = picture.shape[:2]
+    rows = _pixels(picture, encoding)
+    rows = rows.astype(rows.dtype.newbyteorder(">" if big_endian else "<"), order="C")
+    rows = np.pad(rows.reshape(len(rows), -1).view(np.uint8), ((0, 0), (0, padding)), constant_values=255)
+    return encoding, width, height, rows.shape[1], int(big_endian), rows.tobytes()
+
+
+def _pixels(picture, encoding):
+    height, width = picture.shape[:2]
+    if encoding == "bgr8":
+        return picture
+    if encoding in ("rgb8", "rgba8", "bgra8"):
+        return cv2.cvtColor(picture, getattr(cv2, f"COLOR_BGR2{encoding[:-1].upper()}"))
+    if encoding.startswith(("mono", "bayer")):
+        plane = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
+        for cell, colour in enumerate(encoding[6:10]):
+            row, column = divmod(cell, 2)
+            plane[row::2, column::2] = picture[row::2, column::2, "bgr".index(colour)]
+        return plane if encoding.endswith("8") else 7000 + 5 * plane.astype(np.uint16)  # a narrow, thermal band
+    planar = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)
+    luma, (u, v) = planar[:height], planar[height:].reshape(2, height // 2, width // 2)
+    chroma = np.dstack([v, u] if encoding == "nv21" else [u, v]).reshape(height // 2, width)
+    if encoding in ("nv12", "nv21"):
+        return np.vstack([luma, chroma])
+    chroma = chroma.repeat(2, axis=0)
+    return np.dstack([chroma, luma] if encoding in ("uyvy", "yuv422") else [luma, chroma])
