@@ -1,0 +1,114 @@
+"""From a pixel to a direction. The optical frame has x right, y down and z forward.
+
+Plain floats throughout: for one point, NumPy's overhead is many times the arithmetic.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from siamfcpp_ros.errors import UserError
+
+Ray = tuple[float, float, float]
+NO_RAY = (math.nan, math.nan, math.nan)
+FISHEYE_MODELS = ("equidistant", "fisheye")
+PINHOLE_MODELS = ("plumb_bob", "rational_polynomial", "")
+
+
+@dataclass(frozen=True)
+class Lens:
+    """OpenCV's camera models, in the pixels of the delivered image.
+
+    A point p, with s = |p|^2, is distorted to p * (1 + a1 s + .. + a4 s^4) / (1 + b1 s + .. + b3 s^3) plus the
+    tangential terms. p is (x / z, y / z), or for a fisheye that direction scaled to the angle from the axis.
+    """
+
+    size: tuple[int, int]
+    focal: tuple[float, float]
+    centre: tuple[float, float]
+    numerator: tuple[float, float, float, float] = (0, 0, 0, 0)
+    denominator: tuple[float, float, float] = (0, 0, 0)
+    tangential: tuple[float, float] = (0, 0)
+    fisheye: bool = False
+
+    def ray(self, u: float, v: float) -> Ray:
+        """The unit vector towards a pixel. NaN where the calibration maps no direction to it."""
+        x, y = self._undistort((u - self.centre[0]) / self.focal[0], (v - self.centre[1]) / self.focal[1])
+        radius = math.hypot(x, y)
+        angle = radius if self.fisheye else math.atan(radius)
+        if not angle < math.pi:
+            return NO_RAY
+        scale = math.sin(angle) / radius if radius else 1
+        return x * scale, y * scale, math.cos(angle)
+
+    def _undistort(self, goal_x: float, goal_y: float) -> tuple[float, float]:
+        """Newton's method from the centre outwards. OpenCV's five fixed-point steps miss a wide lens's corners."""
+        (a1, a2, a3, a4), (b1, b2, b3), (p1, p2) = self.numerator, self.denominator, self.tangential
+        last_x = last_y = 0.0
+        step_x, step_y = goal_x, goal_y
+        last_miss = math.inf
+        for _ in range(40):
+            x, y = last_x + step_x, last_y + step_y
+            s = x * x + y * y
+            below = 1 + s * (b1 + s * (b2 + s * b3)) or math.nan
+            gain = (1 + s * (a1 + s * (a2 + s * (a3 + s * a4)))) / below
+            slope = (a1 + s * (2 * a2 + s * (3 * a3 + s * 4 * a4)) - gain * (b1 + s * (2 * b2 + s * 3 * b3))) / below
+            miss_x = goal_x - x * gain - 2 * p1 * x * y - p2 * (s + 2 * x * x)
+            miss_y = goal_y - y * gain - 2 * p2 * x * y - p1 * (s + 2 * y * y)
+            xx = gain + 2 * x * x * slope + 2 * p1 * y + 6 * p2 * x
+            yy = gain + 2 * y * y * slope + 2 * p2 * x + 6 * p1 * y
+            xy = 2 * (x * y * slope + p1 * x + p2 * y)
+            determinant, miss = xx * yy - xy * xy, math.hypot(miss_x, miss_y)
+            # Far enough out the polynomial folds back, and its roots there are not real directions.
+            if not (gain > 0 and determinant > 0 and miss < last_miss):
+                step_x, step_y = step_x / 2, step_y / 2
+            elif miss < 1e-9:
+                return x, y
+            else:
+                last_x, last_y, last_miss = x, y, miss
+                step_x, step_y = (yy * miss_x - xy * miss_y) / determinant, (xx * miss_y - xy * miss_x) / determinant
+        return math.nan, math.nan
+
+
+def lens_from_view(size: tuple[int, int], horizontal_fov: float) -> Lens:
+    """An ideal lens with square pixels that sees `horizontal_fov` radians from the left edge to the right."""
+    focal = size[0] / 2 / math.tan(horizontal_fov / 2)
+    return Lens(size, (focal, focal), ((size[0] - 1) / 2, (size[1] - 1) / 2))
+
+
+def lens_from_calibration(
+    size: tuple[int, int],
+    matrix: Sequence[float],
+    model: str,
+    coefficients: Sequence[float],
+    binning: tuple[int, int] = (0, 0),
+    roi: tuple[int, int, int, int] = (0, 0, 0, 0),
+) -> Lens:
+    """From CameraInfo's fields. `matrix` is K by rows; `roi` is x, y, width and height before binning."""
+    if not (all(map(math.isfinite, (*matrix, *coefficients))) and matrix[0] > 0 and matrix[4] > 0):
+        raise UserError("its focal lengths must be positive, and all its numbers finite")
+    fisheye = model.lower() in FISHEYE_MODELS
+    if any(coefficients) and not fisheye and model.lower() not in PINHOLE_MODELS:
+        raise UserError(f"its distortion model is {model!r}, not plumb_bob, rational_polynomial or equidistant")
+    if any(coefficients[4 if fisheye else 8 :]):
+        raise UserError(f"it has {len(coefficients)} distortion coefficients, too many for {model!r}")
+    # As in ROS's image_geometry, binning scales pixel indices, with no half-pixel shift.
+    across, down = max(binning[0], 1), max(binning[1], 1)
+    size = (roi[2] or size[0]) // across, (roi[3] or size[1]) // down
+    focal = matrix[0] / across, matrix[4] / down
+    centre = (matrix[2] - roi[0]) / across, (matrix[5] - roi[1]) / down
+    d = [*coefficients, *[0.0] * 8]
+    if fisheye:
+        return Lens(size, focal, centre, (d[0], d[1], d[2], d[3]), fisheye=True)
+    return Lens(size, focal, centre, (d[0], d[1], d[4], 0), (d[5], d[6], d[7]), (d[2], d[3]))
+
+
+def angles(ray: Ray) -> tuple[float, float]:
+    """Azimuth (right positive) and elevation (up positive): turn by the first, then tilt by the second."""
+    x, y, z = ray
+    return math.atan2(x, z), math.atan2(-y, math.hypot(x, z))
+
+
+def angle_rates(earlier: Ray, later: Ray, seconds: float) -> tuple[float, float]:
+    (azimuth, elevation), (next_azimuth, next_elevation) = angles(earlier), angles(later)
+    return math.remainder(next_azimuth - azimuth, math.tau) / seconds, (next_elevation - elevation) / seconds
