@@ -25,8 +25,9 @@ def _pixels(picture, encoding):
             row, column = divmod(cell, 2)
             plane[row::2, column::2] = picture[row::2, column::2, "bgr".index(colour)]
         return plane if encoding.endswith("8") else 7000 + 5 * plane.astype(np.uint16)  # a narrow, thermal band
-    planar = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)
-    luma, (u, v) = planar[:height], planar[height:].reshape(2, height // 2, width // 2)
+    luma = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)[:height]
+    means = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).repeat(2, 0).repeat(2, 1)
+    u, v = cv2.cvtColor(means, cv2.COLOR_BGR2YUV_I420)[height:].reshape(2, height // 2, width // 2)
     chroma = np.dstack([v, u] if encoding == "nv21" else [u, v]).reshape(height // 2, width)
     if encoding in ("nv12", "nv21"):
         return np.vstack([luma, chroma])

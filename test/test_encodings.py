@@ -23,7 +23,7 @@ FILL = (10, 200, 90)
 @pytest.fixture(scope="module")
 def picture():
     """Smooth enough to survive any subsampling, and steep enough that a shift of half a pixel shows."""
-    coarse = np.random.default_rng(0).integers(40, 216, (15, 20, 3), np.uint8)
+    coarse = np.random.default_rng(0).integers(40, 216, (10, 13, 3), np.uint8)
     return cv2.resize(coarse, (240, 180), interpolation=cv2.INTER_CUBIC)
 
 
@@ -86,7 +86,7 @@ def test_a_4k_frame_is_neither_copied_nor_converted(encoding):
     tracemalloc.start()
     frame = decode_raw(encoding, 3840, 2160, 3840 * layout.channels * layout.depth + 64, 1, data)
     for step in (1, 1.5, 8, 30):
-        frame.sample(-5, -5, step, (255, 255), FILL)
+        frame.sample(-5.0, -5.0, step, (255, 255), FILL)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2e6
@@ -159,7 +159,7 @@ def test_damaged_compressed_frames_raise_nothing_but_user_errors(picture, suffix
         damaged = content.copy()
         damaged[random.integers(len(content), size=3)] = random.integers(256, size=3)
         with contextlib.suppress(UserError):
-            assert decode_compressed(damaged).sample(0, 0, 1, (8, 8), FILL).shape == (8, 8, 3)
+            assert decode_compressed(damaged).sample(0, 0, 1.0, (8, 8), FILL).shape == (8, 8, 3)
 
 
 UNDER_A_CAP = """

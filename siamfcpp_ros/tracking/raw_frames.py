@@ -155,7 +155,7 @@ class Stretch:
 
 def _warp(pixels: np.ndarray, left: float, top: float, step_x: float, step_y: float, size: Size) -> np.ndarray:
     """Bilinear, except that numbers in the other byte order can only be picked."""
-    to_frame = np.array([[step_x, 0, left], [0, step_y, top]])
+    to_frame = np.array([[step_x, 0, left], [0, step_y, top]], float)
     flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_LINEAR if pixels.dtype.isnative else cv2.INTER_NEAREST)
     native = pixels.view(pixels.dtype.newbyteorder("="))
     return cv2.warpAffine(native, to_frame, size, flags=flags, borderMode=cv2.BORDER_REPLICATE).view(pixels.dtype)
@@ -173,7 +173,7 @@ def _warp_alternate(rows: np.ndarray, first: int, left: float, top: float, step:
     left -= skipped
     if rows.itemsize == 1:  # the lower byte adds less than one level
         return cv2.convertScaleAbs(_warp(pairs, left, top, step, step, size), alpha=1 / 256, beta=-0.5)
-    to_frame, flags = np.array([[step, 0, left], [0, step, top]]), cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
+    to_frame, flags = np.array([[step, 0, left], [0, step, top]], float), cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
     picked = cv2.warpAffine(pairs, to_frame, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return picked.view(rows.dtype)[:, 1::2]
 
