@@ -40,9 +40,9 @@ class Footage(Source):
         occluder: bool = False,
     ) -> None:
         self.size, self.length, self.fps = size, length, fps
-        self._ground = _ground(seed)
-        self._vehicle = _vehicle(seed)
-        self._canopy = _canopy(seed) if occluder else None
+        self._ground = ground(seed)
+        self._vehicle = vehicle(seed)
+        self._canopy = canopy(seed) if occluder else None
         self._phases = np.random.default_rng(seed).uniform(0, 2 * math.pi, 4)
         self._start = 237.0 * seed % TILE
 
@@ -56,14 +56,14 @@ class Footage(Source):
         from_picture[:, 2] %= TILE
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         picture = cv2.warpAffine(self._ground, from_picture, self.size, flags=flags, borderMode=cv2.BORDER_WRAP)
-        _paste(picture, self._vehicle, view @ self._pose(index))
+        paste(picture, self._vehicle, view @ self._pose(index))
         if self._canopy is not None:
-            _paste(picture, self._canopy, view @ self._pose(self.length // 2))
+            paste(picture, self._canopy, view @ self._pose(self.length // 2))
         return picture
 
     def box(self, index: int) -> Box:
         """Where the vehicle is, seen or not."""
-        low, high = _extent(self._view(index) @ self._pose(index), *VEHICLE)
+        low, high = extent(self._view(index) @ self._pose(index), *VEHICLE)
         return Box.around(*((low + high) / 2).tolist(), *(high - low).tolist())
 
     def visible(self, index: int) -> float:
@@ -99,16 +99,16 @@ def _motion(angle: float, scale: float, x: float, y: float) -> np.ndarray:
     return np.array([[cos, -sin, x], [sin, cos, y], [0, 0, 1]])
 
 
-def _extent(motion: np.ndarray, width: float, height: float) -> tuple[np.ndarray, np.ndarray]:
+def extent(motion: np.ndarray, width: float, height: float) -> tuple[np.ndarray, np.ndarray]:
     half = np.abs(motion[:2, :2]) @ (width / 2, height / 2)
     return motion[:2, 2] - half, motion[:2, 2] + half
 
 
-def _paste(picture: np.ndarray, sprite: np.ndarray, motion: np.ndarray) -> None:
+def paste(picture: np.ndarray, sprite: np.ndarray, motion: np.ndarray) -> None:
     """Blend in a premultiplied BGRA sprite, whose centre `motion` places."""
     height, width = sprite.shape[:2]
     motion = motion @ _motion(0, 1 / SPRITE_DETAIL, 0, 0)
-    low, high = _extent(motion, width + 2, height + 2)
+    low, high = extent(motion, width + 2, height + 2)
     (left, top), (right, bottom) = np.clip([low, high + 1], 0, picture.shape[1::-1]).astype(int).tolist()
     if right > left and bottom > top:
         motion = _motion(0, 1, -left, -top) @ motion @ _motion(0, 1, -(width - 1) / 2, -(height - 1) / 2)
@@ -125,28 +125,28 @@ def _noise(random: np.random.Generator, cells: int) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=4)
-def _ground(seed: int) -> np.ndarray:
+def ground(seed: int) -> np.ndarray:
     random = np.random.default_rng(seed)
     crops = np.array([(70, 125, 90), (85, 140, 120), (105, 150, 165), (75, 105, 125), (60, 110, 75)], np.uint8)
-    ground = cv2.resize(crops[random.integers(5, size=(8, 4))], (TILE, TILE), interpolation=cv2.INTER_NEAREST)
+    tile = cv2.resize(crops[random.integers(5, size=(8, 4))], (TILE, TILE), interpolation=cv2.INTER_NEAREST)
     road = np.array([(x, round(_road(x))) for x in range(-32, TILE + 48, 16)], np.int32)
     for colour, width in (((150, 165, 170), 66), ((98, 96, 94), 56)):
-        cv2.polylines(ground, [road], False, colour, width, cv2.LINE_AA)
-    cv2.polylines(ground, list(road[:-1].reshape(-1, 2, 2)), False, (205, 205, 205), 2, cv2.LINE_AA)
+        cv2.polylines(tile, [road], False, colour, width, cv2.LINE_AA)
+    cv2.polylines(tile, list(road[:-1].reshape(-1, 2, 2)), False, (205, 205, 205), 2, cv2.LINE_AA)
     for x, y, radius in random.integers((30, 30, 6), (TILE - 30, TILE - 30, 19), (230, 3)).tolist():
         if abs(y - _road(x)) < 45 + radius:
             continue
         if radius < 18:
             for shift, colour, part in ((4, (40, 62, 48), 1), (0, (42, 88, 50), 1), (-2, (55, 112, 70), 0.6)):
-                cv2.circle(ground, (x + shift, y + shift), round(radius * part), colour, cv2.FILLED, cv2.LINE_AA)
+                cv2.circle(tile, (x + shift, y + shift), round(radius * part), colour, cv2.FILLED, cv2.LINE_AA)
         else:
             for shift, colour, depth in ((4, (45, 58, 52), 30), (0, (125, 135, 150), 30), (0, (155, 165, 180), 15)):
-                cv2.rectangle(ground, (x - 22 + shift, y - 15 + shift, 44, depth), colour, cv2.FILLED)
+                cv2.rectangle(tile, (x - 22 + shift, y - 15 + shift, 44, depth), colour, cv2.FILLED)
     shade = 6 * _noise(random, 16) + 5 * _noise(random, 64) + 5 * _noise(random, 256)
-    return cv2.add(ground, cv2.merge([shade] * 3), dtype=cv2.CV_8U)
+    return cv2.add(tile, cv2.merge([shade] * 3), dtype=cv2.CV_8U)
 
 
-def _vehicle(seed: int) -> np.ndarray:
+def vehicle(seed: int) -> np.ndarray:
     """Seen from above, heading right."""
     paint = np.array(PAINTS[seed % len(PAINTS)])
     sprite = np.zeros((VEHICLE[1] * SPRITE_DETAIL, VEHICLE[0] * SPRITE_DETAIL, 4), np.uint8)
@@ -168,7 +168,7 @@ def _vehicle(seed: int) -> np.ndarray:
     return cv2.GaussianBlur(sprite, (3, 3), 0)
 
 
-def _canopy(seed: int) -> np.ndarray:
+def canopy(seed: int) -> np.ndarray:
     random = np.random.default_rng(seed)
     size = np.array(CANOPY) * SPRITE_DETAIL
     sprite = np.zeros((size[1], size[0], 4), np.uint8)
