@@ -70,6 +70,14 @@ def max_gm(true_positive_rate: float, true_negative_rate: float) -> float:
     return math.sqrt(kept * true_positive_rate * (kept * true_negative_rate + 1 - kept))
 
 
-def latest_available(stamps: np.ndarray, ready: np.ndarray) -> np.ndarray:
-    """For each stamp, the index of the newest result that was `ready` (ascending) by then; -1 before the first."""
-    return np.searchsorted(ready, stamps + 1e-9, side="right") - 1
+def held(boxes: np.ndarray) -> np.ndarray:
+    """Each absent box replaced by the last one before it."""
+    return boxes[np.maximum.accumulate(np.where(present(boxes), np.arange(len(boxes)), 0))]
+
+
+def auroc(high: np.ndarray, low: np.ndarray) -> float:
+    """The chance that a value from `high` is above one from `low`; a tie counts half."""
+    if not len(high) or not len(low):
+        return math.nan
+    low = np.sort(low)
+    return float((np.searchsorted(low, high, "left") + np.searchsorted(low, high, "right")).mean() / (2 * len(low)))

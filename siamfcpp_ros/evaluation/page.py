@@ -26,6 +26,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25em .7em; text-align: left; border-bottom: 1px solid #e4e8ee }
 th { background: #f1f4f8 }
 .number { text-align: right }
+.group { text-align: center; border-left: 3px solid #fff }
 .row { display: flex; flex-wrap: wrap; gap: 1em }
 figure { margin: .5em 0; max-width: 100% }
 figcaption { color: #556; font-size: 13px }
@@ -61,7 +62,8 @@ def cell_text(value: object) -> str:
     return value if isinstance(value, str) else str(value)
 
 
-def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]], groups: Sequence[tuple[str, int]] = ()) -> Html:
+    """`groups` are titles above the columns, each with how many it spans."""
     rows = list(rows)
     numeric = [any(isinstance(each[i], int | float | np.number) for each in rows) for i in range(len(columns))]
     styles = [' class="number"' if each else "" for each in numeric]
@@ -70,7 +72,10 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
         pairs = zip(styles, cells, strict=True)
         return "<tr>" + "".join(f"<{tag}{style}>{escaped(cell_text(cell))}</{tag}>" for style, cell in pairs) + "</tr>"
 
-    body = "\n".join([line("th", columns), *(line("td", each) for each in rows)])
+    titles = "".join(f'<th class="group" colspan="{span}">{escaped(title)}</th>' for title, span in groups)
+    body = "\n".join(
+        [f"<tr>{titles}</tr>" if groups else "", line("th", columns), *(line("td", each) for each in rows)]
+    )
     return Html(f'<div class="scroll"><table>{body}</table></div>')
 
 

@@ -1,0 +1,137 @@
+"""A results folder, and its record of what made each file: the basis for resuming, and for never mixing two runs."""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.evaluation.boxfiles import replacing, result_line
+from siamfcpp_ros.evaluation.sequence import listed
+from siamfcpp_ros.tracking.tracker import Tracker
+
+FORMAT = "siamfcpp_ros results"
+VERSION = 1
+RECORD = "run.json"
+REPORT = "report.html"
+SUBMISSION = "submission.zip"
+TRACKING_CODE = ("tracking/**/*.py", "engines/**/*.py", "sources.py")
+ADVICE = "choose another --out, or pass --overwrite to replace them"
+
+
+def describe(tracker: Tracker, realtime: bool) -> dict[str, Any]:
+    """Everything on the tracker's side that can change a result."""
+    package = Path(__file__).parents[1]
+    code = b"".join(file.read_bytes() for pattern in TRACKING_CODE for file in sorted(package.glob(pattern)))
+    return {
+        "model": tracker.engine.model.fingerprint,
+        "engine": tracker.engine.name,
+        "plain": tracker.plain,
+        "settings": asdict(tracker.settings),
+        "code": _sha256(code),
+        "realtime": realtime,
+    }
+
+
+def read_record(folder: Path) -> dict[str, Any] | None:
+    """None for a folder that `siamfcpp eval` did not write."""
+    path = folder / RECORD
+    if not path.is_file():
+        return None
+    try:
+        record = json.loads(path.read_bytes())
+        if not isinstance(record, dict) or record.get("format") != FORMAT:
+            return None
+        if record["version"] > VERSION:
+            raise ValueError(f"it has version {record['version']}, newer than {VERSION}: upgrade siamfcpp_ros")
+        return {"tracker": dict(record["tracker"]), "sequences": {k: dict(v) for k, v in record["sequences"].items()}}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{path} cannot be read: {error}") from error
+
+
+class Ledger:
+    def __init__(self, folder: Path, tracker: dict[str, Any], inputs: Mapping[str, str], overwrite: bool) -> None:
+        """`inputs` has each sequence's fingerprint. If this raises, the folder is as it was."""
+        self._folder, self._tracker, self._inputs = folder, tracker, inputs
+        record = read_record(folder)
+        known = record["sequences"] if record else {}
+        self._entries = {name: entry for name, entry in known.items() if self._file(name).exists()}
+        foreign = [self._file(name) for name in inputs if name not in known]
+        foreign += [] if record else [folder / name for name in (RECORD, REPORT, SUBMISSION)]
+        if names := [file.name for file in foreign if file.exists()]:
+            raise UserError(
+                f"{folder} holds {listed(names)}, which `siamfcpp eval` did not write: choose another --out"
+            )
+        if record and self._entries and (changes := _changes(record["tracker"], tracker)):
+            problem = f"{folder} holds results from before a change of {changes}"
+            if others := [name for name in self._entries if name not in inputs]:
+                raise UserError(f"{problem}, some for other sequences ({listed(others)}): choose another --out")
+            if not overwrite:
+                raise UserError(f"{problem}: {ADVICE}")
+        if overwrite:
+            for name in inputs:
+                self._file(name).unlink(missing_ok=True)
+                self._entries.pop(name, None)
+        if stale := [name for name in inputs if name in self._entries and self._entries[name] != self._entry(name)]:
+            raise UserError(f"the footage, first box or results of {listed(stale)} changed since {folder}: {ADVICE}")
+        self.remaining = [name for name in inputs if name not in self._entries]
+        if self.remaining:
+            for name in (REPORT, SUBMISSION):
+                (folder / name).unlink(missing_ok=True)
+        self._save()
+
+    def add(self, name: str, rows: np.ndarray) -> None:
+        """The record comes first: after a crash between the two, an entry without its file is just run again."""
+        content = "".join(result_line(row[:4], row[4], row[5]) for row in rows).encode()
+        self._entries[name] = self._entry(name, content)
+        self._save()
+        with replacing(self._file(name)) as partial:
+            partial.write_bytes(content)
+
+    def _file(self, name: str) -> Path:
+        return self._folder / f"{name}.txt"
+
+    def _entry(self, name: str, content: bytes | None = None) -> dict[str, str]:
+        return {"input": self._inputs[name], "sha256": _sha256(content or self._file(name).read_bytes())}
+
+    def _save(self) -> None:
+        record = {"format": FORMAT, "version": VERSION, "tracker": self._tracker, "sequences": self._entries}
+        with replacing(self._folder / RECORD) as partial:
+            partial.write_text(json.dumps(record, indent=2) + "\n")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Makes the folder, and keeps a second run out of it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise UserError(f"another `siamfcpp eval` is writing to {folder}") from error
+        except OSError:
+            pass  # a network file system may have no locks
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> str:
+    return ", ".join(key for key in new if old.get(key) != new[key])
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

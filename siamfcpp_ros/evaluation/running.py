@@ -1,0 +1,141 @@
+"""Runs a tracker over a data set's sequences, in this process or in several."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.evaluation.ledger import Ledger, describe, locked
+from siamfcpp_ros.evaluation.realtime import in_real_time
+from siamfcpp_ros.evaluation.sequence import Clip, Dataset, fingerprint
+from siamfcpp_ros.tracking.frame import Frame
+from siamfcpp_ros.tracking.tracker import Tracker
+
+Outcome = tuple[str, np.ndarray | str]  # a sequence's name, and its rows or what went wrong
+
+log = logging.getLogger(__name__)
+
+
+def track_clip(
+    tracker: Tracker, clip: Clip, realtime: bool = False, on_frame: Callable[[], object] = lambda: None
+) -> np.ndarray:
+    """A row a frame: x, y, width, height, confidence, seconds."""
+    source = clip.open()
+
+    def frames() -> Iterator[tuple[int, float, Frame]]:
+        for index, (stamp, frame) in enumerate(source):
+            yield index, stamp, frame
+            on_frame()
+
+    def handle(item: tuple[int, float, Frame]) -> list[float]:
+        index, stamp, frame = item
+        start = time.perf_counter()
+        estimate = tracker.update(frame, stamp) if index else tracker.init(frame, clip.truth[0].tolist(), stamp)
+        return [*estimate.box, estimate.confidence, time.perf_counter() - start]
+
+    rows = in_real_time(frames(), source.fps, handle) if realtime else np.array(list(map(handle, frames())))
+    clip.check_length(len(rows))
+    return rows
+
+
+def run(
+    dataset: Dataset,
+    make_tracker: Callable[[], Tracker],
+    folder: Path,
+    *,
+    jobs: int = 1,
+    realtime: bool = False,
+    overwrite: bool = False,
+) -> None:
+    """Writes the results that `folder` lacks. A sequence that fails does not stop the others, but raises at the end."""
+    lengths, inputs = {}, {}
+    for clip in tqdm(dataset.clips, desc="checking", unit=" sequences", delay=2, leave=False):
+        source = clip.open()
+        lengths[clip.name], inputs[clip.name] = source.length or len(clip.truth), fingerprint(clip, source)
+    tracker = make_tracker()  # before any worker, so that a TensorRT engine is built once
+    with locked(folder):
+        ledger = Ledger(folder, describe(tracker, realtime), inputs, overwrite)
+        remaining = [clip for clip in dataset if clip.name in ledger.remaining]
+        remaining.sort(key=lambda clip: -lengths[clip.name])  # so that the workers finish together
+        log.info("%s: %d sequences, %d done already", dataset.name, len(inputs), len(inputs) - len(remaining))
+        problems = []
+        total = sum(lengths[clip.name] for clip in remaining)
+        with tqdm(total=total, unit=" frames", disable=None if total else True, smoothing=0.05) as bar:
+            outcomes = (
+                _in_workers(make_tracker, remaining, realtime, jobs, bar)
+                if min(jobs, len(remaining)) > 1
+                else (_attempt(tracker, clip, realtime, bar.update) for clip in remaining)
+            )
+            for count, (name, outcome) in enumerate(outcomes, 1):
+                if isinstance(outcome, str):
+                    problems.append(outcome)
+                else:
+                    ledger.add(name, outcome)
+                if bar.disable:
+                    log.info("%d/%d %s", count, len(remaining), name)
+    if problems:
+        raise UserError("\n".join([f"{len(problems)} of {len(inputs)} sequences failed; the rest are kept", *problems]))
+
+
+def _attempt(tracker: Tracker, clip: Clip, realtime: bool, on_frame: Callable[[], object]) -> Outcome:
+    try:
+        return clip.name, track_clip(tracker, clip, realtime, on_frame)
+    except (UserError, OSError) as error:
+        return clip.name, f"{clip.name}: {str(error).removeprefix(f'{clip.name}: ')}"
+
+
+def _in_workers(
+    make_tracker: Callable[[], Tracker], clips: Sequence[Clip], realtime: bool, jobs: int, bar: tqdm
+) -> Iterator[Outcome]:
+    context = multiprocessing.get_context("spawn")  # neither CUDA nor ONNX Runtime survives a fork
+    frames, stop = context.Value("q", 0), context.RawValue("b", 0)
+    with ProcessPoolExecutor(min(jobs, len(clips)), context, _start_worker, (frames, stop)) as pool:
+        try:
+            waiting = {pool.submit(_work, make_tracker, clip, realtime) for clip in clips}
+            while waiting:
+                done, waiting = wait(waiting, 0.2, FIRST_COMPLETED)
+                bar.update(frames.get_obj().value - bar.n)
+                yield from (future.result() for future in done)
+        except BrokenExecutor as error:
+            raise UserError("a worker died, perhaps out of memory: run again to resume, with fewer --jobs") from error
+        finally:
+            stop.value = 1
+            pool.shutdown(cancel_futures=True)
+
+
+_worker: dict[str, Any] = {}
+
+
+def _start_worker(frames: Any, stop: Any) -> None:
+    def leave_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    def count() -> None:
+        if stop.value:
+            raise InterruptedError
+        with frames.get_lock():
+            frames.value += 1
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it too, and sets `stop`
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    cv2.setNumThreads(1)
+    _worker["count"] = count
+
+
+def _work(make_tracker: Callable[[], Tracker], clip: Clip, realtime: bool) -> Outcome:
+    if "tracker" not in _worker:
+        _worker["tracker"] = make_tracker()
+    return _attempt(_worker["tracker"], clip, realtime, _worker["count"])

@@ -1,0 +1,128 @@
+"""One tracker's results on a data set: found, scored, and broken down by sequence and by attribute."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.evaluation.boxfiles import Results, read_results
+from siamfcpp_ros.evaluation.ledger import read_record
+from siamfcpp_ros.evaluation.realtime import delayed
+from siamfcpp_ros.evaluation.scoring import LABELS, Summary, compare, summarise
+from siamfcpp_ros.evaluation.sequence import Clip, Dataset, listed
+from siamfcpp_ros.sources import DEFAULT_FPS
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    name: str
+    realtime: bool
+    overall: Summary
+    sequences: dict[str, dict[str, float]]
+    attributes: dict[str, dict[str, float]]
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} (real time)" if self.realtime else self.name
+
+
+def score(dataset: Dataset, path: Path, name: str, realtime: bool = False) -> Scorecard:
+    """`path` is a folder of results, or the file of a data set's only sequence."""
+    if withheld := [clip.name for clip in dataset if clip.withheld]:
+        raise UserError(f"{dataset.name} gives only the first box of {listed(withheld)}: its own server scores it")
+    record = read_record(path if path.is_dir() else path.parent)
+    ran_in_real_time = bool(record and record["tracker"].get("realtime"))
+    runs = []
+    for clip, file in zip(dataset, _files(dataset, path), strict=True):
+        results = _read(clip, file)
+        if realtime and not ran_in_real_time:
+            if results.seconds is None:
+                raise UserError(f"{file} has no seconds (its sixth column), which --realtime needs")
+            results = delayed(results, clip.fps or (clip.open().fps if clip.footage else DEFAULT_FPS))
+        runs.append(compare(clip.name, clip.truth, results, dataset.rules, clip.size))
+    attributes = {
+        attribute: summarise([run for run, clip in zip(runs, dataset, strict=True) if attribute in clip.attributes])
+        for attribute in sorted({attribute for clip in dataset for attribute in clip.attributes})
+    }
+    return Scorecard(
+        name,
+        realtime or ran_in_real_time,
+        summarise(runs),
+        {run.name: summarise([run]).figures for run in runs},
+        {attribute: summary.figures for attribute, summary in attributes.items()},
+    )
+
+
+def tracker_names(paths: Sequence[Path], dataset: Dataset) -> list[str]:
+    """From each path, the last part that tells it from the others and is not the data set's name."""
+    parts = [[part for part in path.resolve().parts if part != dataset.name][::-1] for path in paths]
+    for names in zip(*parts, strict=False):
+        if len(set(names)) == len(paths):
+            return [name.removesuffix(".txt") for name in names]
+    return [str(path) for path in paths]
+
+
+def as_json(dataset: Dataset, card: Scorecard) -> dict[str, Any]:
+    def known(figures: dict[str, float]) -> dict[str, float | None]:
+        return {name: None if math.isnan(value) else value for name, value in figures.items()}
+
+    return {
+        "name": card.name,
+        "dataset": dataset.name,
+        "rules": dataset.rules,
+        "realtime": card.realtime,
+        **known(card.overall.figures),
+        "attributes": {name: known(figures) for name, figures in card.attributes.items()},
+        "sequences": {name: known(figures) for name, figures in card.sequences.items()},
+    }
+
+
+def as_text(dataset: Dataset, cards: Sequence[Scorecard]) -> str:
+    rows = [[f"{dataset.name} ({len(dataset.clips)}), {dataset.rules} rules", *LABELS.values()]]
+    for card in cards:
+        lines = {card.label: card.overall.figures, **{f"  {name}": each for name, each in card.attributes.items()}}
+        for name, figures in lines.items():
+            rows.append([name, *("-" if math.isnan(figures[key]) else f"{figures[key]:.3f}" for key in LABELS)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
+
+
+def _files(dataset: Dataset, path: Path) -> list[Path]:
+    if not path.is_dir():
+        if len(dataset.clips) > 1:
+            raise UserError(f"{path} is one file, but {dataset.name} has {len(dataset.clips)} sequences: give a folder")
+        return [path]
+    # Toolkits differ in spelling (Jogging-1, jogging_1, Jogging.1), and GOT-10k's gives each sequence a folder.
+    spelt: dict[str, list[Path]] = {}
+    for file in sorted([*path.glob("*.txt"), *path.glob("*/*_001.txt")]):
+        spelt.setdefault(_spelling(file.stem if file.parent == path else file.parent.name), []).append(file)
+    files, missing = [], []
+    for clip in dataset:
+        exact = path / f"{clip.name}.txt"
+        matches = [exact] if exact.is_file() else spelt.get(_spelling(clip.name), [])
+        if len(matches) > 1:
+            raise UserError(f"{clip.name}: both {matches[0]} and {matches[1]} could be its results")
+        files += matches
+        missing += [] if matches else [clip.name]
+    if missing:
+        raise UserError(f"{path} has no results for {listed(missing)}: pick sequences with --sequence to score a part")
+    return files
+
+
+def _spelling(name: str) -> str:
+    spelling = re.sub(r"[-_.]", "-", name.lower())
+    return "human4" if spelling == "human4-2" else spelling  # its only target
+
+
+def _read(clip: Clip, file: Path) -> Results:
+    results = read_results(file)
+    if len(results.boxes) != len(clip.truth):
+        hint = ". Some toolkits run it from frame 1 and others from frame 6: give the fitting --truth Tiger1=FILE"
+        raise UserError(
+            f"{clip.name}: {file} has {len(results.boxes)} rows, but the ground truth has {len(clip.truth)}"
+            + (hint if clip.name == "Tiger1" else "")
+        )
+    return results

@@ -1,0 +1,159 @@
+"""From boxes and their truth to the figures and curves of a benchmark."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.evaluation import metrics
+from siamfcpp_ros.evaluation.boxfiles import Results
+
+GOOD_OVERLAP = 0.5
+FAILED_OVERLAP = 0.1
+LABELS = {
+    "success": "Success",
+    "precision": "Precision",
+    "normalised_precision": "Norm. prec.",
+    "ao": "AO",
+    "sr50": "SR 0.5",
+    "sr75": "SR 0.75",
+    "long_term_precision": "LT prec.",
+    "long_term_recall": "LT recall",
+    "f_score": "F",
+    "max_gm": "MaxGM",
+    "milliseconds": "ms",
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One run over one sequence."""
+
+    name: str
+    curves: dict[str, np.ndarray]  # success, precision and normalised_precision
+    present: np.ndarray  # a frame each, like the next three
+    reported: np.ndarray
+    overlap: np.ndarray
+    confidence: np.ndarray  # NaN without a box; 1 if the tracker gives none
+    has_confidence: bool
+    tracked_overlap: np.ndarray  # for AO and SR: after the first frame, where the target is present
+    seconds: np.ndarray
+
+
+@dataclass(frozen=True)
+class Summary:
+    figures: dict[str, float]  # NaN where the data cannot give one
+    curves: dict[str, tuple[np.ndarray, np.ndarray]]  # thresholds and values
+    good_confidence: np.ndarray
+    failed_confidence: np.ndarray
+
+
+def compare(
+    name: str, truth: np.ndarray, results: Results, rules: str = "standard", size: tuple[int, int] | None = None
+) -> Comparison:
+    """The first frame is the given one. With the image's `size`, AO and SR clip boxes to it."""
+    if len(results.boxes) != len(truth):
+        raise UserError(f"{name}: {len(results.boxes)} result rows for {len(truth)} rows of ground truth")
+    present = metrics.present(truth)
+    if not present.any():
+        raise UserError(f"{name}: the ground truth never shows the target")
+    boxes = results.boxes.copy()
+    if present[0]:
+        boxes[0] = truth[0]
+    reported, overlap = metrics.present(boxes), metrics.overlaps(boxes, truth)
+    inside = overlap if size is None else metrics.overlaps(metrics.clipped(boxes, size), metrics.clipped(truth, size))
+    seconds = np.empty(0) if results.seconds is None else results.seconds[1:]
+    return Comparison(
+        name,
+        _short_term_curves(boxes, truth, rules),
+        present,
+        reported,
+        overlap,
+        confidence=np.where(reported, 1.0 if results.confidence is None else results.confidence, np.nan),
+        has_confidence=results.confidence is not None,
+        tracked_overlap=inside[1:][present[1:]],
+        seconds=seconds[~np.isnan(seconds)],
+    )
+
+
+def _short_term_curves(boxes: np.ndarray, truth: np.ndarray, rules: str) -> dict[str, np.ndarray]:
+    present = metrics.present(truth)
+    if rules != "standard":
+        boxes = metrics.held(boxes)
+    overlap = metrics.overlaps(boxes, truth)
+    pixels, parts = metrics.centre_errors(boxes, truth), metrics.centre_errors(boxes, truth, normalised=True)
+    if rules == "standard":
+        overlap, pixels, parts = overlap[present], pixels[present], parts[present]
+    else:
+        # The MATLAB toolkits give -1 to a frame whose truth is not all positive: a failed overlap but a perfect
+        # distance. LaSOT's first takes out the absent frames, yet still divides by the whole length.
+        marked = ~(truth > 0).all(axis=1) & (present | (rules == "otb"))
+        overlap[marked] = pixels[marked] = parts[marked] = -1
+    return {
+        "success": metrics.success_curve(overlap),
+        "precision": metrics.precision_curve(pixels),
+        "normalised_precision": metrics.precision_curve(parts, metrics.NORMALISED_THRESHOLDS),
+    }
+
+
+def summarise(runs: Sequence[Comparison]) -> Summary:
+    """Curves are means over sequences. AO, SR and MaxGM pool the frames, as their benchmarks do."""
+    success, precision, normalised = (
+        np.mean([run.curves[name] for run in runs], axis=0) for name in ("success", "precision", "normalised_precision")
+    )
+    thresholds = _confidence_thresholds(_pooled(run.confidence for run in runs))
+    long_precision, recall = np.mean(
+        [metrics.long_term_curves(run.overlap, run.confidence, run.present.sum(), thresholds) for run in runs], axis=0
+    )
+    f_score = metrics.f_score(long_precision, recall)
+    best = f_score.argmax()
+    tracked, seconds = _pooled(run.tracked_overlap for run in runs), _pooled(run.seconds for run in runs)
+    true_positives = _mean(tracked >= GOOD_OVERLAP)
+    true_negatives = _mean(_pooled(~run.reported[~run.present] for run in runs))
+    confidence = _pooled(run.confidence[1:] for run in runs if run.has_confidence)
+    overlap = _pooled(run.overlap[1:] for run in runs if run.has_confidence)
+    good, failed = (
+        confidence[which & ~np.isnan(confidence)] for which in (overlap >= GOOD_OVERLAP, overlap < FAILED_OVERLAP)
+    )
+    figures = {
+        "success": success.mean(),
+        "precision": precision[metrics.HEADLINE],
+        "normalised_precision": normalised[metrics.HEADLINE],
+        "normalised_precision_auc": normalised.mean(),
+        "ao": _mean(tracked),
+        "sr50": _mean(tracked > 0.5),
+        "sr75": _mean(tracked > 0.75),
+        "long_term_precision": long_precision[best],
+        "long_term_recall": recall[best],
+        "f_score": f_score[best],
+        "f_threshold": thresholds[best],
+        "true_positive_rate": true_positives,
+        "true_negative_rate": true_negatives,
+        "max_gm": metrics.max_gm(true_positives, true_negatives),
+        "confidence_auroc": metrics.auroc(good, failed),
+        "milliseconds": 1000 * np.median(seconds) if len(seconds) else math.nan,
+    }
+    curves = {
+        "success": (metrics.OVERLAP_THRESHOLDS, success),
+        "precision": (metrics.PIXEL_THRESHOLDS, precision),
+        "normalised_precision": (metrics.NORMALISED_THRESHOLDS, normalised),
+        "f_score": (thresholds, f_score),
+    }
+    return Summary({name: float(value) for name, value in figures.items()}, curves, good, failed)
+
+
+def _confidence_thresholds(confidence: np.ndarray) -> np.ndarray:
+    """Some trackers' scores are not in 0..1."""
+    known = confidence[~np.isnan(confidence)]
+    within = ((known >= 0) & (known <= 1)).all()
+    return metrics.CONFIDENCE_THRESHOLDS if within else np.quantile(known, metrics.CONFIDENCE_THRESHOLDS)
+
+
+def _pooled(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.empty(0), *arrays])
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean()) if len(values) else math.nan
