@@ -1,0 +1,97 @@
+"""A ground station in one window: it shows the tracker's overlay, and sends back clicks and drags."""
+
+from typing import Any
+
+import numpy as np
+from rclpy.client import Client
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from sensor_msgs.msg import CompressedImage
+from std_srvs.srv import Trigger
+
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.msg import Track
+from siamfcpp_ros.nodes.overlays import COMPRESSED_OVERLAY
+from siamfcpp_ros.nodes.running import run
+from siamfcpp_ros.srv import InitTarget
+from siamfcpp_ros.tracking.encodings import decode_compressed
+from siamfcpp_ros.tracking.estimate import NO_BOX
+from siamfcpp_ros.window import POLL_SECONDS, Window
+
+HINT = "Click a target, or drag a box round it. Right click stops. Esc closes."
+
+
+class WindowNode(Node):
+    def __init__(self) -> None:
+        super().__init__("tracker_window")
+        self._window = Window("siamfcpp", f"Waiting for {self.resolve_topic_name(COMPRESSED_OVERLAY)}")
+        self._window.show(np.zeros((360, 640, 3), np.uint8))
+        self._arrived: CompressedImage | None = None
+        self._shown: tuple[Any, int, int] | None = None  # the picture's stamp, width and height
+        self._camera_size: tuple[int, int] | None = None
+        self._init_target = self.create_client(InitTarget, "init_target")
+        self._stop_tracking = self.create_client(Trigger, "stop_tracking")
+        self.create_subscription(CompressedImage, COMPRESSED_OVERLAY, self._on_picture, 1)
+        self.create_subscription(Track, "track", self._on_track, 1)
+        self.create_timer(POLL_SECONDS, self._refresh, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def destroy_node(self) -> None:
+        self._window.close()
+        super().destroy_node()
+
+    def _on_picture(self, picture: CompressedImage) -> None:
+        self._arrived = picture
+
+    def _on_track(self, track: Track) -> None:
+        if track.image_width:
+            self._camera_size = track.image_width, track.image_height
+
+    def _refresh(self) -> None:
+        # The mouse comes first: what it did was done on the picture that is still up.
+        gesture = self._window.gesture()
+        if self._window.closed:
+            raise SystemExit
+        if gesture is NO_BOX:
+            self._call(self._stop_tracking, Trigger.Request())
+        elif gesture and self._shown and self._camera_size:
+            stamp, *size = self._shown
+            x, y, width, height = (np.tile(np.divide(self._camera_size, size), 2) * gesture).tolist()
+            self._call(self._init_target, InitTarget.Request(x=x, y=y, width=width, height=height, stamp=stamp))
+        if self._arrived and self._camera_size:
+            self._show(self._arrived)
+            self._arrived = None
+
+    def _show(self, picture: CompressedImage) -> None:
+        try:
+            frame = decode_compressed(picture.data)
+        except UserError as error:
+            self.get_logger().warning(f"skipped a picture: {error}", throttle_duration_sec=5.0)
+            return
+        if self._shown is None:
+            self._window.message = HINT
+        self._window.show(frame)
+        self._shown = picture.header.stamp, frame.width, frame.height
+
+    def _call(self, client: Client, request: Any) -> None:
+        if client.service_is_ready():
+            client.call_async(request).add_done_callback(lambda future: self._answered(future.result()))
+        else:
+            self._refused(f"nothing serves {self.resolve_service_name(client.srv_name)}")
+
+    def _answered(self, response: Any) -> None:
+        if response.success:
+            self._window.message = HINT
+        else:
+            self._refused(response.message)
+
+    def _refused(self, reason: str) -> None:
+        self._window.message = f"Refused: {reason}"
+        self.get_logger().warning(reason)
+
+
+def main() -> None:
+    run(WindowNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,152 @@
+"""A window that shows the picture, and takes a target from a click or a drag."""
+
+import functools
+import os
+import time
+from typing import Any
+
+import cv2
+import numpy as np
+
+from siamfcpp_ros.drawing import annotate
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.tracking.click import ClickToBox
+from siamfcpp_ros.tracking.estimate import NO_BOX, Box, Estimate, State
+from siamfcpp_ros.tracking.frame import Frame, as_frame
+
+HINT = "Click a target, or drag a box round it. Esc closes."
+SMALLEST_DRAG = 6  # screen pixels; a shorter one is a click by an unsteady hand
+NARROWEST, DESKTOP_SHARE = 640, 0.8
+BAR_HEIGHT = 28
+BACKGROUND, INK = (20, 20, 20), (235, 235, 235)
+POLL_SECONDS = 0.01
+
+
+@functools.cache
+def _pygame() -> Any:
+    os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"
+    os.environ["SDL_NO_SIGNAL_HANDLERS"] = "1"
+    os.environ["SDL_MOUSE_FOCUS_CLICKTHROUGH"] = "1"  # or the click that focuses the window is lost
+    import pygame
+
+    return pygame
+
+
+def has_screen() -> bool:
+    # Without either, SDL would take over the console's frame buffer.
+    if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        return False
+    pygame = _pygame()
+    try:
+        pygame.display.init()
+    except pygame.error:
+        return False
+    if pygame.display.get_driver() in ("x11", "wayland"):
+        return True
+    pygame.display.quit()
+    return False
+
+
+class Window:
+    def __init__(self, title: str, hint: str = HINT) -> None:
+        if not has_screen():
+            raise UserError("there is no screen to open a window on")
+        self.message = hint  # the line under the picture
+        self.closed = False
+        self._pygame = _pygame()
+        self._pygame.display.set_caption(title)
+        self._shown: tuple[Frame, Estimate | None] | None = None
+        self._size = 1, 1  # of the picture on the screen, whose corner is the window's
+        self._clicks: ClickToBox | None = None
+
+    def __enter__(self) -> "Window":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.closed = True
+        self._pygame.display.quit()
+
+    def show(self, frame: Frame | np.ndarray, estimate: Estimate | None = None) -> None:
+        """Leave `estimate` out for a picture that is annotated already."""
+        frame, pygame = as_frame(frame), self._pygame
+        if self._shown is None or (self._shown[0].width, self._shown[0].height) != (frame.width, frame.height):
+            width, height = np.multiply(pygame.display.get_desktop_sizes()[0], DESKTOP_SHARE)
+            scale = min(max(NARROWEST / frame.width, 1), width / frame.width, height / frame.height)
+            size = max(round(frame.width * scale), 1), round(frame.height * scale) + BAR_HEIGHT
+            pygame.display.set_mode(size, pygame.RESIZABLE)
+        self._shown = frame, estimate
+        self._draw()
+
+    def pick(self, frame: Frame | np.ndarray) -> Box | None:
+        """Shows `frame` until a target is chosen. None if the window is closed instead."""
+        self.show(frame, Estimate(State.IDLE))
+        box = None
+        while box is None and not self.closed:
+            box = self.choice(frame, wait=1)
+        return box
+
+    def choice(self, frame: Frame | np.ndarray, wait: float = 0) -> Box | None:
+        """The box of a target chosen within `wait` seconds on `frame`, which is the one shown."""
+        deadline = time.monotonic() + wait
+        while (gesture := self.gesture()) in (None, NO_BOX):
+            if self.closed or (left := deadline - time.monotonic()) <= 0:
+                return None
+            time.sleep(min(left, POLL_SECONDS))
+        if gesture is None or gesture.width:
+            return gesture
+        self._clicks = self._clicks or ClickToBox()
+        return self._clicks.box(frame, gesture.x, gesture.y)
+
+    def gesture(self) -> Box | None:
+        """In the shown picture's pixels: a dragged box, a click as a box of no size, or NO_BOX for a right click.
+
+        It does not return while the button is held, so that a moving target stays under the box being drawn.
+        """
+        pygame = self._pygame
+        pressed = None
+        while not self.closed and ((event := pygame.event.poll()) or pressed):
+            if not event:
+                self._draw(dragged=(pressed, pygame.mouse.get_pos()))
+                time.sleep(POLL_SECONDS)
+            elif event.type == pygame.QUIT or (event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE):
+                self.closed = True
+            elif event.type in (pygame.WINDOWEXPOSED, pygame.WINDOWSIZECHANGED):
+                self._draw()
+            elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_RIGHT:
+                return NO_BOX
+            elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
+                pressed = event.pos if np.less(event.pos, self._size).all() else None
+            elif event.type == pygame.MOUSEBUTTONUP and event.button == pygame.BUTTON_LEFT and pressed and self._shown:
+                return gesture_box(pressed, event.pos, self._size, (self._shown[0].width, self._shown[0].height))
+        return None
+
+    def _draw(self, dragged: Any = None) -> None:
+        if self._shown is None:
+            return
+        frame, estimate = self._shown
+        screen = self._pygame.display.get_surface()
+        width, height = screen.get_width(), max(screen.get_height(), BAR_HEIGHT + 1)
+        scale = min(width / frame.width, (height - BAR_HEIGHT) / frame.height)
+        self._size = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
+        picture = cv2.resize(frame.bgr(), self._size)
+        if estimate:
+            annotate(picture, estimate, scale)
+        if dragged:
+            cv2.rectangle(picture, dragged[0], dragged[1], INK, 2)
+        margins = 0, height - self._size[1], 0, width - self._size[0]
+        canvas = cv2.copyMakeBorder(picture, *margins, cv2.BORDER_CONSTANT, value=BACKGROUND)
+        cv2.putText(canvas, self.message, (8, height - 9), cv2.FONT_HERSHEY_SIMPLEX, 0.45, INK, 1, cv2.LINE_AA)
+        screen.blit(self._pygame.image.frombuffer(canvas.data, (width, height), "BGR"), (0, 0))
+        self._pygame.display.flip()
+
+
+def gesture_box(start: tuple[int, int], end: tuple[int, int], shown: tuple[int, int], size: tuple[int, int]) -> Box:
+    """From where the button went down and up, on a picture of `size` that is shown at another."""
+    corners = np.clip([start, end], 0, shown)
+    scale, reach = np.divide(size, shown), np.ptp(corners, axis=0)
+    if reach.max() < SMALLEST_DRAG or reach.min() < 2:
+        return Box(*(corners[0] * scale).tolist(), 0.0, 0.0)
+    return Box(*(corners.min(axis=0) * scale).tolist(), *np.maximum(reach * scale, 1).tolist())
