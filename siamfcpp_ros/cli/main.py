@@ -11,7 +11,7 @@ from siamfcpp_ros.cli import commands
 from siamfcpp_ros.errors import UserError
 
 EXTRAS = {"torch": "train", "pydantic": "train", "huggingface_hub": "train", "safetensors": "train", "rclpy": "ros"}
-MODULES = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
+MODULES = {module.name.rstrip("_").replace("_", "-"): module.name for module in pkgutil.iter_modules(commands.__path__)}
 
 
 class Commands(click.Group):

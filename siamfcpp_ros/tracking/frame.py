@@ -31,7 +31,7 @@ class BgrFrame(Frame):
         self.height, self.width = pixels.shape[:2]
 
     def sample(self, left: float, top: float, step: float, size: tuple[int, int], fill: Colour) -> np.ndarray:
-        to_frame = np.array([[step, 0, left], [0, step, top]])
+        to_frame = np.array([[step, 0, left], [0, step, top]], float)
         return cv2.warpAffine(
             self._pixels, to_frame, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderValue=fill
         )

@@ -50,6 +50,7 @@ class Matcher:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._spec = engine.model.spec
+        self.search_ratio = self._spec.search_size / self._spec.template_size
         hann = np.hanning(self._spec.cells)
         self._window = np.outer(hann, hann).ravel().astype(np.float32)
 

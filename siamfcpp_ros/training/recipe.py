@@ -8,6 +8,7 @@ import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.tracking.settings import Settings
 
 RECIPES = Path(__file__).parent / "recipes"
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -59,6 +60,12 @@ class Recipe(Strict):
     pairs: PairSettings = PairSettings()
     tracking: dict[str, float] = {}
     seed: NonNegativeInt = 0
+
+    @pydantic.field_validator("tracking")
+    @classmethod
+    def _are_settings(cls, values: dict[str, float]) -> dict[str, float]:
+        Settings().changed(values)
+        return values
 
     def frozen_stages(self, progress: float) -> int:
         begun = [stage for stage in self.stages if stage.start <= progress]

@@ -49,6 +49,8 @@ class Run:
         if recipe.pretrained:
             load_pretrained(run.network, recipe.pretrained)
             run.average.load_state_dict(run.network.state_dict())
+        elif recipe.frozen_stages(0):
+            raise UserError("the recipe freezes backbone stages, which would stay random: give --pretrained weights")
         return run
 
     @classmethod
@@ -99,9 +101,10 @@ class Run:
             print(json.dumps(position | {name: round(value, 4) for name, value in losses.items()}), file=log)
 
 
-def export_run(folder: Path, destination: Path) -> Model:
+def export_run(folder: Path, destination: Path, search_size: int | None = None) -> Model:
     run = Run.resume(folder, torch.device("cpu"))
     recipe = run.recipe
+    run.average.search_size = search_size or run.average.search_size
     provenance = {
         "origin": "siamfcpp train",
         "data": run.datasets,
