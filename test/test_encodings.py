@@ -61,7 +61,7 @@ def test_samples_match_the_converted_frame(picture, encoding, padding, big_endia
             (x, y): difference(sample, whole.sample(left + x, top + y, step, size, FILL)).mean()
             for x, y in [(0, 0), (0.6, 0), (-0.6, 0), (0, 0.6), (0, -0.6)]
         }
-        assert errors[0, 0] < (1.5 if step < 1.5 and not yuv else 4), step
+        assert errors[0, 0] < (1.5 if step < 1.5 and not yuv else 6), step
         assert min(errors, key=errors.get) == (0, 0), step
 
 

@@ -73,7 +73,7 @@ def decode_raw(encoding: str, width: int, height: int, step: int, is_bigendian: 
 def decode_compressed(data: Any, format_: str = "") -> Frame:
     """A JPEG or a PNG, told by its content. The message's `format` only tells a Bayer mosaic from grey."""
     content = np.frombuffer(data, np.uint8)
-    width, height = _claimed_size(content.data)
+    width, height = claimed_size(content)
     if width * height > MOST_PIXELS:
         raise UserError(f"a compressed image of {width}x{height} is past the limit of {MOST_PIXELS:,} pixels")
     _check_sides(width, height)
@@ -96,8 +96,9 @@ def _check_sides(width: int, height: int) -> None:
         raise UserError(f"an image of {width}x{height}: each side must be {SHORTEST_SIDE} to {LONGEST_SIDE} pixels")
 
 
-def _claimed_size(content: memoryview) -> tuple[int, int]:
-    """Width and height from the header, since OpenCV would allocate them first."""
+def claimed_size(data: Any) -> tuple[int, int]:
+    """A compressed image's width and height from its header, since OpenCV would allocate them first."""
+    content = np.frombuffer(data, np.uint8).data
     try:
         if content[:16] == b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR":
             return struct.unpack_from(">II", content, 16)
