@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.20)
 project(siamfcpp_ros)
 
 option(INTERFACES_ONLY "Build only the messages and services, as a pip install does on first use" OFF)
@@ -31,6 +31,25 @@ if(NOT INTERFACES_ONLY)
   # empty __init__.py there, so this must come after it.
   install(DIRECTORY ${PROJECT_NAME} DESTINATION ${PYTHON_INSTALL_DIR} PATTERN __pycache__ EXCLUDE)
   install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+
+  # `ros2 run siamfcpp_ros NAME_node` for each nodes/NAME.py that has a main, and `ros2 run siamfcpp_ros siamfcpp`.
+  function(install_program name module)
+    set(program ${PROJECT_BINARY_DIR}/programs/${name})
+    file(WRITE ${program}.in "#!/usr/bin/env python3\nfrom ${module} import main\n\nmain()\n")
+    configure_file(${program}.in ${program} COPYONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
+      GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+    install(PROGRAMS ${program} DESTINATION lib/${PROJECT_NAME})
+  endfunction()
+  file(GLOB modules CONFIGURE_DEPENDS ${PROJECT_NAME}/nodes/*.py)
+  foreach(module ${modules})
+    file(STRINGS ${module} main REGEX "^def main")
+    if(main)
+      get_filename_component(name ${module} NAME_WE)
+      install_program(${name}_node ${PROJECT_NAME}.nodes.${name})
+    endif()
+  endforeach()
+  install_program(siamfcpp ${PROJECT_NAME}.cli.main)
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/programs/siamfcpp DESTINATION bin)
 endif()
 
 ament_package()

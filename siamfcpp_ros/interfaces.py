@@ -47,6 +47,8 @@ def built(source: Path) -> Path:
     rclpy = importlib.util.find_spec("rclpy")
     if rclpy is None:
         raise ModuleNotFoundError("No module named 'rclpy': source ROS 2, or install the ros extra", name="rclpy")
+    if os.environ.get("ROS_DISTRO") and "ros_wheels_bootstrapper" in sys.modules:
+        raise UserError("a ROS 2 is sourced, and the ROS 2 wheels would mix with it: install without the ros extra")
     key = hashlib.sha256(f"{rclpy.origin} {sys.version} {Path(str(rclpy.origin)).stat().st_mtime}".encode())
     definitions = sorted([*source.glob("msg/*.msg"), *source.glob("srv/*.srv")])
     for path in definitions:

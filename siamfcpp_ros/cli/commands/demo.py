@@ -1,0 +1,65 @@
+"""`siamfcpp demo`: the tracker, a camera and a target over real ROS 2."""
+
+import importlib
+import math
+import time
+from pathlib import Path
+
+import click
+
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.tracking.estimate import Box
+
+
+@click.command()
+@click.argument("video", required=False)
+@click.option("--box", metavar="X,Y,W,H", help="The target in the first frame.")
+@click.option("--click", "point", metavar="X,Y", help="A point on the target in the first frame.")
+@click.option("--model", default="default", help="A shipped model's name, or a model's folder.")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The annotated video to write.")
+@click.option("--seconds", type=click.FloatRange(0, min_open=True), default=60.0, help="The limit with no window.")
+@click.option("--no-window", is_flag=True, help="Act as if there were no screen.")
+def command(
+    video: str | None, box: str | None, point: str | None, model: str, out: Path | None, seconds: float, no_window: bool
+) -> None:
+    """Follow a target over real ROS 2, in generated footage or in VIDEO: a file, a folder of images or a camera.
+
+    With a screen, click or drag in the window to choose a target. Without one, the demo ends by itself and leaves
+    an annotated video in demo_output/.
+    """
+    importlib.import_module("rclpy")  # the first thing to be missed without ROS, which the message then names
+    from siamfcpp_ros.nodes.camera import generated_footage
+    from siamfcpp_ros.nodes.dds import confine_to_this_machine
+    from siamfcpp_ros.nodes.demo import Demo
+    from siamfcpp_ros.nodes.running import run
+    from siamfcpp_ros.sources import open_source
+    from siamfcpp_ros.video import VideoWriter
+    from siamfcpp_ros.window import has_screen
+
+    window = has_screen() and not no_window
+    source = open_source(video) if video else generated_footage()
+    target = _given_target(box, point)
+    if target is None and not video:
+        target = generated_footage().box(0)
+    elif target is None and not window:
+        click.echo("No screen, --box or --click: following whatever is in the middle of the first frame.")
+        _, frame = next(iter(source))
+        target = Box(frame.width / 2, frame.height / 2, 0.0, 0.0)
+    if out is None and not window:
+        out = Path("demo_output", time.strftime("demo_%Y-%m-%d_%H-%M-%S.mp4"))
+    if out is not None and out.exists():
+        raise UserError(f"{out} exists already: remove it or choose another name")
+    writer = VideoWriter(out, source.fps) if out else None
+    confine_to_this_machine()
+    run(lambda: Demo(video or "generated", model, target, writer, math.inf if window else seconds, window))
+
+
+def _given_target(box: str | None, point: str | None) -> Box | None:
+    if box and point:
+        raise click.UsageError("give --box or --click, not both")
+    if not (text := box or point):
+        return None
+    try:
+        return Box(*map(float, text.replace(",", " ").split()), *(() if box else (0.0, 0.0)))
+    except (TypeError, ValueError) as error:
+        raise click.UsageError(f"expected {'X,Y,W,H' if box else 'X,Y'} in pixels, not {text}") from error

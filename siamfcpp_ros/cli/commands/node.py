@@ -1,0 +1,28 @@
+"""`siamfcpp node`: a ROS 2 node, where there is no `ros2` command."""
+
+import importlib
+from pathlib import Path
+
+import click
+
+from siamfcpp_ros import nodes
+
+# Read, not imported, so that the help needs no ROS.
+NAMES = sorted(path.stem for path in Path(nodes.__path__[0]).glob("*.py") if "\ndef main(" in path.read_text("utf-8"))
+
+
+@click.command(context_settings={"ignore_unknown_options": True}, epilog=f"NAME is one of {', '.join(NAMES)}.")
+@click.argument("arguments", metavar="[NAME] [--ros-args ...]", nargs=-1, type=click.UNPROCESSED)
+def command(arguments: tuple[str, ...]) -> None:
+    """Run the tracker's ROS 2 node, or the one named.
+
+    \b
+    siamfcpp node --ros-args -r image:=/camera/image_raw -p engine:=tensorrt
+    siamfcpp node camera --ros-args -p source:=flight.mp4
+    """
+    own = arguments[: arguments.index("--ros-args")] if "--ros-args" in arguments else arguments
+    name = own[0] if own else "tracker"
+    if name not in NAMES or len(own) > 1:
+        raise click.UsageError(f"expected one of {', '.join(NAMES)}, or --ros-args, but got {' '.join(own)}")
+    importlib.import_module("rclpy")  # the first thing to be missed without ROS, which the message then names
+    importlib.import_module(f"{nodes.__name__}.{name}").main()  # rclpy reads sys.argv itself

@@ -1,0 +1,101 @@
+"""Runs a node until it ends or is told to."""
+
+import ctypes
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.logging import get_logger
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from siamfcpp_ros.errors import UserError
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
+
+def run(make_node: Callable[[], Node]) -> None:
+    """A node ends itself by raising SystemExit, or UserError, from a callback. `destroy_node` is always called."""
+    _keep_image_buffers()
+    # rclpy's own handlers shut the context down under threads that are still publishing.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    signalled = _signal_pipe()
+    handler = _ToRosLog()
+    library_log = logging.getLogger("siamfcpp_ros")
+    library_log.addHandler(handler)
+    library_log.setLevel(logging.INFO)
+    library_log.propagate = False
+    node, status = None, 0
+    try:
+        node = make_node()
+        handler.logger = node.get_logger()
+        _spin(node, signalled)
+    except UserError as error:
+        handler.logger.fatal(str(error))
+        status = 1
+    except SystemExit as request:
+        status = request.code if isinstance(request.code, int) else int(request.code is not None)
+    finally:
+        if node is not None:
+            node.destroy_node()
+        rclpy.try_shutdown()
+    if any(thread.daemon and thread.name != "signals" for thread in threading.enumerate()):
+        # An engine build cannot be interrupted, and aborts the process if Python is torn down around it.
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)
+
+
+def _spin(node: Node, signalled: int) -> None:
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    end = node.create_guard_condition(sys.exit)
+
+    def wait_for_signal() -> None:
+        os.read(signalled, 1)
+        end.trigger()
+
+    threading.Thread(target=wait_for_signal, name="signals", daemon=True).start()
+    while rclpy.ok():
+        try:
+            executor.spin_once()
+        except rclpy_implementation.RCLError as error:  # a client that died, or a transition that is not allowed
+            node.get_logger().error(f"a request failed: {error}", throttle_duration_sec=1.0)
+
+
+def _signal_pipe() -> int:
+    """Becomes readable on SIGINT or SIGTERM, even while the main thread waits inside ROS."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing)
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: None)
+    return reading
+
+
+def _keep_image_buffers() -> None:
+    """By default glibc returns each freed image to the system, and the next one pays for its pages again."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+    libc.mallopt(M_TRIM_THRESHOLD, 64 << 20)
+
+
+class _ToRosLog(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.logger = get_logger("siamfcpp_ros")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to the line that logs.
+        if record.levelno >= logging.ERROR:
+            self.logger.error(self.format(record))
+        elif record.levelno >= logging.WARNING:
+            self.logger.warning(self.format(record))
+        else:
+            self.logger.info(self.format(record))

@@ -1,0 +1,130 @@
+"""The tracker node. Its topics and parameters are in docs/node.md."""
+
+import time
+
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import Header
+
+from siamfcpp_ros.msg import TargetChoice, Track
+from siamfcpp_ros.nodes import messages
+from siamfcpp_ros.nodes.bearings import Bearings
+from siamfcpp_ros.nodes.camera_input import CameraInput
+from siamfcpp_ros.nodes.diagnostics import Diagnostics
+from siamfcpp_ros.nodes.parameters import declare
+from siamfcpp_ros.nodes.requests import Requests
+from siamfcpp_ros.nodes.running import run
+from siamfcpp_ros.nodes.tracker_setup import TrackerSetup
+from siamfcpp_ros.nodes.viewers import Viewers
+from siamfcpp_ros.tracking.history import History
+from siamfcpp_ros.tracking.live import LiveTracking
+from siamfcpp_ros.tracking.session import Choice, Report
+
+CLOSING_SECONDS = 1.0
+CHOICES_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # a recorder may start late
+
+
+class TrackerNode(LifecycleNode):
+    def __init__(self) -> None:
+        super().__init__("tracker")
+        seconds = declare(self, "history_seconds", 3.0, "How far back a target may be chosen.", 0, 60)
+        megabytes = declare(self, "history_megabytes", 256.0, "The most memory that those frames take.", 0, 16384)
+        timeout = declare(self, "camera_timeout", 0.5, "Seconds without a frame until NO_CAMERA.", 0.05, 3600)
+        autostart = declare(self, "autostart", True, "Configure and activate without a lifecycle manager.")
+        self._active, self._frame_id = False, ""
+        self._tracks = self.create_publisher(Track, "track", 10)
+        self._choices = self.create_publisher(TargetChoice, "target_choice", CHOICES_QOS)
+        self._detections = None
+        if messages.Detection2DArray is not None:
+            self._detections = self.create_publisher(messages.Detection2DArray, "detections", 10)
+        else:
+            self.get_logger().warning("vision_msgs is not installed, so there is no detections or target_detection")
+        self._live = LiveTracking(History(seconds, int(megabytes * 1e6)), timeout, self._report, self._record)
+        self._setup = TrackerSetup(self, self._live)
+        self._camera = CameraInput(self, self._live)
+        self._requests = Requests(self, self._live, self._hindrance)
+        self._diagnostics = Diagnostics(self, self._live)
+        self._bearings = Bearings(self)
+        self._viewers = Viewers(self, self._requests.choose)
+        # Not on ROS time, which may be paused.
+        self.create_timer(1.0, self._check, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        if autostart:
+            self.trigger_configure()
+            self.trigger_activate()
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._setup.open()
+        self._requests.chooser.prepare()
+        return super().on_configure(state)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._active = True
+        self._live.watch_camera()
+        self._camera.start()
+        return super().on_activate(state)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._pause()
+        return super().on_deactivate(state)
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._setup.close()
+        return super().on_cleanup(state)
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._pause()
+        self._setup.close()
+        return super().on_shutdown(state)
+
+    def destroy_node(self) -> None:
+        self._requests.chooser.close()
+        self._pause()
+        self._setup.close()
+        self._live.close(CLOSING_SECONDS)
+        self._viewers.close()
+        super().destroy_node()
+
+    def _pause(self) -> None:
+        self._active = False
+        self._camera.stop()
+        self._live.pause()
+
+    def _hindrance(self) -> str:
+        if not self._active:
+            return "the node is not active"
+        return "" if self._setup.engine else "the engine is loading, which can take minutes the first time"
+
+    def _check(self) -> None:
+        self._diagnostics.publish(self._hindrance(), str(self._setup.engine or "none"), self._camera.description)
+        self._setup.reopen_if_failing()
+
+    def _report(self, report: Report) -> None:
+        if report.shot is not None:
+            header = report.shot.header
+            self._frame_id = header.frame_id
+        else:
+            header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self._frame_id)
+        track = messages.track_message(header, report)
+        track.dropped_frames = self._live.health.dropped
+        self._bearings.fill(track, report.estimate)
+        if report.shot is not None:
+            track.latency = time.monotonic() - report.shot.arrived
+        self._tracks.publish(track)
+        if self._detections is not None and self._detections.get_subscription_count():
+            self._detections.publish(messages.detections_message(track))
+        self._viewers.offer(header, report.frame, report.estimate)
+        self._diagnostics.note(report, track.latency)
+        if report.shot is None and self._active:
+            self._live.health.warn("camera", f"no frames on {self._camera.description}, so nothing is tracked")
+
+    def _record(self, choice: Choice) -> None:
+        self._choices.publish(messages.choice_message(choice))
+
+
+def main() -> None:
+    run(TrackerNode)
+
+
+if __name__ == "__main__":
+    main()

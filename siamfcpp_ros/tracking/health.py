@@ -1,0 +1,42 @@
+"""Counts what goes wrong on a live camera, and says so without flooding the log."""
+
+import logging
+import math
+import time
+
+REPEAT_SECONDS = 5.0
+
+log = logging.getLogger(__name__)
+
+
+class Health:
+    def __init__(self) -> None:
+        self.received = self.dropped = self.refused = self.faults = 0
+        self.last_refusal = self.last_fault = ""
+        self.refused_at = self.failed_at = -math.inf
+        self.failing_since: float | None = None
+        self._said: dict[str, float] = {}
+
+    def frame_refused(self, error: Exception) -> None:
+        self.refused += 1
+        self.last_refusal, self.refused_at = str(error), time.monotonic()
+        self.warn("frame", f"skipped a frame: {error} ({self.refused} so far)")
+
+    def engine_failed(self, error: Exception) -> None:
+        self.faults += 1
+        self.last_fault = f"{type(error).__name__}: {error}"
+        self.failed_at = time.monotonic()
+        self.failing_since = self.failing_since or self.failed_at
+        self.warn("engine", f"no box, as the engine failed: {self.last_fault} ({self.faults} so far)")
+
+    def engine_worked(self) -> None:
+        self.failing_since = None
+
+    def size_changed(self, old: tuple[int, int], new: tuple[int, int]) -> None:
+        log.warning("the image went from %dx%d to %dx%d, so the target is dropped: choose it again", *old, *new)
+
+    def warn(self, subject: str, message: str) -> None:
+        now = time.monotonic()
+        if now - self._said.get(subject, -math.inf) >= REPEAT_SECONDS:
+            self._said[subject] = now
+            log.warning("%s", message)
