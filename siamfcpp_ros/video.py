@@ -17,13 +17,24 @@ VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi")
 LONGEST_SIDE = 1920
 
 
+def check_video_name(path: Path) -> None:
+    if path.suffix.lower() not in VIDEO_SUFFIXES:
+        raise UserError(f"{path}: a video's name must end in one of {', '.join(VIDEO_SUFFIXES)}")
+
+
+def video_size(width: int, height: int, longest_side: float) -> tuple[int, int]:
+    """Players expect 4:2:0, whose sides are even."""
+    scale = min(longest_side / max(width, height), 1)
+    width, height = (max(round(side * scale) + 1, 2) // 2 * 2 for side in (width, height))
+    return width, height
+
+
 class VideoWriter:
     """A context manager. The first picture sets the size, up to `longest_side`; others are fitted into it."""
 
     def __init__(self, path: str | Path, fps: float, longest_side: int = LONGEST_SIDE) -> None:
         self.path = Path(path)
-        if self.path.suffix.lower() not in VIDEO_SUFFIXES:
-            raise UserError(f"{path}: a video's name must end in one of {', '.join(VIDEO_SUFFIXES)}")
+        check_video_name(self.path)
         self._rate = Fraction(min(max(fps, 0.1), 1000)).limit_denominator(1001)
         self._longest_side = longest_side
         self._stream: Any = None
@@ -56,9 +67,7 @@ class VideoWriter:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._container = av.open(str(self.path.absolute()), "w")
         self._stream = self._container.add_stream("h264", self._rate, options={"preset": "superfast", "crf": "24"})
-        scale = min(self._longest_side / max(width, height), 1)
-        # Players expect 4:2:0, whose sides are even.
-        self._stream.width, self._stream.height = (max(round(side * scale) + 1, 2) // 2 * 2 for side in (width, height))
+        self._stream.width, self._stream.height = video_size(width, height, self._longest_side)
         self._stream.pix_fmt = "yuv420p"
 
     def __enter__(self) -> "VideoWriter":

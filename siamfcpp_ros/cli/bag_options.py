@@ -1,0 +1,66 @@
+"""What `track` and `report` share."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+from click.core import ParameterSource
+
+from siamfcpp_ros.cli.options import TrackerOptions
+from siamfcpp_ros.errors import UserError
+
+if TYPE_CHECKING:
+    from siamfcpp_ros.evaluation.bags.flight import Flight
+    from siamfcpp_ros.evaluation.bags.replay import Replay
+
+BAG_OPTIONS = [
+    click.option("--topic", help="The bag's image topic, if it has several."),
+    click.option("--track-topic", help="The bag's track topic, if it has several."),
+    click.option(
+        "--truth",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="Score against the bag's ground truth: a text file, or CVAT's .xml or .zip.",
+    ),
+    click.option("--cvat-track", type=int, help="The id of the target's track, if CVAT's file has several objects."),
+]
+
+
+def bag_options(function: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(BAG_OPTIONS):
+        function = option(function)
+    return function
+
+
+def given(*names: str) -> bool:
+    """Whether the user typed any of these options."""
+    context = click.get_current_context()
+    return any(context.get_parameter_source(name) is not ParameterSource.DEFAULT for name in names)
+
+
+def replayed(flight: "Flight", make_tracker: TrackerOptions) -> "Replay":
+    """On the model that flew, unless the user names one."""
+    from siamfcpp_ros.evaluation.bags.replay import flown_model, replay
+
+    if not given("model") and (name := flown_model(flight)):
+        make_tracker = dataclasses.replace(make_tracker, model=name)
+    return replay(flight, make_tracker(), make_tracker.settings)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None], overwrite: bool) -> None:
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise UserError(f"{path} is named twice: each output needs a file of its own")
+        if path.exists() and not overwrite:
+            raise UserError(f"{path} exists already: choose another name, or pass --overwrite")
+        taken.add(path.resolve())
+
+
+def echo_scores(columns: list[str], rows: list[list[object]], err: bool = False) -> None:
+    from siamfcpp_ros.evaluation.page import cell_text
+
+    for row in [columns, *rows]:
+        cells = (cell_text(cell).rjust(max(len(name), 8)) for cell, name in zip(row, columns, strict=True))
+        click.echo("  ".join(cells), err=err)

@@ -1,0 +1,71 @@
+from pathlib import Path
+
+import click
+
+from siamfcpp_ros.cli.bag_options import bag_options, check_outputs, echo_scores, given, replayed
+from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
+from siamfcpp_ros.errors import UserError
+
+PAGE, UNMARKED = "report.html", "unmarked.mp4"
+
+
+@click.command("report")
+@click.argument("bag", type=click.Path(exists=True, path_type=Path))
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="A folder.  [default: BAG_report, here]")
+@click.option("--replay", is_flag=True, help="Show a replay beside the flight. Any tracker option implies it.")
+@click.option("--no-video", is_flag=True, help="Leave out the annotated videos, which take most of the time.")
+@click.option("--unmarked", is_flag=True, help=f"Also write {UNMARKED}, the frames alone, for labelling.")
+@click.option("--overwrite", is_flag=True, help="Replace an earlier report in the folder.")
+@bag_options
+@tracker_options
+def command(
+    bag: Path,
+    out: Path | None,
+    replay: bool,
+    no_video: bool,
+    unmarked: bool,
+    overwrite: bool,
+    topic: str | None,
+    track_topic: str | None,
+    truth: Path | None,
+    cvat_track: int | None,
+    make_tracker: TrackerOptions,
+) -> None:
+    """Show what the tracker did in a flight's bag, as a web page and a video. Needs no ROS."""
+    from siamfcpp_ros.evaluation.bags.flight import Flight
+    from siamfcpp_ros.evaluation.bags.pictures import write_video
+    from siamfcpp_ros.evaluation.bags.report import write_report
+    from siamfcpp_ros.evaluation.bags.storage import bag_name
+    from siamfcpp_ros.evaluation.bags.truth import read_truth, score_table
+
+    out = out or Path(f"{bag_name(bag)}_report")
+    replay = replay or given("model", "engine", "plain", "settings")
+    videos = {name: out / f"{name}.mp4" for name in ("recorded", "replay")[: 1 + replay] if not no_video}
+    check_outputs([out / PAGE, *videos.values(), out / UNMARKED if unmarked else None], [truth], overwrite)
+    flight = Flight(bag, topic, track_topic)
+    if not flight.track_topic:
+        raise UserError(f"{bag} holds no Track messages. To track in its images: siamfcpp track BAG --box X,Y,W,H")
+    labels = read_truth(truth, flight, cvat_track) if truth else None
+    tracks, notes = {"recorded": flight.published}, []
+    if replay:
+        again = replayed(flight, make_tracker)
+        tracks["replay"], notes = again.published, [f"the replay ran with {_changes(make_tracker)}", *again.notes]
+    by_frame = {name: flight.by_frame(rows) for name, rows in tracks.items()}
+    if labels is not None:
+        echo_scores(*score_table(labels, by_frame))
+    if not flight.image_topic:
+        videos, notes = {}, [*notes, "the bag holds no camera images, so there are no pictures"]
+    elif unmarked:
+        write_video(out / UNMARKED, flight, None)
+    for name, path in videos.items():
+        write_video(path, flight, by_frame[name])
+    write_report(out / PAGE, flight, tracks, labels, list(videos.values()), notes)
+    for note in [*flight.notes, *notes]:
+        click.echo(f"Note: {note}", err=True)
+    click.echo(out / PAGE)
+
+
+def _changes(options: TrackerOptions) -> str:
+    words = [f"--{name} {getattr(options, name)}" for name in ("model", "engine") if given(name)]
+    words += ["--plain"] * options.plain + [f"--set {name}={value:g}" for name, value in options.settings.items()]
+    return " ".join(words) or "no options"

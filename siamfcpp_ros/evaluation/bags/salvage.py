@@ -1,0 +1,108 @@
+"""Reads storage files that rosbags refuses because they were never closed. Each reader raises where the file ends."""
+
+import io
+import struct
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import apsw
+import lz4.frame
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MCAP_MAGIC = b"\x89MCAP0\r\n"
+FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK = 2, 3, 4, 5, 6
+
+
+class Topic(NamedTuple):
+    name: str
+    type: str
+    definition: str  # empty if the bag does not carry it
+
+
+class Record(NamedTuple):
+    topic: Topic
+    time: int  # when the recorder received it, in nanoseconds
+    data: bytes
+
+
+Wanted = Callable[[Topic], bool]
+
+
+def salvage_mcap(file: Path, wanted: Wanted) -> Iterator[Record]:
+    """From front to back, since the index is written last."""
+    schemas: dict[int, tuple[str, str]] = {}
+    topics: dict[int, Topic] = {}
+    with file.open("rb") as stream:
+        if stream.read(len(MCAP_MAGIC)) != MCAP_MAGIC:
+            raise ValueError("not an MCAP file")
+        for code, content in _mcap_records(stream, file.stat().st_size):
+            if code == SCHEMA:
+                name, encoding, text = _strings(content, 2, 3)
+                schemas[struct.unpack_from("<H", content)[0]] = name, text if encoding == "ros2msg" else ""
+            elif code == CHANNEL:
+                channel, schema = struct.unpack_from("<HH", content)
+                topics[channel] = Topic(_strings(content, 4, 1)[0], *schemas.get(schema, ("", "")))
+            elif code == MESSAGE:
+                channel, _, time = struct.unpack_from("<HIQ", content)
+                if wanted(topics[channel]):
+                    yield Record(topics[channel], time, content[22:])
+            elif code == FOOTER:
+                return
+    raise EOFError
+
+
+def _mcap_records(stream: BinaryIO, end: int) -> Iterator[tuple[int, bytes]]:
+    """Whole records, with chunks opened."""
+    while stream.tell() < end:
+        code, claimed = struct.unpack("<BQ", stream.read(9))
+        size = min(claimed, end - stream.tell())
+        content, following = stream.read(size), stream.read(1)
+        stream.seek(-len(following), io.SEEK_CUR)
+        # A file system leaves zeros where nothing was written. If they follow a record, they may begin inside it.
+        unwritten = following == b"\0"
+        if code != CHUNK:
+            if size < claimed or unwritten:
+                raise EOFError
+            yield code, content
+            continue
+        (compression,) = _strings(content, 28, 1)
+        content = content[40 + len(compression) :]
+        if compression:
+            unpacker = {"zstd": zstd.ZstdDecompressor, "lz4": lz4.frame.LZ4FrameDecompressor}[compression]
+            content = unpacker().decompress(content)
+        elif unwritten:
+            content += following
+        yield from _mcap_records(io.BytesIO(content), len(content))
+
+
+def _strings(content: bytes, offset: int, count: int) -> list[str]:
+    strings = []
+    for _ in range(count):
+        (length,) = struct.unpack_from("<I", content, offset)
+        offset += 4 + length
+        strings.append(content[offset - length : offset].decode(errors="replace"))
+    return strings
+
+
+def salvage_sqlite(file: Path, wanted: Wanted) -> Iterator[Record]:
+    """Row by row, which needs neither an index nor the pages that come later."""
+    with closing(apsw.Connection(str(file), flags=apsw.SQLITE_OPEN_READONLY)) as database:
+        database.execute("PRAGMA writable_schema = ON")  # or a file shorter than its header says is refused whole
+        definitions = {}
+        if list(database.execute("SELECT 1 FROM sqlite_master WHERE name = 'message_definitions'")):
+            query = "SELECT topic_type, encoded_message_definition FROM message_definitions WHERE encoding = 'ros2msg'"
+            definitions = dict(database.execute(query))
+        topics = {
+            key: Topic(name, type_, definitions.get(type_, ""))
+            for key, name, type_ in database.execute("SELECT id, name, type FROM topics")
+        }
+        for key, time, data in database.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id"):
+            if wanted(topics[key]):
+                yield Record(topics[key], time, data)

@@ -1,0 +1,69 @@
+import av
+import cv2
+import numpy as np
+import pytest
+
+from siamfcpp_ros import UserError
+from siamfcpp_ros.sources import list_images, open_source
+from siamfcpp_ros.synthetic import Footage
+from siamfcpp_ros.video import VideoWriter
+
+
+def test_a_folder_is_read_in_natural_order(tmp_path):
+    names = ["img2.JPG", "IMG10.png", "img011.Jpeg", "img100.bmp"]
+    for level, name in enumerate(names):
+        cv2.imwrite(str(tmp_path / name), np.full((8, 8), 50 * level, np.uint8))
+    for name in ("._img2.JPG", "groundtruth.txt"):
+        (tmp_path / name).write_text("not an image")
+    assert [path.name for path in list_images(tmp_path)] == names
+    source = open_source(tmp_path, fps=10)
+    assert source.length == 4
+    assert [(stamp, frame.bgr()[0, 0, 2]) for stamp, frame in source] == [(0, 0), (0.1, 50), (0.2, 100), (0.3, 150)]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("", "holds no images"),
+        ("absent.mp4", "does not exist"),
+        ("x/a.mp4", "not a video"),
+        ("x/a.png", "not an image"),
+    ],
+)
+def test_what_is_no_footage_is_refused_by_name(tmp_path, name, message):
+    (tmp_path / "x").mkdir()
+    (tmp_path / "x/a.mp4").write_text("nothing")
+    (tmp_path / "x/a.png").touch()
+    with pytest.raises(UserError, match=message):
+        list(open_source(tmp_path / name))
+
+
+@pytest.mark.parametrize("name", ["12:30.mp4", "a.MKV", "a.mov", "a.avi"])
+def test_a_video_is_h264_and_reads_back(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    footage = Footage((161, 121), 6)
+    with VideoWriter(name, 25) as video:
+        for _, frame in footage:
+            video.write(frame)
+        video.write(np.full((480, 640, 3), 200, np.uint8))
+    with av.open(str(tmp_path / name)) as container:
+        codec = container.streams.video[0].codec_context
+        assert (codec.name, codec.pix_fmt, codec.width, codec.height) == ("h264", "yuv420p", 162, 122)
+    frames = list(open_source(name))
+    assert [stamp for stamp, _ in frames] == [index / 25 for index in range(7)]
+    assert np.abs(frames[5][1].bgr()[:121, :161].astype(int) - footage.picture(5)).mean() < 8
+    assert abs(frames[6][1].bgr().mean() - 200) < 8
+
+
+@pytest.mark.parametrize("size", [(320, 240), (1280, 720), (300, 500)])
+def test_generated_boxes_fit_the_vehicle_and_the_trees_hide_it(size):
+    footage, empty = Footage(size, seed=1), Footage(size, seed=1)
+    empty._vehicle = np.zeros_like(empty._vehicle)
+    for index in (0, 40, 110):
+        changed = np.abs(footage.picture(index).astype(int) - empty.picture(index)).max(axis=2) > 10
+        box = footage.box(index)
+        assert np.allclose(cv2.boundingRect(changed.astype(np.uint8)), box, atol=0.13 * box.width)
+    hidden, empty = Footage(size, seed=1, occluder=True), Footage(size, seed=1, occluder=True)
+    empty._vehicle = np.zeros_like(empty._vehicle)
+    assert np.array_equal(hidden.picture(75), empty.picture(75))
+    assert 25 <= np.isnan(hidden.truth()[:, 0]).sum() <= 33
