@@ -79,7 +79,8 @@ class Matcher:
 
 def _crop(frame: Frame, centre: tuple[float, float], size: int, scale: float, fill: Colour) -> np.ndarray:
     span = max(round(size / scale), 2) - 1
-    return frame.sample(centre[0] - span / 2, centre[1] - span / 2, span / (size - 1), (size, size), fill)
+    step = float(np.float32(span / (size - 1)))  # rounded as in the authors' code, so that crops match theirs
+    return frame.sample(centre[0] - span / 2, centre[1] - span / 2, step, (size, size), fill)
 
 
 def _finite(output: np.ndarray) -> np.ndarray:

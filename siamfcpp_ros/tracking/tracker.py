@@ -38,7 +38,11 @@ class Tracker:
         """
         self.engine = engine if isinstance(engine, Engine) else open_engine(load_model(model), engine, threads)
         self.plain = plain
-        self.settings = Settings().changed({**self.engine.model.spec.settings, **(settings or {})})
+        try:
+            suited = Settings().changed(self.engine.model.spec.settings)
+        except UserError as error:
+            raise self.engine.model.damaged(str(error)) from error
+        self.settings = suited.changed(settings or {})
         self._matcher = Matcher(self.engine)
         self._follower: PlainFollower | None = None
         self._stamp: float | None = None
