@@ -8,12 +8,17 @@ from siamfcpp_ros.model import Model
 
 
 class Engine(ABC):
-    """Not thread-safe: one thread at a time may call an engine."""
+    """Any thread may call an engine, but only one at a time."""
 
     name: str
+    precision = "FP32"
+    device = "CPU"
 
     def __init__(self, model: Model) -> None:
         self.model = model
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.precision}, {self.device})"
 
     @abstractmethod
     def embed(self, template: np.ndarray) -> np.ndarray:

@@ -1,15 +1,34 @@
 """Turns a torch network into a model that flies without torch."""
 
 import io
+import math
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from siamfcpp_ros.model import SEARCH_GRAPH, TEMPLATE_GRAPH, WEIGHTS, Model, ModelSpec, save_model
+from siamfcpp_ros.engines.onnx_runtime import open_session
+from siamfcpp_ros.engines.reference import Reference, scene
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.model import (
+    INT8_SEARCH_GRAPH,
+    REFERENCE,
+    SEARCH_GRAPH,
+    TEMPLATE_GRAPH,
+    WEIGHTS,
+    Model,
+    ModelSpec,
+    check_unused,
+    save_model,
+)
+from siamfcpp_ros.network.architectures import build_network
+from siamfcpp_ros.network.quantize import quantized_search
+from siamfcpp_ros.network.rewrite import faster_search, simplified
 from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE, SiamFCpp
 
 OPSET = 17
@@ -40,20 +59,50 @@ class SearchGraph(nn.Module):
 
 @torch.no_grad()
 def export_model(
-    network: SiamFCpp, architecture: str, folder: Path, settings: dict[str, float], provenance: dict[str, Any]
+    network: SiamFCpp,
+    architecture: str,
+    folder: Path,
+    settings: dict[str, float],
+    provenance: dict[str, Any],
+    int8_pairs: Iterable[tuple[np.ndarray, np.ndarray]] | None = None,
 ) -> Model:
+    """With `int8_pairs`, a few hundred typical uint8 (template, search) crops, CPUs get an INT8 search graph."""
+    check_unused(folder)
+    if int8_pairs is not None and (architecture != "mobilenet" or (network.search_size + 1) % network.stride):
+        raise UserError("INT8 needs the mobilenet architecture, and a search size of one less than a multiple of 16")
     network = network.cpu().eval()
-    template = torch.zeros(1, TEMPLATE_SIZE, TEMPLATE_SIZE, 4, dtype=torch.uint8)
-    search = torch.zeros(1, network.search_size, network.search_size, 3, dtype=torch.uint8)
+    crops = scene(TEMPLATE_SIZE, network.search_size)
+    template, search = (torch.from_numpy(crop)[None] for crop in crops)
     kernel = TemplateGraph(network)(template)
-    cells = round(SearchGraph(network)(search, kernel).shape[1] ** 0.5)
+    cells = SearchGraph(network)(search, kernel)
+    if not cells.isfinite().all():
+        raise UserError("these weights give outputs that are not finite, so no model was written")
     files = {
-        TEMPLATE_GRAPH: _onnx(TemplateGraph(network), {"template": template}, "kernel"),
-        SEARCH_GRAPH: _onnx(SearchGraph(network), {"search": search, "kernel": kernel}, "cells"),
+        TEMPLATE_GRAPH: simplified(_onnx(TemplateGraph(network), {"template": template}, "kernel")),
+        SEARCH_GRAPH: faster_search(_onnx(SearchGraph(network), {"search": search, "kernel": kernel}, "cells")),
         WEIGHTS: safetensors.torch.save({name: value.contiguous() for name, value in network.state_dict().items()}),
+        REFERENCE: Reference(*crops, cells.numpy()).content(),
     }
-    sizes = TEMPLATE_SIZE, network.search_size, network.stride, cells
+    if int8_pairs is not None:
+        embed = open_session(files[TEMPLATE_GRAPH], threads=1)
+        feeds = [
+            {"search": crop[None], "kernel": embed.run(None, {"template": first[None]})[0]}
+            for first, crop in int8_pairs
+        ]
+        files[INT8_SEARCH_GRAPH] = quantized_search(files[SEARCH_GRAPH], feeds)
+    sizes = TEMPLATE_SIZE, network.search_size, network.stride, math.isqrt(cells.shape[1])
     return save_model(folder, ModelSpec(architecture, *sizes, list(kernel.shape), settings, {}, provenance), files)
+
+
+def load_network(model: Model) -> SiamFCpp:
+    """The torch network that `model` was exported from."""
+    content = model.read(WEIGHTS)
+    try:
+        network = build_network(model.spec.architecture, model.spec.search_size)
+        network.load_state_dict(safetensors.torch.load(content))
+    except (UserError, RuntimeError, safetensors.SafetensorError) as error:
+        raise model.damaged(f"{WEIGHTS} does not fit the architecture {model.spec.architecture!r}") from error
+    return network.eval()
 
 
 def _onnx(graph: nn.Module, inputs: dict[str, Tensor], output: str) -> bytes:

@@ -10,6 +10,7 @@ from siamfcpp_ros.network.siamfcpp import SiamFCpp
 
 WIDTH = 256
 PRIOR_LOGIT = math.log(0.01 / 0.99)
+LARGEST_LOG_DISTANCE = 8  # dozens of crops away, so it changes no usable box, and keeps exp finite
 
 
 class Head(nn.Module):
@@ -33,7 +34,8 @@ class Head(nn.Module):
         for index in range(1, self.depth + 1):
             score = self.get_submodule(f"cls_p5_conv{index}")(score)
             box = self.get_submodule(f"bbox_p5_conv{index}")(box)
-        return self.cls_score_p5(score), self.ctr_score_p5(score), self.si * self.bbox_offsets_p5(box) + self.bi
+        log_distances = (self.si * self.bbox_offsets_p5(box) + self.bi).clamp(max=LARGEST_LOG_DISTANCE)
+        return self.cls_score_p5(score), self.ctr_score_p5(score), log_distances
 
 
 class PaperSiamFCpp(SiamFCpp):

@@ -1,0 +1,109 @@
+"""Rewrites an FP32 ONNX graph to FP16 wherever that cannot overflow. Needs no torch.
+
+TensorRT 11 takes precision only from the graph, and 10 does so for a strongly typed network.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from siamfcpp_ros.engines.onnx_runtime import open_session
+from siamfcpp_ros.engines.reference import Reference
+from siamfcpp_ros.model import SEARCH_GRAPH, TEMPLATE_GRAPH, Model
+
+Feed = dict[str, np.ndarray]
+HALF, SINGLE = TensorProto.FLOAT16, TensorProto.FLOAT
+# A camera may excite a layer more than the probes do, and a partial sum may exceed its total.
+HEADROOM = 32
+LARGEST_SAFE = float(np.finfo(np.float16).max) / HEADROOM
+
+
+def half_graphs(model: Model) -> dict[str, bytes]:
+    """Both graphs by file name. Their inputs and outputs keep their types."""
+    template, search = model.read(TEMPLATE_GRAPH), model.read(SEARCH_GRAPH)
+    pairs = list(_probes(Reference.of(model)))
+    templates = [{"template": first[None]} for first, _ in pairs]
+    embed = open_session(template, threads=1)
+    searches = [
+        {"search": crop[None], "kernel": embed.run(None, feed)[0]}
+        for feed, (_, crop) in zip(templates, pairs, strict=True)
+    ]
+    return {TEMPLATE_GRAPH: to_half(template, templates), SEARCH_GRAPH: to_half(search, searches)}
+
+
+def _probes(reference: Reference) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """An ordinary scene, then harsh ones. Each template is cut from its search crop, so the correlation peaks."""
+    yield reference.template, reference.search
+    small, large = len(reference.template), len(reference.search)
+    middle = slice((large - small) // 2, (large + small) // 2)
+    random = np.random.default_rng(0)
+    noise = random.integers(0, 2, (large, large, 3), np.uint8) * 255
+    tiled = [noise[np.arange(large) // tile][:, np.arange(large) // tile] for tile in (1, 4, 16)]
+    for crop in (*tiled, np.zeros_like(noise), np.full_like(noise, 255)):
+        yield np.dstack([crop[middle, middle], reference.template[..., 3]]), np.ascontiguousarray(crop)
+
+
+def to_half(content: bytes, probes: Sequence[Feed]) -> bytes:
+    """A node stays FP32 if a value that it reads or writes comes near FP16's limit on `probes`.
+
+    So does all that follows the last convolutions: exp, and coordinates that need more than FP16's three digits.
+    """
+    model = onnx.shape_inference.infer_shapes(onnx.load_from_string(content), strict_mode=True)
+    graph = model.graph
+    constants = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    floats = {each.name for each in graph.initializer if each.data_type == SINGLE}
+    described = (*graph.input, *graph.value_info, *graph.output)
+    floats |= {each.name for each in described if each.type.tensor_type.elem_type == SINGLE}
+    large = _large_tensors(model, floats, constants, probes)
+    body = _feeding_convolutions(graph)
+
+    types = dict.fromkeys(floats, SINGLE)
+    nodes: list[onnx.NodeProto] = []
+    for node in graph.node:
+        is_safe = not large.intersection((*node.input, *node.output))
+        wanted = HALF if is_safe and body.intersection(node.output) else SINGLE
+        for index, name in enumerate(node.input):
+            if types.get(name, wanted) == wanted:
+                continue
+            node.input[index] = converted = f"{name}/{TensorProto.DataType.Name(wanted)}"
+            if name in constants:
+                constants[converted] = constants[name].astype(np.float16)
+            elif converted not in types:
+                nodes.append(helper.make_node("Cast", [name], [converted], converted, to=wanted))
+            types[converted] = wanted
+        if node.op_type == "Cast" and node.output[0] in floats:
+            next(each for each in node.attribute if each.name == "to").i = wanted
+        types |= dict.fromkeys(floats.intersection(node.output), wanted)
+        nodes.append(node)
+
+    used = {name for node in nodes for name in node.input}
+    weights = [numpy_helper.from_array(value, name) for name, value in constants.items() if name in used]
+    half = helper.make_graph(nodes, graph.name, graph.input, graph.output, weights)
+    return helper.make_model(half, opset_imports=model.opset_import, ir_version=model.ir_version).SerializeToString()
+
+
+def _feeding_convolutions(graph: onnx.GraphProto) -> set[str]:
+    """The tensors that a convolution writes or depends on, but for the graph's outputs."""
+    tensors: set[str] = set()
+    for node in reversed(graph.node):
+        if node.op_type == "Conv" or tensors.intersection(node.output):
+            tensors.update(node.input, node.output)
+    return tensors - {each.name for each in graph.output}
+
+
+def _large_tensors(model: onnx.ModelProto, floats: set[str], constants: Feed, probes: Sequence[Feed]) -> set[str]:
+    computed = [name for node in model.graph.node for name in node.output if name in floats]
+    measured = onnx.load_from_string(model.SerializeToString())
+    del measured.graph.output[:]
+    # Reduced inside the graph, so that a large network's activations are never all held at once.
+    for name in computed:
+        measured.graph.node.append(helper.make_node("Abs", [name], [f"{name}/abs"]))
+        measured.graph.node.append(helper.make_node("ReduceMax", [f"{name}/abs"], [f"{name}/peak"], keepdims=0))
+        measured.graph.output.append(helper.make_tensor_value_info(f"{name}/peak", SINGLE, []))
+    session = open_session(measured.SerializeToString(), threads=1)
+    values = list(constants.items())
+    for feed in probes:
+        values += [*feed.items(), *zip(computed, session.run(None, feed), strict=True)]
+    return {name for name, value in values if name in floats and not np.abs(value).max(initial=0) <= LARGEST_SAFE}

@@ -1,0 +1,115 @@
+"""An INT8 copy of the light network's search graph, for ONNX Runtime on a CPU."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from onnxruntime import quantization
+
+from siamfcpp_ros.engines.onnx_runtime import open_session
+from siamfcpp_ros.network.rewrite import Graph
+
+Feed = dict[str, np.ndarray]
+# With 8-bit weights, sums saturate on x86 processors that lack VNNI. Up to 64 they are exact on every processor.
+LARGEST_WEIGHT = 64
+GROUP = 4  # pixels of a row that the first convolution reads as one
+
+
+class _Feeds(quantization.CalibrationDataReader):
+    def __init__(self, feeds: Iterable[Feed]) -> None:
+        self._feeds = iter(feeds)
+
+    def get_next(self) -> Feed | None:
+        return next(self._feeds, None)
+
+
+def quantized_search(content: bytes, feeds: Sequence[Feed]) -> bytes:
+    """`feeds` are typical inputs, from which each layer's range is taken."""
+    graph = Graph(content)
+    pixels, zero = _regroup_stem(graph)
+    model = onnx.load_from_string(graph.content())
+    names = _integer_nodes(model)
+    _round_weights(model, names, feeds)
+    with tempfile.TemporaryDirectory() as scratch:
+        source, path = Path(scratch) / "fp32.onnx", Path(scratch) / "int8.onnx"
+        quantization.quant_pre_process(model, source, skip_optimization=True, skip_symbolic_shape=True)
+        quantization.quantize_static(
+            source,
+            path,
+            _Feeds(feeds),
+            per_channel=True,
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            nodes_to_quantize=names,
+            extra_options={"TensorQuantOverrides": {pixels: [{"scale": np.array(1, np.float32), "zero_point": zero}]}},
+        )
+        return Graph(path.read_bytes()).content()
+
+
+def _integer_nodes(model: onnx.ModelProto) -> list[str]:
+    """Convolutions and what lies between them. The comparison with the template and the outputs stay in floats."""
+    integer, names = set(), []
+    for node in model.graph.node:
+        is_inner_conv = node.op_type == "Conv" and "/out/" not in node.name
+        is_link = node.op_type in ("Relu", "Add", "Concat") and integer.issuperset(node.input)
+        if is_inner_conv or is_link:
+            integer.update(node.output)
+            names.append(node.name)
+    return names
+
+
+def _round_weights(model: onnx.ModelProto, names: list[str], feeds: Sequence[Feed]) -> None:
+    """Round weights as the quantizer will, and take from each bias the mean error that this causes."""
+    convs = [node for node in model.graph.node if node.op_type == "Conv" and node.name in names]
+    inputs = sorted({conv.input[0] for conv in convs})
+    probe = onnx.load_from_string(model.SerializeToString())
+    probe.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in inputs)
+    session = open_session(probe.SerializeToString(), threads=1)
+    means = [[each.mean(axis=(0, 2, 3)) for each in session.run(inputs, feed)] for feed in feeds]
+    stored = {each.name: each for each in model.graph.initializer}
+    for conv in convs:
+        weights, bias = (numpy_helper.to_array(stored[name]) for name in conv.input[1:])
+        step = np.abs(weights).max(axis=(1, 2, 3), keepdims=True).clip(1e-12) / LARGEST_WEIGHT
+        rounded = (weights / step).round() * step
+        mean = np.mean([each[inputs.index(conv.input[0])] for each in means], axis=0)
+        # Reshaped so, a depth-wise convolution's outputs each meet their own input channel.
+        drift = ((rounded - weights).sum(axis=(2, 3)) * mean.reshape(-1, weights.shape[1])).sum(axis=1)
+        for name, value in zip(conv.input[1:], (rounded, bias - drift), strict=True):
+            stored[name].CopyFrom(numpy_helper.from_array(value, name))
+
+
+def _regroup_stem(graph: Graph) -> tuple[str, np.ndarray]:
+    """Fast integer kernels need input channels in fours, and a picture has three.
+
+    So the 3x3 convolution of stride 2 reads four pixels as one of 12 channels, and writes two as one. Neither moves a
+    byte. Returns the name of its input, and the pixel value that stands for zero there.
+    """
+    stem = graph.stem()
+    conv = stem["Conv"]
+    (relu,) = (node for node in graph.nodes if conv.output[0] in node.input)
+    weights, bias = (graph.constants[name] for name in conv.input[1:])
+    mean = graph.constants[stem["Sub"].input[1]].ravel()
+    size, outputs = graph.shapes["search"][1], len(weights)
+    zero = np.array(mean.mean().round(), np.uint8)
+
+    def padded(tensor: str, axis: int, before: tuple[int, int], after: tuple[int, int]) -> str:
+        first, last = (np.full((1, *shape, 3), mean.round(), np.uint8) for shape in (before, after))
+        return graph.add("Concat", first, tensor, last, axis=axis)
+
+    width = size + 1 + GROUP
+    picture = padded(padded("search", 2, (size, 1), (size, GROUP)), 1, (1, width), (1, width))
+    grouped = graph.add("Transpose", graph.reshape(picture, 1, size + 2, -1, 3 * GROUP), perm=[0, 3, 1, 2])
+    pixels = graph.add("DequantizeLinear", grouped, np.array(1, np.float32), zero)
+
+    wide = np.zeros((2, outputs, 3, 3, 2 * GROUP), np.float32)  # output pixel, channel, colour, row, input pixel
+    wide[0, ..., 0:3] = wide[1, ..., 2:5] = weights
+    wide = wide.reshape(2 * outputs, 3, 3, 2, GROUP).transpose(0, 4, 1, 2, 3).reshape(2 * outputs, 3 * GROUP, 3, 2)
+    shifted_bias = np.tile(bias + weights.sum(axis=(2, 3)) @ (zero - mean), 2)
+    pairs = graph.add("Relu", graph.add("Conv", pixels, wide, shifted_bias, strides=[2, 1]))
+    single = graph.reshape(graph.add("Transpose", pairs, perm=[0, 2, 3, 1]), 1, (size + 1) // 2, -1, outputs)
+    graph.add("Transpose", single, perm=[0, 3, 1, 2])
+    graph.replace(relu)
+    return pixels, zero
