@@ -15,6 +15,7 @@ from siamfcpp_ros.errors import UserError
 
 NOT_A_NUMBER = {"", "na", "n/a", "#n/a", "null", "none"}
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 COLUMN_NAMES = {
     "x": ("x", "left", "x0", "xmin", "xtl"),
     "y": ("y", "top", "y0", "ymin", "ytl"),
@@ -27,6 +28,7 @@ COLUMN_NAMES = {
     "confidence": ("confidence", "conf", "score"),
     "seconds": ("seconds",),
 }
+NUMERIC_COLUMN = re.compile("|".join(["[xy][1-4]|frame.*|.*stamp|time", *map("|".join, COLUMN_NAMES.values())]))
 
 
 @dataclass(frozen=True)
@@ -157,34 +159,42 @@ def read_table(path: Path) -> Table:
     titles: list[list[str]] = []
     rows: list[list[float]] = []
     lines: list[int] = []
+    remarks: set[int] = set()  # columns that the header names as something else, which may hold text
     with_commas: list[tuple[int, str]] = []
     for number, line in enumerate(text.splitlines(), 1):
-        comment = line.lstrip().startswith("#") and not line.upper().startswith("#N/A")
+        comment = line.lstrip().startswith("#") and not SPREADSHEET_ERROR.match(line)
         try:
             cells = _cells(line.lstrip("# ") if comment else line)
         except csv.Error as error:
             raise UserError(f"{path}, line {number}: {error}") from error
         if not any(cells):
             continue
-        row = [_number(cell) for cell in cells]
+        row = [
+            math.nan if (value := _number(cell)) is None and index in remarks else value
+            for index, cell in enumerate(cells)
+        ]
         words = [cell for cell, value in zip(cells, row, strict=True) if value is None]
-        if comment or (not rows and words and 2 * len(words) >= sum(map(bool, cells))):
+        if comment or (not rows and _is_title(cells, words)):
             if not rows:
-                titles.append(cells)
+                titles.append(names := _names(cells))
+                if _is_header(names):
+                    remarks = {index for index, name in enumerate(names) if not NUMERIC_COLUMN.fullmatch(name)}
             continue
         if words:
             raise UserError(f"{path}, line {number}: {words[0][:40]!r} is not a number")
         numbers = [value for value in row if value is not None]
         rows.append(numbers)
         lines.append(number)
-        with_commas += [(number, cell) for cell in cells if "," in cell]
+        with_commas += [(number, cell) for index, cell in enumerate(cells) if "," in cell and index not in remarks]
     if not rows:
         raise UserError(f"{path} holds no rows of numbers")
     if with_commas and all(THOUSANDS.fullmatch(cell) for _, cell in with_commas):
         number, cell = with_commas[0]
         raise UserError(f"{path}, line {number}: the comma in {cell!r} may mark decimals or thousands: write a point")
     values = _rectangular(path, rows, lines)
-    headers = [names for cells in titles if len(names := _names(cells)) == values.shape[1]]
+    width = values.shape[1]
+    headers = [names[:width] for names in titles if _is_header(names) and len(names) >= width]
+    headers = headers or [names for names in titles if len(names) == width]
     return Table(path, headers[-1] if headers else [], values, lines)
 
 
@@ -206,6 +216,16 @@ def _number(cell: str) -> float | None:
     return None if math.isinf(value) else value
 
 
+def _is_header(names: list[str]) -> bool:
+    return sum(bool(NUMERIC_COLUMN.fullmatch(name)) for name in names) >= 4
+
+
+def _is_title(cells: list[str], words: list[str]) -> bool:
+    """Rather than a first row with a slip in it, which must not be dropped."""
+    words = [word for word in words if not re.fullmatch(r"[\d., ]+", word)]
+    return len(words) > 1 or 2 * len(words) >= sum(map(bool, cells))
+
+
 def _names(cells: list[str]) -> list[str]:
     """`Width (px)` becomes `width`. An unnamed last column is a trailing separator."""
     names = [re.sub(r"[(\[].*|[_ ]px$|[^a-z0-9]", "", cell.lower()) for cell in cells]
@@ -218,10 +238,12 @@ def _rectangular(path: Path, rows: list[list[float]], lines: list[int]) -> np.nd
     """Without trailing columns that are empty throughout. A row that is all NaN may be short."""
     filled = [max((i + 1 for i, value in enumerate(row) if not math.isnan(value)), default=0) for row in rows]
     width = max(filled) or max(map(len, rows))
-    for row, count, line in zip(rows, filled, lines, strict=True):
-        if count and len(row) < width:
-            widest = lines[filled.index(width)]
-            raise UserError(f"{path}, line {line}: {len(row)} numbers, but line {widest} has {width}")
+    if short := [index for index, row in enumerate(rows) if filled[index] and len(row) < width]:
+        full = filled.index(width)
+        odd, usual = (short[0], full) if len(short) <= filled.count(width) else (full, short[0])
+        raise UserError(
+            f"{path}, line {lines[odd]}: {filled[odd]} numbers, but line {lines[usual]} has {filled[usual]}"
+        )
     return np.array([(row + [math.nan] * width)[:width] for row in rows])
 
 
