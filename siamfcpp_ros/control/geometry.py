@@ -1,0 +1,72 @@
+"""A gimbal's attitude and rates, and their forms in ROS's axes (REP 103: x forward, y left, z up)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+Quaternion = tuple[float, float, float, float]  # x, y, z, w
+
+
+class Rates(NamedTuple):
+    yaw: float  # right positive
+    pitch: float  # up positive
+
+    def about_ros_axes(self) -> tuple[float, float]:
+        """About y and z. Both are right-handed, so positive is down and left."""
+        return 0.0 - self.pitch, 0.0 - self.yaw
+
+    @classmethod
+    def from_ros_axes(cls, y: float, z: float) -> "Rates":
+        return cls(0.0 - z, 0.0 - y)
+
+
+STILL = Rates(0.0, 0.0)
+
+
+class Attitude(NamedTuple):
+    """Yaw, then roll, then pitch. That is the order of a gimbal's joints, and it is regular looking straight down."""
+
+    yaw: float
+    pitch: float
+    roll: float = 0.0  # right side down positive
+
+    def matrix(self) -> np.ndarray:
+        """Its columns are the camera's forward, left and up."""
+        (cy, sy), (cp, sp), (cr, sr) = ((math.cos(angle), math.sin(angle)) for angle in self)
+        unturned = np.array([[cp, 0, -sp], [-sr * sp, cr, -sr * cp], [cr * sp, sr, cr * cp]])
+        return np.array([[cy, sy, 0], [-sy, cy, 0], [0, 0, 1]]) @ unturned
+
+    def quaternion(self) -> Quaternion:
+        (cy, sy), (cp, sp), (cr, sr) = ((math.cos(angle / 2), math.sin(angle / 2)) for angle in self)
+        x, y, z, w = sr * cp, -cr * sp, -sr * sp, cr * cp
+        return cy * x + sy * y, cy * y - sy * x, cy * z - sy * w, cy * w + sy * z
+
+    @classmethod
+    def from_quaternion(cls, quaternion: Quaternion) -> "Attitude | None":
+        """None unless it is a rotation: drivers send zeros or NaN for an unknown attitude."""
+        norm = math.hypot(*quaternion)
+        if not 0.9 < norm < 1.1:
+            return None
+        x, y, z, w = (value / norm for value in quaternion)
+        return cls(
+            math.atan2(2 * (x * y - z * w), 1 - 2 * (x * x + z * z)),
+            math.atan2(2 * (x * z - y * w), 1 - 2 * (x * x + y * y)),
+            math.asin(min(max(2 * (y * z + x * w), -1), 1)),
+        )
+
+
+def direction(azimuth: float, elevation: float) -> np.ndarray:
+    """The unit vector (forward, left, up)."""
+    level = math.cos(elevation)
+    return np.array([level * math.cos(azimuth), -level * math.sin(azimuth), math.sin(elevation)])
+
+
+def bearing(vector: np.ndarray) -> np.ndarray:
+    """The azimuth and elevation of (forward, left, up)."""
+    forward, left, up = vector.tolist()
+    return np.array([math.atan2(-left, forward), math.atan2(up, math.hypot(forward, left))])
+
+
+def wrapped(angles: np.ndarray) -> np.ndarray:
+    return (angles + math.pi) % math.tau - math.pi
