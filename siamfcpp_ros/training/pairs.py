@@ -15,6 +15,8 @@ from siamfcpp_ros.training.datasets import Sighting, Track
 from siamfcpp_ros.training.recipe import PairSettings
 from siamfcpp_ros.training.sampler import Sampler, can_be_cut_out, pick, size_of
 
+SMALLEST_WHOLE = 70
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -46,6 +48,18 @@ class Scene:
     shadow: sprites.Shadow | None
 
 
+def part_of(whole: Sighting, rng: np.random.Generator) -> Sighting:
+    """A head, a cab, a wing: operators box such things, and the box must not swell to the whole object."""
+    x, y, width, height = whole.box
+    side = max(rng.uniform(0.22, 0.5) * size_of(whole), 20)
+    size = np.minimum(side * np.exp(rng.normal(0, 0.25) * np.array([1, -1])), (width, height))
+    corner = (x, y) + rng.random(2) * ((width, height) - size)
+    if rng.random() < 0.6:
+        summit = x + width / 2 if whole.outline is None else whole.outline[whole.outline[:, 1].argmin(), 0]
+        corner = np.array([np.clip(summit - size[0] / 2, x, x + width - size[0]), y])
+    return replace(whole, box=(*corner, *size), outline=None)
+
+
 class PairMaker:
     def __init__(self, sampler: Sampler, settings: PairSettings, search_size: int, seed: list[int]) -> None:
         self._sampler = sampler
@@ -58,20 +72,13 @@ class PairMaker:
         track = self._sampler.track(rng)
         first = pick(track, rng)
         second = pick([each for each in track if abs(each.frame - first.frame) <= self._settings.max_gap], rng)
+        if size_of(first) >= SMALLEST_WHOLE and self._chance(self._settings.parts):
+            first = second = part_of(first, rng)
         scene = self._scene(track, first, second)
         template, template_box = self._template(scene, first)
         search, box = self._search(scene, second, still=second is first)
         if self._settings.photometric:
-            palette = photometry.palette(rng)
-            # A small object's pixels are already coarse.
-            coarsest = np.clip(size_of(first) / 10, 1, 6)
-            coarseness = coarsest ** rng.random() if self._chance(0.45) else 1
-            template, search = (
-                photometry.degrade(
-                    photometry.relight(cv2.transform(view, palette), rng), coarseness * rng.lognormal(0, 0.25), rng
-                )
-                for view in (template, search)
-            )
+            template, search = photometry.film([template, search], size_of(first), rng)
         mask = np.zeros((TEMPLATE_SIZE, TEMPLATE_SIZE), np.uint8)
         left, top, right, bottom = np.round(template_box).clip(0).astype(int)
         mask[top:bottom, left:right] = 255

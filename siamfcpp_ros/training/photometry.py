@@ -13,6 +13,21 @@ def recolouring(rng: np.random.Generator) -> np.ndarray:
     return np.column_stack([mix, 70 * tint / np.linalg.norm(tint) + rng.uniform(-20, 50)])
 
 
+def film(views: list[np.ndarray], object_size: float, rng: np.random.Generator) -> list[np.ndarray]:
+    """Views of one object, as one camera might record them at different moments."""
+    colours = palette(rng)
+    # A small object's pixels are already coarse.
+    coarsest = np.clip(object_size / 10, 1, 6)
+    coarseness = np.full(len(views), coarsest ** rng.random() if rng.random() < 0.4 else 1.0)
+    if rng.random() < 0.15:
+        # The target has come much nearer, or gone far away.
+        coarseness = coarsest ** rng.random(len(views))
+    return [
+        degrade(relight(cv2.transform(view, colours), rng), each * rng.lognormal(0, 0.25), rng)
+        for view, each in zip(views, coarseness, strict=True)
+    ]
+
+
 def palette(rng: np.random.Generator) -> np.ndarray:
     """A 3x4 colour map that both views of a pair share: another camera, or other paint."""
     saturation = 0 if rng.random() < 0.08 else rng.uniform(0.5, 1.3)

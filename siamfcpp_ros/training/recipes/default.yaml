@@ -14,7 +14,7 @@ warm_up: 0.01
 averaging: 0.998
 stages:
   - {start: 0, frozen: 4}
-shares: {davis2016: 14, mot15: 2, duts_tr: 30, voc2007: 15, coco2017: 27, hit_uav: 3, nwpu_vhr10: 7, rsod: 1}
+shares: {davis2016: 16, mot15: 3, duts_tr: 28, voc2007: 15, coco2017: 27, hit_uav: 3, nwpu_vhr10: 7, rsod: 1}
 category_weights: {person: 1.5, car: 3, vehicle: 5, ship: 3, boat: 3, truck: 2, bus: 2, bicycle: 2, motorbike: 2}
 pairs:
   negative: 0.12
@@ -24,6 +24,7 @@ pairs:
   template_jitter: 0.04
   deformation: 1
   photometric: true
+  parts: 0.12
   pasted: 0.75
   neighbours: 0.7
   shadows: 0.35
