@@ -45,7 +45,7 @@ class Pointing:
         self._corrections.append((time, np.array(attitude) - self._reckon(time)[0]))
 
     def is_measured(self, time: float) -> bool:
-        return bool(self._corrections) and abs(time - self._corrections[-1][0]) < REPORT_LIFE
+        return bool(self._corrections) and time - self._corrections[-1][0] < REPORT_LIFE
 
     def at(self, time: float) -> Attitude:
         return Attitude(*wrapped(self._reckon(time)[0] + self._correction(time)).tolist())

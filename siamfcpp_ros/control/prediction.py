@@ -22,6 +22,7 @@ SHIFTS = np.arange(-3, 21) * 0.02  # seconds before a frame's stamp at which the
 _TAILS = np.exp(-SHIFTS / np.arange(0.03, 0.5, 0.04)[:, None]) * (SHIFTS >= 0)
 TRIALS = np.vstack([np.eye(len(SHIFTS))[SHIFTS < 0.25], _TAILS / _TAILS.sum(axis=1, keepdims=True)])
 DELAYS = TRIALS @ SHIFTS
+NO_DELAY = int(np.abs(DELAYS).argmin())
 DOUBT = 8  # the share by which a delay must fit better than none, for each second of it
 MEMORY = 0.998  # the share of the evidence on the delay that each frame keeps
 
@@ -108,7 +109,7 @@ class Predictor:
         self._last: Sighting | None = None
         self._measured = False
         self._misfits = np.zeros(len(DELAYS))
-        self._best = int(np.abs(DELAYS).argmin())
+        self._best = NO_DELAY
 
     @property
     def delay(self) -> float:
@@ -131,13 +132,15 @@ class Predictor:
             positions = TRIALS @ [attitude.matrix() @ seen for attitude in attitudes]
         else:
             positions = TRIALS @ np.unwrap(attitudes, axis=0)[:, :2] + (sighting.azimuth, sighting.elevation)
-        if self._filter is not None and measured == self._measured:
+        if measured != self._measured:  # the delay of the reckoning is not that of the reports
+            self._measured, self._filter, self._misfits, self._best = measured, None, 0 * self._misfits, NO_DELAY
+        if self._filter is not None:
             misfits = self._filter.correct(sighting.stamp, positions)
             if misfits.min() < JUMP**2:
                 self._misfits = MEMORY * self._misfits + misfits
                 self._best = int(((self._misfits + 1) * (1 + DOUBT * np.abs(DELAYS))).argmin())
                 return
-        self._filter, self._measured = Filter(sighting.stamp, positions, self.settings), measured
+        self._filter = Filter(sighting.stamp, positions, self.settings)
 
     def is_stale(self, now: float) -> bool:
         return self._last is None or not -CLOCK_SLACK <= now - self._last.stamp <= self.settings.max_age

@@ -12,7 +12,7 @@ from siamfcpp_ros.control.geometry import Attitude
 from siamfcpp_ros.control.record import Record
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.msg import Track
-from siamfcpp_ros.nodes.demo import _check_answer, _quoted, _start
+from siamfcpp_ros.nodes.demo import check_answer, quoted, start_node
 from siamfcpp_ros.nodes.messages import nanoseconds, time_message
 from siamfcpp_ros.nodes.simulator import STEP_NS, SimulatorNode
 from siamfcpp_ros.srv import InitTarget
@@ -35,8 +35,8 @@ class GimbalDemo(SimulatorNode):
         self._ticks = self.create_publisher(Clock, "/clock", 1)
         self._init_target = self.create_client(InitTarget, "init_target")
         self._processes = {
-            "tracker": _start("tracker", model=_quoted(model), use_sim_time=True, camera_timeout=5.0),
-            "follower": _start("follower", use_sim_time=True, timeout=5.0),
+            "tracker": start_node("tracker", model=quoted(model), use_sim_time=True, camera_timeout=5.0),
+            "follower": start_node("follower", use_sim_time=True, timeout=5.0),
         }
 
     def destroy_node(self) -> None:
@@ -90,7 +90,7 @@ class GimbalDemo(SimulatorNode):
         elif not self._asked and track.updated and self._others_are_ready():
             self._asked = True
             request = InitTarget.Request(**self.world.box(0, attitude)._asdict(), stamp=track.header.stamp)
-            self._init_target.call_async(request).add_done_callback(_check_answer)
+            self._init_target.call_async(request).add_done_callback(check_answer)
 
     def _others_are_ready(self) -> bool:
         return self._init_target.service_is_ready() and self.count_publishers("gimbal/rates") > 0

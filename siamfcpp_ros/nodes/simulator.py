@@ -18,7 +18,7 @@ from siamfcpp_ros.nodes.parameters import declare
 from siamfcpp_ros.nodes.running import run
 
 STEP_NS = 10_000_000
-HIDDEN_AT = 7.0
+HIDDEN_AT = 10.6  # a place that the vehicle passes at speed
 
 
 class SimulatorNode(Node):

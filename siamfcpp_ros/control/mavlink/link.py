@@ -4,6 +4,7 @@ import hashlib
 import logging
 import re
 import select
+import socket
 import time
 from pathlib import Path
 from typing import Any
@@ -120,7 +121,8 @@ def _open(endpoint: str) -> Any:
         port = mavutil.mavserial(serial[1], baud=int(serial[2] or 115200))
         port.port.write_timeout = 0.02  # a full buffer must not stop the node
         return port
-    kind, _, address = endpoint.partition(":")
+    kind, host, number = endpoint.split(":")
+    address = f"{socket.gethostbyname(host)}:{number}"  # pymavlink would hide a name that does not resolve
     if kind.lower() == "tcp":
         return mavutil.mavtcp(address, retries=1)
     return mavutil.mavudp(address, input=kind.lower() == "udpin")
