@@ -39,6 +39,7 @@ SWITCHES = {
 }
 # Each overrides the parameter file if it is given.
 PARAMETERS = {"model": str, "engine": str, "transport": str, "horizontal_fov": float, "viewing_delay": float}
+RECORDED = "track", "target_choice", "track/prediction", "gimbal/rates", "gimbal/attitude", "/diagnostics"
 
 
 def generate_launch_description():
@@ -107,7 +108,7 @@ def recording(given, camera_info, use_sim_time, tracker):
         if bag.exists():
             raise FileExistsError(f"{bag} exists already, so nothing would be recorded: choose another with bag:=")
         recorded.append(absolute(image))
-        topics = map(absolute, [image, camera_info, "track", "target_choice", "/diagnostics"])
+        topics = map(absolute, [image, camera_info, *RECORDED])
         clock = ["--use-sim-time"] if use_sim_time else []
         return ExecuteProcess(cmd=["ros2", "bag", "record", "-o", str(bag), *clock, *topics], output="screen")
 

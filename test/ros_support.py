@@ -16,6 +16,7 @@ import rclpy
 from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile
 from sensor_msgs.msg import Image
 
 import siamfcpp_ros.msg  # noqa: F401  (builds the messages here, where no test's deadline is running)
@@ -99,7 +100,7 @@ class Ros:
 
     def client(self, kind, service):
         if service not in self._clients:
-            self._clients[service] = self.node.create_client(kind, service)
+            self._clients[service] = self.node.create_client(kind, service, qos_profile=QoSProfile(depth=100))
         self.until(self._clients[service].service_is_ready)
         return self._clients[service]
 

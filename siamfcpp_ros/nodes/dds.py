@@ -7,7 +7,7 @@ from pathlib import Path
 from siamfcpp_ros.interfaces import SHARE
 
 PROFILE_VARIABLES = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
-ROOM_NEEDED = 80 << 20  # the profile's segment, and Fast DDS's own files
+ROOM_NEEDED = 48 << 20  # the profile's segment, and Fast DDS's own files
 
 
 def use_shared_memory() -> None:

@@ -30,10 +30,10 @@ class Demo(Node):
         """`target` is on the first frame. With a window, the footage loops until that is closed."""
         super().__init__("demo")
         self._target, self._video, self._seconds = target, video, seconds
-        self._camera = {"source": _quoted(source), "loop": window, "subscribers": 2}
-        self._processes = {"tracker": _start("tracker", model=_quoted(model))}
+        self._camera = {"source": quoted(source), "loop": window, "subscribers": 2}
+        self._processes = {"tracker": start_node("tracker", model=quoted(model))}
         if window:
-            self._processes["window"] = _start("window")
+            self._processes["window"] = start_node("window")
         self._images: dict[int, Image] = {}
         self._estimates: dict[int, Estimate] = {}
         self._first: Image | None = None
@@ -62,7 +62,7 @@ class Demo(Node):
     def _on_diagnostics(self, array: DiagnosticArray) -> None:
         ready = all(status.hardware_id != "none" for status in array.status) and self._init_target.service_is_ready()
         if ready and "camera" not in self._processes:
-            self._processes["camera"] = _start("camera", **self._camera)
+            self._processes["camera"] = start_node("camera", **self._camera)
 
     def _watch(self) -> None:
         for name, process in self._processes.items():
@@ -81,7 +81,7 @@ class Demo(Node):
             return
         if self._target is not None and self._first is not None:
             request = InitTarget.Request(**self._target._asdict(), stamp=self._first.header.stamp)
-            self._init_target.call_async(request).add_done_callback(_check_answer)
+            self._init_target.call_async(request).add_done_callback(check_answer)
             self._target = None
         self._states[State(track.state).name] += 1
         self._latencies.append(track.latency)
@@ -100,16 +100,16 @@ class Demo(Node):
             del waiting[min(waiting)]
 
 
-def _check_answer(answer: Any) -> None:
+def check_answer(answer: Any) -> None:
     if not answer.result().success:
         raise UserError(f"the target was refused: {answer.result().message}")
 
 
-def _start(node: str, **parameters: Any) -> subprocess.Popen:
+def start_node(node: str, **parameters: Any) -> subprocess.Popen:
     arguments = [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
     return subprocess.Popen([sys.executable, "-m", f"siamfcpp_ros.nodes.{node}", "--ros-args", *arguments])
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     """A parameter on a command line is YAML."""
     return "'" + text.replace("'", "''") + "'"

@@ -1,5 +1,6 @@
 """How a target is chosen: `init_target`, `stop_tracking`, and what viewers and detectors send."""
 
+import functools
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -45,14 +46,16 @@ class Requests:
             answer = self.chooser.start(self._seen(stamp_ns, viewed_late), Box(x, y, width, height))
         except UserError as error:
             answer.set_exception(error)
-        answer.add_done_callback(self._log)
+        # rclpy takes a millisecond to log, which the tracking thread cannot spare.
+        answer.add_done_callback(functools.partial(self._node.executor.create_task, self._log))
         return answer
 
     def _seen(self, stamp_ns: int | None, viewed_late: bool) -> Shot:
-        shot = self._history.stamped(stamp_ns) if stamp_ns else self._history.newest()
+        if stamp_ns:
+            return self._history.stamped(stamp_ns)
         if viewed_late and (delay := self._node.get_parameter("viewing_delay").value):
-            return self._history.shown_at((shot.arrived if stamp_ns else time.monotonic()) - delay)
-        return shot
+            return self._history.shown_at(time.monotonic() - delay)
+        return self._history.newest()
 
     def _log(self, answer: Future) -> None:
         if answer.exception() is None:

@@ -11,6 +11,7 @@ from siamfcpp_ros.msg import TargetChoice, Track
 from siamfcpp_ros.nodes import messages
 from siamfcpp_ros.nodes.bearings import Bearings
 from siamfcpp_ros.nodes.camera_input import CameraInput
+from siamfcpp_ros.nodes.dds import use_shared_memory
 from siamfcpp_ros.nodes.diagnostics import Diagnostics
 from siamfcpp_ros.nodes.parameters import declare
 from siamfcpp_ros.nodes.requests import Requests
@@ -123,6 +124,7 @@ class TrackerNode(LifecycleNode):
 
 
 def main() -> None:
+    use_shared_memory()  # or an overlay would fill the segment that `track` goes through
     run(TrackerNode)
 
 

@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import Future
 
+import cv2
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -31,6 +32,7 @@ class TrackerSetup:
         model = load_model(declare(node, "model", "default", "A shipped model's name, or a model's folder."))
         name = declare(node, "engine", "auto", "What runs the network. auto takes the fastest.", choices=ENGINE_NAMES)
         threads = declare(node, "threads", 1, "CPU threads for the network.", 1, 256)
+        cv2.setNumThreads(threads)  # by default it has one for each core, and they spin after every crop
         self._open = functools.partial(open_engine, model, name, threads)
         self._plain = declare(node, "plain", False, "The paper's short-term procedure, which never reports a loss.")
         self.engine: ReopeningEngine | None = None
