@@ -140,6 +140,15 @@ def test_lasot(tmp_path, group):
         open_dataset(tmp_path)
 
 
+def test_lasot_toolkit_annotations(tmp_path):
+    truth(tmp_path / "annos/bus-2.txt", 3)
+    write(tmp_path / "annos/absent/bus-2.txt", "0\n1\n0\n")
+    flags(tmp_path / "annos/att/bus-2.txt", 14, 5)
+    for dataset in (open_dataset(tmp_path), open_dataset(tmp_path / "annos")):
+        assert (dataset.rules, dataset.clips[0].attributes) == ("lasot", ("rotation",))
+        np.testing.assert_array_equal(dataset.clips[0].truth[:, 0], [1, np.nan, 3])
+
+
 def test_got10k_and_trackingnet_default_to_their_test_sets(tmp_path):
     for name, rows in (("test/GOT-10k_Test_000001", 1), ("val/GOT-10k_Val_000001", 3)):
         frames(tmp_path / "got" / name, "{:08}.jpg", 1, 3)

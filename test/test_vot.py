@@ -68,8 +68,10 @@ def test_a_trax_client_starts_follows_and_restarts(tmp_path):
         try:
             client = Client((process.stdin.fileno(), process.stdout.fileno()), log=lambda _: None)
             images = [{"color": trax.FileImage.create(str(tmp_path / f"{n}.jpg"))} for n in range(1, 7)]
-            for start in (0, 3):
-                client.initialize(images[start], [(trax.Rectangle.create(*truth[start]), {})], {})
+            x, y, width, height = truth[3].round().astype(int).tolist()
+            mask = trax.Mask.create(np.ones((height, width), np.uint8), x=x, y=y)
+            for start, target in ((0, trax.Rectangle.create(*truth[0])), (3, mask)):
+                client.initialize(images[start], [(target, {})], {})
                 for index in (start + 1, start + 2):
                     [(region, properties)], _ = client.frame(images[index], {}, [])
                     assert overlaps(np.array([region.bounds()]), truth[[index]]) > 0.5

@@ -142,25 +142,32 @@ def visdrone(root: Path) -> Subsets:
 
 
 def lasot(root: Path) -> Subsets:
-    """By class, or flat as the test set's own archive is."""
+    """By class, or flat as the test set's own archive is; or the `annos` of its toolkit, which has no frames."""
     flags = found(root, "out_of_view.txt", "*/out_of_view.txt", "*/*/out_of_view.txt")
-    folders = {flag.parent.name: flag.parent for flag in flags}
+    sequences = {flag.parent.name: flag.parent for flag in flags}
+    sequences = sequences or {flag.stem: flag for flag in found(root, "absent/*.txt", "annos/absent/*.txt")}
 
-    def clip(folder: Path) -> Clip:
-        truth = read_boxes(folder / "groundtruth.txt")
-        for file in ("full_occlusion.txt", "out_of_view.txt"):
-            truth[1:][_per_frame(folder / file, truth)[1:] > 0] = np.nan
-        start = 0 if folder.name == "monkey-17" else None  # its truth was cut short after its release
-        return Clip(folder.name, truth, folder / "img", 30, start)
+    def clip(name: str) -> Clip:
+        path = sequences[name]
+        if path.is_dir():
+            truth, absent = (
+                read_boxes(path / "groundtruth.txt"),
+                [path / "full_occlusion.txt", path / "out_of_view.txt"],
+            )
+        else:
+            truth, absent = read_boxes(path.parents[1] / path.name), [path]
+        for file in absent:
+            truth[1:][_per_frame(file, truth)[1:] > 0] = np.nan
+        start = 0 if name == "monkey-17" else None  # its toolkit keeps only the first frames
+        return Clip(name, truth, path / "img" if path.is_dir() else None, 30, start)
 
     def load(subset: str, listing: Path | None) -> Dataset:
-        names = _listed_in(listing, set(folders)) if listing else list(folders)
-        clips = with_attributes((clip(folders[name]) for name in names), "LaSOT", root)
-        return Dataset(f"LaSOT {subset}", clips, rules="lasot")
+        names = _listed_in(listing, set(sequences)) if listing else list(sequences)
+        return Dataset(f"LaSOT {subset}", with_attributes(map(clip, names), "LaSOT", root), rules="lasot")
 
     listings = {"test": root / "testing_set.txt", "train": root / "training_set.txt"}
     subsets: Subsets = {name: partial(load, name, file) for name, file in listings.items() if file.is_file()}
-    return {**subsets, "all": partial(load, "all", None)} if folders else {}
+    return {**subsets, "all": partial(load, "all", None)} if sequences else {}
 
 
 def got10k(root: Path) -> Subsets:

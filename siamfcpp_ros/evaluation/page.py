@@ -27,7 +27,7 @@ th, td { padding: .25em .7em; text-align: left; border-bottom: 1px solid #e4e8ee
 th { background: #f1f4f8 }
 .number { text-align: right }
 .group { text-align: center; border-left: 3px solid #fff }
-.row { display: flex; flex-wrap: wrap; gap: 1em }
+.row { margin-top: 1em; display: flex; flex-wrap: wrap; gap: 1em }
 figure { margin: .5em 0; max-width: 100% }
 figcaption { color: #556; font-size: 13px }
 img { max-width: 100% }

@@ -6,8 +6,9 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -77,13 +78,14 @@ def run(
                 if min(jobs, len(remaining)) > 1
                 else (_attempt(tracker, clip, realtime, bar.update) for clip in remaining)
             )
-            for count, (name, outcome) in enumerate(outcomes, 1):
-                if isinstance(outcome, str):
-                    problems.append(outcome)
-                else:
-                    ledger.add(name, outcome)
-                if bar.disable:
-                    log.info("%d/%d %s", count, len(remaining), name)
+            with closing(outcomes):
+                for count, (name, outcome) in enumerate(outcomes, 1):
+                    if isinstance(outcome, str):
+                        problems.append(outcome)
+                    else:
+                        ledger.add(name, outcome)
+                    if bar.disable:
+                        log.info("%d/%d %s", count, len(remaining), name)
     if problems:
         raise UserError("\n".join([f"{len(problems)} of {len(inputs)} sequences failed; the rest are kept", *problems]))
 
@@ -97,7 +99,7 @@ def _attempt(tracker: Tracker, clip: Clip, realtime: bool, on_frame: Callable[[]
 
 def _in_workers(
     make_tracker: Callable[[], Tracker], clips: Sequence[Clip], realtime: bool, jobs: int, bar: tqdm
-) -> Iterator[Outcome]:
+) -> Generator[Outcome, None, None]:
     context = multiprocessing.get_context("spawn")  # neither CUDA nor ONNX Runtime survives a fork
     frames, stop = context.Value("q", 0), context.RawValue("b", 0)
     with ProcessPoolExecutor(min(jobs, len(clips)), context, _start_worker, (frames, stop)) as pool:
