@@ -41,6 +41,7 @@ class Scene:
     track: Track
     pasted: bool
     base: np.ndarray  # a linear map applied before each view's own
+    fit: np.ndarray  # the labelled box's width and height over the object's
     background: np.ndarray
     background_centre: np.ndarray
     background_zoom: float
@@ -101,7 +102,9 @@ class PairMaker:
         reach = np.array([rng.uniform(-1.2, 1.2), rng.choice([-1, 1]) * rng.uniform(0.15, 0.7)])
         shadow = sprites.Shadow(reach, rng.uniform(0.3, 0.8)) if self._chance(settings.shadows) else None
         centre = rng.uniform(0.2, 0.8, 2) * background.shape[1::-1]
-        return Scene(track, pasted, base, background, centre, rng.uniform(0.8, 2.5), neighbours, shadow)
+        # Some people box a walker's torso and some the limbs too: the answer should be in the template's style.
+        fit = rng.lognormal((-0.15, -0.06), (0.17, 0.1)) if self._chance(settings.box_styles) else np.ones(2)
+        return Scene(track, pasted, base, fit, background, centre, rng.uniform(0.8, 2.5), neighbours, shadow)
 
     def _neighbour(self, track: Track, target: Sighting) -> Neighbour | None:
         rng = self._rng
@@ -117,11 +120,11 @@ class PairMaker:
         return direction / np.abs(direction).max() * (nearest + (farthest - nearest) * self._rng.random() ** 1.5)
 
     def _template(self, scene: Scene, sighting: Sighting) -> tuple[np.ndarray, np.ndarray]:
-        linear = scene.base * TEMPLATE_SIZE / warping.context_side(warping.extent(sighting, scene.base))
+        linear = scene.base * TEMPLATE_SIZE / warping.context_side(warping.extent(sighting, scene.base) * scene.fit)
         # Neither an operator's box nor the tracker's own is exact.
         sloppiness = self._settings.template_jitter
         linear = linear * self._rng.lognormal(0, sloppiness)
-        size = warping.extent(sighting, linear)
+        size = warping.extent(sighting, linear) * scene.fit
         centre = TEMPLATE_SIZE / 2 + self._rng.normal(0, sloppiness / 2, 2) * size
         scene = replace(scene, neighbours=[each for each in scene.neighbours if self._chance(0.5)])
         view, _ = self._view(scene, sighting, warping.Pose(linear, centre), TEMPLATE_SIZE)
@@ -142,7 +145,8 @@ class PairMaker:
         view, box = self._view(scene, sighting, pose, self._search_size, hidden)
         if self._chance(settings.occluded):
             self._occlude(view, box, scene.track)
-        box = box.clip(0, self._search_size)
+        slack = (scene.fit - 1) * (box[2:] - box[:2]) / 2
+        box = (box + np.concatenate([-slack, slack])).clip(0, self._search_size)
         return view, np.full(4, np.nan) if negative or (box[2:] - box[:2]).min() < 3 else box
 
     def _moments_later(self, scene: Scene) -> Scene:
@@ -163,7 +167,7 @@ class PairMaker:
         angle, stretch, shear = deformation * rng.normal(0, (turn, 0.22, 0.07))
         linear = warping.linear_map(angle, np.exp(stretch), shear, self._chance(0.25 * deformation)) @ scene.base
         zoom = (1 + settings.scale_jitter) ** rng.triangular(-1, 0, 1)
-        linear = linear * zoom * TEMPLATE_SIZE / warping.context_side(warping.extent(sighting, linear))
+        linear = linear * zoom * TEMPLATE_SIZE / warping.context_side(warping.extent(sighting, linear) * scene.fit)
         centre = self._search_size * (0.5 + settings.shift * rng.uniform(-1, 1, 2))
         narrowest = min(warping.extent(sighting, linear).min(), 50)
         bend = deformation * rng.uniform(0.02, 0.09) * narrowest if self._chance(0.7) else 0

@@ -29,6 +29,7 @@ class PairSettings(Strict):
     deformation: Annotated[float, Field(ge=0, le=2)] = 0
     photometric: bool = False
     parts: Share = 0
+    box_styles: Share = 0
     pasted: Share = 0
     neighbours: Share = 0
     shadows: Share = 0

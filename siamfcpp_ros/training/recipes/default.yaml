@@ -19,12 +19,13 @@ category_weights: {person: 1.5, car: 3, vehicle: 5, ship: 3, boat: 3, truck: 2, 
 pairs:
   negative: 0.12
   max_gap: 60
-  scale_jitter: 0.8
+  scale_jitter: 0.65
   shift: 0.3
-  template_jitter: 0.04
+  template_jitter: 0.03
   deformation: 1
   photometric: true
   parts: 0.12
+  box_styles: 0.5
   pasted: 0.75
   neighbours: 0.7
   shadows: 0.35
