@@ -1,4 +1,4 @@
-"""Runs a session on a thread of its own, always on the newest frame. No method here waits for the tracker."""
+"""Runs a session on a thread of its own, always on the newest frame."""
 
 import math
 import threading
@@ -14,6 +14,8 @@ from siamfcpp_ros.tracking.history import History, Shot
 from siamfcpp_ros.tracking.session import Choice, Report, Session
 
 Order = Callable[[Session], Any]
+
+HEAD_START = 0.01
 
 
 class LiveTracking:
@@ -31,6 +33,7 @@ class LiveTracking:
         self._camera_timeout, self._on_report = camera_timeout, report
         self._session = Session(history, self.health, self._report, record)
         self._changed = threading.Condition()
+        self._reported = threading.Event()
         self._newest: Shot | None = None
         self._orders: deque[tuple[Order, Future]] = deque()
         self._report_due = math.inf
@@ -40,11 +43,18 @@ class LiveTracking:
         self._thread.start()
 
     def receive(self, shot: Shot) -> None:
+        """An idle tracker is given `HEAD_START` seconds to report before this returns. Otherwise whatever the
+        caller does next, a millisecond's work for a ROS executor, holds Python's lock and makes the report late.
+        """
         with self._changed:
+            idle = self.busy_since is None and self._newest is None
+            self._reported.clear()
             self.history.add(shot)
             self.health.dropped += self._newest is not None
             self._newest = shot
             self._changed.notify()
+        if idle:
+            self._reported.wait(HEAD_START)
 
     def order(self, order: Order) -> Future:
         """Runs `order` between frames, after every frame that has been received and every earlier order."""
@@ -116,6 +126,7 @@ class LiveTracking:
     def _report(self, report: Report) -> None:
         self._report_due = time.monotonic() + self._camera_timeout
         self._on_report(report)
+        self._reported.set()
 
 
 def settle(future: Future, work: Callable[[], Any]) -> None:
