@@ -1,20 +1,23 @@
-"""The click network: from a crop centred on a click, the box of the object there and how large that object is."""
+"""The click network: from a crop centred on a click, the box of the object there and how far to trust it."""
 
 import io
 import warnings
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from siamfcpp_ros.network.export import OPSET
 from siamfcpp_ros.network.layers import ConvBlock
 from siamfcpp_ros.network.mobilenet import MobileNet
-from siamfcpp_ros.tracking.click_model import CLICK, CROP, IDEAL_SIDE, OCTAVES
+from siamfcpp_ros.tracking.click_model import CLICK, CROP
 
 WIDTH = 96
 STRIDE = 16
 CELLS = CROP // STRIDE
+IDEAL_SIDE = 64
+OCTAVES = np.arange(-3, 2.6, 0.5)  # log2 of the object's longer side over IDEAL_SIDE
 
 
 class ClickPrediction(NamedTuple):
@@ -22,7 +25,7 @@ class ClickPrediction(NamedTuple):
 
     box: Tensor  # (N, 4)
     iou_logit: Tensor  # (N,)
-    octave_logits: Tensor  # (N, len(OCTAVES))
+    octave_logits: Tensor  # (N, len(OCTAVES)); only a training signal, for the crops that are too near or far to box
     cell_boxes: Tensor  # (N, K, 4): each cell's own opinion, of which `box` is a weighted mean
     inside_logits: Tensor  # (N, K): the cell lies in the box
 
@@ -70,8 +73,8 @@ class ClickGraph(nn.Module):
         self.network = network
 
     def forward(self, crop: Tensor) -> Tensor:
-        box, iou_logit, octave_logits, *_ = self.network(crop)
-        return torch.cat([box, iou_logit.sigmoid()[:, None], octave_logits.softmax(dim=1)], dim=1)
+        box, iou_logit, *_ = self.network(crop)
+        return torch.cat([box, iou_logit.sigmoid()[:, None]], dim=1)
 
 
 def export_click_graph(network: ClickNetwork) -> bytes:

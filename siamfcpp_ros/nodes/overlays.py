@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ class Overlays:
         self._compressed = node.create_publisher(CompressedImage, COMPRESSED_OVERLAY, 1)
         self._marker = node.create_publisher(ImageMarker, MARKER, 1)
         self._cloud = node.create_publisher(PointCloud2, RVIZ_PICTURE, 1)
-        self.rviz_header: Header | None = None  # of the frame in RViz's newest picture
+        self._sent_to_rviz: deque[tuple[float, Header]] = deque(maxlen=1024)
         self._overlay_pacer, self._rviz_pacer = Pacer(), Pacer()
         self._changed = threading.Condition()
         self._waiting: Scene | None = None
@@ -70,7 +71,7 @@ class Overlays:
     def offer(self, scene: Scene) -> None:
         """Replaces a scene that is still waiting."""
         if not self._cloud.get_subscription_count():
-            self.rviz_header = None
+            self._sent_to_rviz.clear()
         if any(each.get_subscription_count() for each in (self._raw, self._compressed, self._marker, self._cloud)):
             with self._changed:
                 self._waiting = scene
@@ -81,6 +82,10 @@ class Overlays:
             self._closed = True
             self._changed.notify()
         self._thread.join()
+
+    def rviz_header_at(self, moment: float) -> Header | None:
+        """Of the frame in the last picture that RViz was sent by `moment`, on the monotonic clock."""
+        return next((header for sent, header in reversed(self._sent_to_rviz.copy()) if sent <= moment), None)
 
     def overlay_size(self, frame: Frame) -> tuple[int, int]:
         return scaled_size(frame, min(self._setting("overlay.width") / frame.width, 1) or 1)
@@ -117,8 +122,10 @@ class Overlays:
             if compressed:
                 self._compressed.publish(jpeg_message(header, picture, self._setting("overlay.jpeg_quality")))
         if self._cloud.get_subscription_count() and self._rviz_pacer.due(self._setting("rviz.rate"), now):
-            cloud = cloud_message(header, _drawn(scene, self.rviz_size(frame)))
-            self.rviz_header = header
+            # With the figures, the caption would hide a sixth of so small a picture.
+            brief = Scene(header, frame, Estimate(estimate.state, estimate.box))
+            cloud = cloud_message(header, _drawn(brief, self.rviz_size(frame)))
+            self._sent_to_rviz.append((now, header))
             self._cloud.publish(cloud)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -83,8 +84,9 @@ class Viewers:
         size = self._overlays.rviz_size(self._newest())
         x, y = self._in_camera_pixels(*clicked_pixel(click, *size), size)
         # RViz gets few pictures, so the one on its screen is older than the newest frame even with no delay.
-        header = self._overlays.rviz_header
-        self._choose(x, y, 0.0, 0.0, _stamp_ns(header) if header else None, True)
+        header = self._overlays.rviz_header_at(time.monotonic() - self._node.get_parameter("viewing_delay").value)
+        stamp_ns = _stamp_ns(header) if header else None
+        self._choose(x, y, 0.0, 0.0, stamp_ns, stamp_ns is None)
 
     def _detection(self, detection: Any) -> None:
         centre, width, height = detection.bbox.center.position, detection.bbox.size_x, detection.bbox.size_y

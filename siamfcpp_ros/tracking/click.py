@@ -1,7 +1,7 @@
 """Turns a click into the box of the object under it.
 
 Nobody knows how large that object is, so a network looks at crops of many sizes around the click. Each look gives a
-box and a belief about the object's size, and the box that agrees best with all of them wins.
+box and the IoU that it expects, and the looks then vote.
 """
 
 import math
@@ -34,11 +34,8 @@ class ClickToBox:
         x, y = min(x, frame.width - 1), min(y, frame.height - 1)
         steps = np.geomspace(SMALLEST_VIEW, max(math.sqrt(frame.width * frame.height), SMALLEST_VIEW), SCALES) / CROP
         looks = np.array([self._look(frame, x, y, step) for step in steps])
-        edges = looks[looks[:, 4].argmax(), :4]
-        left, top = np.maximum(np.minimum(edges[:2], -SMALLEST_BOX / 2) + (x + 0.5, y + 0.5), 0)
-        right, bottom = np.minimum(
-            np.maximum(edges[2:], SMALLEST_BOX / 2) + (x + 0.5, y + 0.5), (frame.width, frame.height)
-        )
+        edges = _consensus(looks[:, :4], looks[:, 4])
+        left, top, right, bottom = (edges + np.tile((x + 0.5, y + 0.5), 2)).clip(0, (frame.width, frame.height) * 2)
         return Box(float(left), float(top), float(right - left), float(bottom - top))
 
     def _look(self, frame: Frame, x: float, y: float, step: float) -> np.ndarray:
@@ -50,6 +47,18 @@ class ClickToBox:
         row = (seen + mirrored) / 2
         row[:4] *= step
         return row
+
+
+def _consensus(boxes: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The box that overlaps the trusted ones most, averaged with those like it. A part and its whole stay apart."""
+    # Growing each to hold the click gives it an area, and something in common with every other.
+    near, far = np.minimum(boxes[:, :2], -SMALLEST_BOX / 2), np.maximum(boxes[:, 2:], SMALLEST_BOX / 2)
+    areas = (far - near).prod(axis=1)
+    common = (np.minimum(far[:, None], far) - np.maximum(near[:, None], near)).prod(axis=2)
+    overlaps = common / (areas[:, None] + areas - common)
+    trust = expected**2 + 1e-9
+    winner = (overlaps @ trust).argmax()
+    return np.average(np.hstack([near, far]), axis=0, weights=trust * overlaps[winner] ** 2)
 
 
 def _crop(frame: Frame, x: float, y: float, step: float) -> np.ndarray:

@@ -6,8 +6,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.model import SHIPPED, check_unused
 
@@ -18,12 +16,10 @@ GRAPH = "click.onnx"
 SHIPPED_CLICK_MODEL = SHIPPED / "click"
 
 # Version 1 maps uint8 BGR (1, CROP, CROP, 3), clicked at pixel (CLICK, CLICK), to one row: the box's left, top, right
-# and bottom from the click in crop pixels, its expected IoU, and the probability of each of OCTAVES.
+# and bottom from the click in crop pixels, and its expected IoU (0 where the scale does not suit the object).
 CROP = 128
 CLICK = 64
 OUTSIDE = 114  # the grey beyond the frame's edge
-IDEAL_SIDE = 64
-OCTAVES = np.arange(-3, 2.6, 0.5)  # log2 of the object's longer side over IDEAL_SIDE
 
 
 def read_click_graph(folder: Path) -> bytes:

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from siamfcpp_ros.network.click import STRIDE, ClickPrediction
-from siamfcpp_ros.tracking.click_model import IDEAL_SIDE, OCTAVES
+from siamfcpp_ros.network.click import IDEAL_SIDE, OCTAVES, STRIDE, ClickPrediction
 
 BOX_WEIGHT = 2
 BOXED_OCTAVES = (-1.2, 1)  # beyond these the object is a speck, or larger than the crop
