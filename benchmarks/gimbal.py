@@ -18,7 +18,7 @@ from siamfcpp_ros.control.simulation import Scenario, World
 from siamfcpp_ros.control.trial import Following, fly, tracked_boxes, true_boxes
 from siamfcpp_ros.tracking.tracker import Tracker
 
-GAINS = np.arange(2, 12.1, 0.5)
+GAINS = np.arange(4, 14.1, 0.5)
 
 
 class Proportional:
