@@ -13,9 +13,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.model import Model
 from siamfcpp_ros.network.architectures import build_network
-from siamfcpp_ros.network.export import export_model
 from siamfcpp_ros.network.siamfcpp import SiamFCpp
 from siamfcpp_ros.training.optimizers import make_optimizers
 from siamfcpp_ros.training.recipe import Recipe
@@ -99,20 +97,6 @@ class Run:
         partial.replace(self.folder / CHECKPOINT)
         with (self.folder / LOG).open("a") as log:
             print(json.dumps(position | {name: round(value, 4) for name, value in losses.items()}), file=log)
-
-
-def export_run(folder: Path, destination: Path, search_size: int | None = None) -> Model:
-    run = Run.resume(folder, torch.device("cpu"))
-    recipe = run.recipe
-    run.average.search_size = search_size or run.average.search_size
-    provenance = {
-        "origin": "siamfcpp train",
-        "data": run.datasets,
-        "pairs": run.pairs,
-        "minutes": round(run.seconds / 60, 1),
-        "recipe": recipe.model_dump(exclude={"tracking"}),
-    }
-    return export_model(run.average, recipe.architecture, destination, recipe.tracking, provenance)
 
 
 def load_pretrained(network: SiamFCpp, source: str) -> None:

@@ -11,8 +11,16 @@ import click
 @click.option(
     "--search-size", type=click.IntRange(159, 1023), help="Smaller is faster, and sees less around the target."
 )
-def command(run: Path, model: Path, search_size: int | None) -> None:
+@click.option(
+    "--int8",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    metavar="DATA",
+    help="Add an INT8 graph for the CPU, with ranges measured on this training data.",
+)
+def command(run: Path, model: Path, search_size: int | None, int8: tuple[Path, ...]) -> None:
     """Write the latest checkpoint of a training RUN, finished or not, as a MODEL folder for --model."""
-    from siamfcpp_ros.training.run import export_run
+    from siamfcpp_ros.training.datasets import find_datasets
+    from siamfcpp_ros.training.exporting import export_run
 
-    click.echo(export_run(run, model, search_size).folder)
+    click.echo(export_run(run, model, search_size, find_datasets(int8)).folder)

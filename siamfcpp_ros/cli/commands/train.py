@@ -29,9 +29,9 @@ def command(
 
     from siamfcpp_ros.model import check_unused
     from siamfcpp_ros.training.datasets import find_datasets
+    from siamfcpp_ros.training.exporting import export_run
     from siamfcpp_ros.training.loop import train
     from siamfcpp_ros.training.recipe import load_recipe
-    from siamfcpp_ros.training.run import export_run
 
     check_unused(out / "model")
     chosen = load_recipe(recipe)

@@ -1,0 +1,38 @@
+"""From a training run to a model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from siamfcpp_ros.model import Model
+from siamfcpp_ros.network.export import export_model
+from siamfcpp_ros.training.datasets import Dataset
+from siamfcpp_ros.training.pairs import PairMaker
+from siamfcpp_ros.training.run import Run
+from siamfcpp_ros.training.sampler import Sampler
+
+INT8_PAIRS = 128
+
+
+def export_run(
+    folder: Path, destination: Path, search_size: int | None = None, int8_data: Sequence[Dataset] = ()
+) -> Model:
+    """With `int8_data`, on which its ranges are measured, the model also gets an INT8 graph for the CPU."""
+    run = Run.resume(folder, torch.device("cpu"))
+    recipe, network = run.recipe, run.average
+    network.search_size = search_size or network.search_size
+    provenance = {
+        "origin": "siamfcpp train",
+        "data": run.datasets,
+        "pairs": run.pairs,
+        "minutes": round(run.seconds / 60, 1),
+        "recipe": recipe.model_dump(exclude={"tracking"}),
+    }
+    pairs = []
+    if int8_data:
+        sampler = Sampler(int8_data, recipe.shares, recipe.category_weights)
+        maker = PairMaker(sampler, recipe.pairs, network.search_size, [recipe.seed])
+        pairs = [maker.make() for _ in range(INT8_PAIRS)]
+    crops = [(pair.template, pair.search) for pair in pairs]
+    return export_model(network, recipe.architecture, destination, recipe.tracking, provenance, crops)
