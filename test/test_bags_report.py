@@ -121,6 +121,7 @@ def test_sparse_truth_by_frame_or_stamp(flight, tmp_path, text):
         ("a.txt", "1,1,2,3,4\n20,1,2,3,4\n", "line 2: no such frame: the bag's are numbered 0 to 19"),
         ("a.txt", "1,1,2,3,4\n1,1,2,3,4\n", "line 2: an earlier line"),
         ("a.txt", "time,x,y,w,h\n0.15,1,2,3,4\n", "line 2: no frame has this stamp"),
+        ("a.txt", "frame,x,y,width\n1,2,3,4\n", "3 numbers, but a box is 4"),
         ("a.xml", "<annotations>", "not a .CVAT for video"),
         ("a.xml", cvat([]), "no such track"),
         ("a.xml", cvat([[(1, 0)], [(1, 0)]]), r"--cvat-track: 0 \(car\), 1 \(car\)"),
@@ -136,12 +137,17 @@ def test_truth_that_does_not_fit_is_refused(flight, tmp_path, name, text, messag
 
 
 def test_cvat(flight, tmp_path):
-    text = cvat([[(1, 0), (2, 1)], [(3, 0), (4, 1)]], (120, 90))
+    text = cvat([[(0, 0), (1, 0), (2, 1)], [(3, 0), (4, 1)]], (120, 90))
     (tmp_path / "a.XML").write_text(text)
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("annotations.xml", text)
-    for name, track_id, visible in [("a.XML", None, [1, 3]), ("a.zip", None, [1, 3]), ("a.zip", 1, [3])]:
+    for name, track_id, visible in [("a.XML", None, [0, 1, 3]), ("a.zip", None, [0, 1, 3]), ("a.zip", 1, [3])]:
         truth = read_truth(tmp_path / name, flight, track_id)
         assert truth.frames.tolist() == [0, 1, 2, 3, 4]
         assert np.flatnonzero(~np.isnan(truth.boxes[:, 0])).tolist() == visible
         assert truth.boxes[3].tolist() == [20, 40, 61, 80]
+
+
+def test_cvat_shapes_are_sparse_labels(flight, tmp_path):
+    (tmp_path / "a.xml").write_text(cvat([[(0, 0), (1, 1)], [(3, 0), (4, 1)]]))
+    assert read_truth(tmp_path / "a.xml", flight).frames.tolist() == [0, 3]

@@ -61,6 +61,6 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None],
 def echo_scores(columns: list[str], rows: list[list[object]], err: bool = False) -> None:
     from siamfcpp_ros.evaluation.page import cell_text
 
-    for row in [columns, *rows]:
+    for row in (list[object](columns), *rows):
         cells = (cell_text(cell).rjust(max(len(name), 8)) for cell, name in zip(row, columns, strict=True))
         click.echo("  ".join(cells), err=err)

@@ -13,6 +13,9 @@ Size = tuple[int, int]
 
 # Past this step, a layout that cannot be interpolated as it stands is no longer converted over the area sampled.
 WIDEST_CONVERTED_STEP = 1.5
+# Past this one, a sample takes the nearest pixel. That is within a sixth of its own, and halves the memory read,
+# which is what makes a large frame slow.
+WIDEST_INTERPOLATED_STEP = 3
 NARROWEST_STRETCH = 64  # counts; a flat scene's noise is not blown up to black and white
 
 
@@ -22,7 +25,8 @@ class RawFrame(Frame):
         inner = len(columns), len(rows)
         if not columns or not rows:
             return np.full((size[1], size[0], 3), fill, np.uint8)
-        picture = self._sample(left + step * columns.start, top + step * rows.start, step, inner)
+        made = max(inner[0], 2), max(inner[1], 2)  # OpenCV 4.5 fails to convert a single pixel
+        picture = self._sample(left + step * columns.start, top + step * rows.start, step, made)[: inner[1], : inner[0]]
         if inner == size:
             return np.ascontiguousarray(picture)
         margins = rows.start, size[1] - rows.stop, columns.start, size[0] - columns.stop
@@ -30,7 +34,7 @@ class RawFrame(Frame):
 
     @abstractmethod
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        """As `sample`, for points that all lie on the frame."""
+        """As `sample`, but with the frame's edge repeated outside it. The result may be larger than `size`."""
 
 
 class PackedFrame(RawFrame):
@@ -78,7 +82,7 @@ class Yuv422Frame(RawFrame):
         pairs = self._pixels.reshape(self.height, self.width // 2, 4)
         pairs = _warp(pairs, (left + step / 2 - 0.5) / 2, top + step / 2, step, 2 * step, (width // 2, height // 2))
         chroma = cv2.extractChannel(pairs.reshape(height // 2, width, 2), 1 - self._luma).reshape(height // 2, -1, 2)
-        return cv2.cvtColorTwoPlane(luma, chroma, cv2.COLOR_YUV2BGR_NV12)[: size[1], : size[0]]
+        return cv2.cvtColorTwoPlane(luma, chroma, cv2.COLOR_YUV2BGR_NV12)
 
     def bgr(self) -> np.ndarray:
         return cv2.cvtColor(self._pixels, cv2.COLOR_YUV2BGR_UYVY if self._luma else cv2.COLOR_YUV2BGR_YUY2)
@@ -97,7 +101,7 @@ class Yuv420Frame(RawFrame):
         chroma = self._planes[self.height :].reshape(self.height // 2, self.width // 2, 2)
         shift = step / 2 - 0.5  # colour sits in the middle of 2x2 pixels, both in the frame and in the sample
         chroma = _warp(chroma, (left + shift) / 2, (top + shift) / 2, step, step, (width // 2, height // 2))
-        return cv2.cvtColorTwoPlane(luma, chroma, self._code)[: size[1], : size[0]]
+        return cv2.cvtColorTwoPlane(luma, chroma, self._code)
 
     def bgr(self) -> np.ndarray:
         return cv2.cvtColor(self._planes, self._code)
@@ -117,12 +121,23 @@ class BayerFrame(RawFrame):
         if step <= WIDEST_CONVERTED_STEP:
             area, x, y = _area(self._mosaic, left, top, step, size)
             return _warp(cv2.cvtColor(self._to_bytes(area), self._code), x, y, step, step, size)
-        planes = []  # at this step, one pixel of each colour from each 2x2 cell holds all the detail that can show
-        for colour in "bgr":
-            row, column = divmod(self._pattern.index(colour), 2)
-            x, y = (left - column) / 2, (top - row) / 2
-            planes.append(self._to_bytes(_warp_alternate(self._mosaic[row::2], column, x, y, step / 2, size)))
-        return cv2.merge(planes)
+        # From here on, one pixel of each colour from each 2x2 cell holds all the detail that can show.
+        cells = [divmod(self._pattern.index(colour), 2) for colour in "bgr"]
+        if self._mosaic.itemsize == 1 and step <= WIDEST_INTERPOLATED_STEP:
+            return cv2.merge(
+                [
+                    _warp_alternate(self._mosaic[y::2], x, (left - x) / 2, (top - y) / 2, step / 2, size)
+                    for y, x in cells
+                ]
+            )
+        halves = [
+            _pick(_pairs(self._mosaic[y::2]), (left - 0.5) / 2, (top - 0.5) / 2, step / 2, step / 2, size)
+            for y in (0, 1)
+        ]
+        halves = [self._to_bytes(half.view(self._mosaic.dtype)).reshape(size[1], size[0], 2) for half in halves]
+        planes = [*cv2.split(halves[0]), *cv2.split(halves[1])]
+        blue, green, red = (planes[2 * y + x] for y, x in cells)
+        return cv2.merge([blue, cv2.addWeighted(green, 0.5, planes[self._pattern.rindex("g")], 0.5, 0), red])
 
     def bgr(self) -> np.ndarray:
         return cv2.cvtColor(self._to_bytes(self._mosaic), self._code)
@@ -154,28 +169,30 @@ class Stretch:
 
 
 def _warp(pixels: np.ndarray, left: float, top: float, step_x: float, step_y: float, size: Size) -> np.ndarray:
-    """Bilinear, except that numbers in the other byte order can only be picked."""
-    to_frame = np.array([[step_x, 0, left], [0, step_y, top]], float)
-    flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_LINEAR if pixels.dtype.isnative else cv2.INTER_NEAREST)
+    """Bilinear, except at a wide step, and for numbers in the other byte order."""
+    if step_x > WIDEST_INTERPOLATED_STEP or not pixels.dtype.isnative:
+        return _pick(pixels, left, top, step_x, step_y, size)
+    to_frame, flags = np.array([[step_x, 0, left], [0, step_y, top]], float), cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+    return cv2.warpAffine(pixels, to_frame, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _pick(pixels: np.ndarray, left: float, top: float, step_x: float, step_y: float, size: Size) -> np.ndarray:
+    to_frame, flags = np.array([[step_x, 0, left], [0, step_y, top]], float), cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
     native = pixels.view(pixels.dtype.newbyteorder("="))
     return cv2.warpAffine(native, to_frame, size, flags=flags, borderMode=cv2.BORDER_REPLICATE).view(pixels.dtype)
 
 
 def _warp_alternate(rows: np.ndarray, first: int, left: float, top: float, step: float, size: Size) -> np.ndarray:
-    """Warp `rows[:, first::2]`. OpenCV would copy that view, and is five times slower on two channels than on one.
-
-    So each pair is read as one little-endian number, whose upper half is the one wanted.
-    """
+    """Warp the bytes `rows[:, first::2]`, as the upper halves of pairs. The lower halves add less than one level."""
     skipped = 1 - first
-    count = (rows.shape[1] - skipped) // 2
-    row = rows[0, skipped : skipped + 2 * count].view("<u2" if rows.itemsize == 1 else "<i4")
-    pairs = np.lib.stride_tricks.as_strided(row, (len(rows), count), (rows.strides[0], row.itemsize))
-    left -= skipped
-    if rows.itemsize == 1:  # the lower byte adds less than one level
-        return cv2.convertScaleAbs(_warp(pairs, left, top, step, step, size), alpha=1 / 256, beta=-0.5)
-    to_frame, flags = np.array([[step, 0, left], [0, step, top]], float), cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
-    picked = cv2.warpAffine(pairs, to_frame, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return picked.view(rows.dtype)[:, 1::2]
+    pairs = _warp(_pairs(rows[:, skipped:]), left - skipped, top, step, step, size)
+    return cv2.convertScaleAbs(pairs, alpha=1 / 256, beta=-0.5)
+
+
+def _pairs(rows: np.ndarray) -> np.ndarray:
+    """Each two neighbours as one number. OpenCV copies a view of every other one, and is slow on two channels."""
+    row = rows[0, : rows.shape[1] // 2 * 2].view("<u2" if rows.itemsize == 1 else "<i4")
+    return np.lib.stride_tricks.as_strided(row, (len(rows), len(row)), (rows.strides[0], row.itemsize))
 
 
 def _inside(start: float, step: float, count: int, side: int) -> range:

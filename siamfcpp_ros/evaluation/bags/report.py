@@ -29,14 +29,17 @@ def write_report(
     """The page links to `videos`, which lie beside it."""
     pictured = [part for name, rows in tracks.items() for part in _losses(flight, name, rows)]
     parts = [page.paragraph(f"Note: {note}.") for note in [*flight.notes, *notes]]
-    parts += [page.table(*each) for each in (_facts(flight), _states(flight, tracks))]
+    parts += [page.table(*_facts(flight)), page.heading("States"), page.table(*_states(flight, tracks))]
     if truth is not None:
         by_frame = {name: flight.by_frame(rows) for name, rows in tracks.items()}
         parts += [page.heading("Against the ground truth"), page.table(*score_table(truth, by_frame))]
     description = "State, confidence, quality, latency and dropped frames over time"
     parts += [page.heading("Over time"), page.plot(_timeline(flight, tracks, truth), description)]
     if flight.choices:
-        parts += [page.heading("Choices"), page.table(["Time (s)", "Target", "Choice"], _choices(flight))]
+        parts += [
+            page.heading("Choices"),
+            page.table(["Time (s)", "Target", "Choice", "New settings"], _choices(flight)),
+        ]
     parts += pictured
     if videos:
         parts += [page.heading("Video"), page.row(map(_video, videos))]
@@ -96,7 +99,7 @@ def _choices(flight: Flight) -> Iterator[list[object]]:
         if message.action == Action.START:
             where = "a frame that is not in the bag" if frames[0] == NO_FRAME else f"frame {frames[0]}"
             said.append(f"start at {message.x:.0f},{message.y:.0f},{message.width:.0f},{message.height:.0f} on {where}")
-        yield [float(times[min(row, len(times) - 1)]), message.target_id, ", ".join([*said, *changed])]
+        yield [float(times[min(row, len(times) - 1)]), message.target_id, "".join(said), ", ".join(changed)]
         before = settings
 
 
@@ -167,5 +170,5 @@ def _moments(flight: Flight, loss: Loss) -> list[tuple[int, str]]:
 
 def _video(path: Path) -> page.Html:
     link, name = urllib.parse.quote(path.name), page.escaped(path.name)
-    video = f'<video controls preload="metadata" width="580" style="max-width: 100%" src="{link}"></video>'
+    video = f'<video controls width="580" style="max-width: 100%" src="{link}"></video>'
     return page.Html(f'<figure>{video}<figcaption><a href="{link}">{name}</a></figcaption></figure>')

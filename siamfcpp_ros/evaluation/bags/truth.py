@@ -19,6 +19,7 @@ from siamfcpp_ros.video import video_size
 
 FRAME_COLUMNS = ("frame", "frameindex", "framenumber", "frameno", "frameid", "index")
 STAMP_COLUMNS = ("stamp", "timestamp", "headerstamp", "stampns", "timestampns", "time", "t", "seconds", "sec")
+NANOSECOND_COLUMNS = ("nanosec", "nsec")
 STAMP_UNITS = (1e9, 1e6, 1e3, 1)  # in nanoseconds
 SHOWN_FIGURES = ("success", "precision", "normalised_precision", "ao", "f_score")
 
@@ -59,9 +60,12 @@ def score_table(truth: Truth, runs: Mapping[str, np.ndarray]) -> tuple[list[str]
 def _read_text(path: Path, flight: Flight) -> Truth:
     table, count = read_table(path), len(flight.images)
     boxes, frames, stamps = named_boxes(table), table.column(*FRAME_COLUMNS), table.column(*STAMP_COLUMNS)
-    if stamps is not None and (nanoseconds := table.column("nanosec", "nsec")) is not None:
+    if stamps is not None and (nanoseconds := table.column(*NANOSECOND_COLUMNS)) is not None:
         stamps = stamps + nanoseconds * 1e-9
-    if boxes is None:
+    if boxes is None and (frames is not None or stamps is not None):
+        others = [name not in (*FRAME_COLUMNS, *STAMP_COLUMNS, *NANOSECOND_COLUMNS) for name in table.header]
+        boxes, keys = as_boxes(table, table.values[:, others]), None
+    elif boxes is None:
         keyed = table.values.shape[1] in (5, 9)
         boxes = as_boxes(table, table.values[:, keyed:])
         keys = table.values[:, 0] if keyed else None
@@ -134,7 +138,9 @@ def _read_cvat(path: Path, flight: Flight, track_id: int | None) -> Truth:
         raise UserError(f'{path} is not a "CVAT for video" export: {error}') from error
     if (beyond := max(last, *boxes)) >= len(flight.images) or min(first, *boxes) < 0:
         raise UserError(f"{path} runs to frame {beyond}, but the bag's are numbered 0 to {len(flight.images) - 1}")
-    numbers = sorted({*frames, *boxes})
+    # Loose shapes are exported as tracks of one frame each, and say nothing about the frames between them.
+    loose = all(len(track.findall("box[@outside='0']")) <= 1 for track in root.findall("track"))
+    numbers = sorted(boxes if loose else {*frames, *boxes})
     scale = _cvat_scale(path, flight, size[0], size[1])
     return Truth(np.array(numbers), np.array([boxes.get(number, NO_BOX) for number in numbers]) * scale)
 
