@@ -66,3 +66,11 @@ def test_a_box_tracks_a_cameras_bag_past_a_malformed_frame(tmp_path):
 def test_the_wrong_camera_is_refused(tmp_path):
     bag = write_bag(tmp_path / "flight", [*scripted("TT"), image(0, topic="/other", stamp=5)])
     assert "the node read another topic" in siamfcpp("track", bag, "--topic", "/other", fails=True)
+
+
+def test_another_model_keeps_its_own_settings(tmp_path):
+    tracker = Tracker()
+    own, fingerprint = tracker.settings, tracker.engine.model.fingerprint.encode()
+    records = [(*each[:3], each[3].replace(fingerprint, b"0" * len(fingerprint))) for each in flown()[0]]
+    notes = replay(Flight(write_bag(tmp_path / "flight", records)), tracker).notes
+    assert notes[0].startswith("another model flew") and tracker.settings == own

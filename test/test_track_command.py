@@ -1,7 +1,14 @@
+import contextlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
 from bags_support import FOOTAGE, siamfcpp
+from picking_support import screen  # noqa: F401
 
 from siamfcpp_ros import Box
 from siamfcpp_ros.evaluation.metrics import overlaps
@@ -67,3 +74,19 @@ def test_a_camera_that_is_unplugged_keeps_its_results(clip, monkeypatch):
     output = siamfcpp("track", 7, "--box", BOX, "--out", "out.txt", "--video", "out.mp4", fails=True)
     assert "camera 7 stopped" in output
     assert len(np.loadtxt("out.txt", delimiter=",")) == open_source("out.mp4").length == 12
+
+
+def test_with_a_screen_and_no_box_a_drag_chooses_the_target(clip, screen):
+    command = [sys.executable, "-m", "siamfcpp_ros", "track", clip, "--out", "out.txt"]
+    environment = {**os.environ, **screen.environment, "PYTHONPATH": str(Path(__file__).resolve().parents[1])}
+    with subprocess.Popen(command, env=environment) as process:
+        try:
+            while process.poll() is None and not Path("out.txt").exists():
+                screen.drag((160, 80), (320, 200))  # the window shows 240 pixels as 640
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(2)
+            assert process.wait(90) == 0
+        finally:
+            process.kill()
+    rows = np.loadtxt("out.txt", delimiter=",")
+    assert len(rows) == 12 and np.allclose(rows[0, :4], (60, 30, 60, 45), atol=1)

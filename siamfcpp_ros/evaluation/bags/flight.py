@@ -129,7 +129,9 @@ class Flight:
         if low == high:
             return NO_FRAME
         after = low + np.searchsorted(self._times[low:high], time)
-        nearest = min(max(after - 1, low), min(after, high - 1), key=lambda index: abs(self._times[index] - time))
+        nearest = min(
+            max(after - 1, low), min(after, high - 1), key=lambda index: abs(int(self._times[index]) - int(time))
+        )
         return int(self._by_stamp[nearest])
 
     def _placed(self, time: int, message: Any) -> Choice:
