@@ -32,7 +32,7 @@ def load_or_build(key: Mapping[str, object], build: Callable[[], bytes], load: C
         except (FileNotFoundError, NotADirectoryError):
             pass
         except (OSError, StalePlan) as error:
-            log.warning("the cached engine %s is unusable (%s), so it is built again", path, error)
+            log.warning("the cached engine %s is unusable (%s), so it is built again", path, str(error))
         plan = build()
         loaded = load(plan)
         _write(path, plan)

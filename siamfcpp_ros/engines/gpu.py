@@ -74,7 +74,7 @@ class Gpu:
         """Pinned host bytes, and the address of as many on the GPU."""
         host = self._own(call("cuMemHostAlloc", size, 0), "cuMemFreeHost")
         address = self._own(call("cuMemAlloc", size), "cuMemFree")
-        return np.frombuffer((ctypes.c_uint8 * size).from_address(int(host)), np.uint8), int(address)
+        return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(int(host))), int(address)
 
     def upload(self, address: int, host: np.ndarray) -> None:
         call("cuMemcpyHtoDAsync", address, host.ctypes.data, host.nbytes, self.stream)

@@ -62,11 +62,11 @@ def _fastest(model: Model, threads: int) -> Engine:
             engine = open_engine(model, name, threads)
             break
         except UserError as error:
-            log.warning("%s", error)
+            log.warning("%s", str(error))
             reasons.append(f"{name} failed")
     else:
         engine = open_engine(model, "onnxruntime", threads)
-    log.info("engine: %s, as %s", engine, " and ".join(dict.fromkeys(reasons)) or "the fastest there is")
+    log.info("engine: %s, as %s", str(engine), " and ".join(dict.fromkeys(reasons)) or "the fastest there is")
     return engine
 
 

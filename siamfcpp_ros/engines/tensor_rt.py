@@ -85,7 +85,7 @@ class Runner:
         try:
             self._launch = gpu.capture(self._enqueue)
         except RuntimeError as error:
-            log.warning("no CUDA graph (%s): kernels are launched one by one, which is slower", error)
+            log.warning("no CUDA graph (%s): kernels are launched one by one, which is slower", str(error))
 
     def _enqueue(self) -> None:
         self._gpu.upload(self._address, self._input_block)
@@ -135,7 +135,7 @@ class TensorRtEngine(Engine):
             # Imported late, as a start on cached plans needs no onnx package.
             from siamfcpp_ros.engines.half import half_graphs
 
-            log.info("building %s for %s: this happens once, and can take minutes", self, self.model.folder)
+            log.info("building %s for %s: this happens once, and can take minutes", str(self), self.model.folder)
             return half_graphs(self.model)
 
         def runner(name: str) -> Runner:

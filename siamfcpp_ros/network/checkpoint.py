@@ -51,7 +51,7 @@ def import_checkpoint(checkpoint: Path, folder: Path) -> Model:
 
 def _read_weights(checkpoint: Path) -> dict[str, Tensor]:
     # Older releases can be made to run code even with weights_only (CVE-2025-32434).
-    if torch.__version__ < (2, 6):
+    if torch.__version__ < "2.6":  # it compares as a version
         raise UserError(f"reading a checkpoint safely needs torch 2.6 or newer, not {torch.__version__}")
     with checkpoint.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
