@@ -97,6 +97,18 @@ def test_a_bag_cut_short_gives_what_is_readable(tmp_path, records, storage, comp
         assert f"{file.name} is cut short or damaged: it ends {(count - 1) / 20:.2f}"[:-1] in flight.notes[1]
 
 
+def test_rows_are_found_when_the_pages_that_lead_to_them_are_cut_off(tmp_path):
+    pictures = np.random.default_rng(0).integers(256, size=(1500, 40, 40, 3), dtype=np.uint8)
+    file = storage_file(write_bag(tmp_path / "flight", [image(*each) for each in enumerate(pictures)], "SQLITE3"))
+    content = file.read_bytes()
+    for share in (0.1, 0.3, 0.7):
+        file.write_bytes(content[: int(share * len(content))])
+        flight = Flight(file)
+        count = len(flight.images)
+        assert count / 1500 == pytest.approx(share, abs=0.02) and "cut short" in flight.notes[0]
+        assert np.array_equal([frame.bgr() for frame in flight.frames(np.arange(count))], pictures[:count])
+
+
 def test_a_tail_of_zeros_ends_the_bag(tmp_path, records):
     file = storage_file(write_bag(tmp_path / "flight", records))
     content = file.read_bytes()

@@ -18,6 +18,7 @@ else:
 
 MCAP_MAGIC = b"\x89MCAP0\r\n"
 FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK = 2, 3, 4, 5, 6
+TABLE_LEAF = 13
 
 
 class Topic(NamedTuple):
@@ -92,7 +93,7 @@ def _strings(content: bytes, offset: int, count: int) -> list[str]:
 
 
 def salvage_sqlite(file: Path, wanted: Wanted) -> Iterator[Record]:
-    """Row by row, which needs neither an index nor the pages that come later."""
+    """Row by row, without the index."""
     with closing(apsw.Connection(str(file), flags=apsw.SQLITE_OPEN_READONLY)) as database:
         database.execute("PRAGMA writable_schema = ON")  # or a file shorter than its header says is refused whole
         definitions = {}
@@ -103,6 +104,69 @@ def salvage_sqlite(file: Path, wanted: Wanted) -> Iterator[Record]:
             key: Topic(name, type_, definitions.get(type_, ""))
             for key, name, type_ in database.execute("SELECT id, name, type FROM topics")
         }
-        for key, time, data in database.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id"):
+        for key, time, data in _sqlite_messages(database, file):
             if wanted(topics[key]):
                 yield Record(topics[key], time, data)
+
+
+def _sqlite_messages(database: apsw.Connection, file: Path) -> Iterator[tuple[int, int, bytes]]:
+    last = 0
+    try:
+        for row, key, time, data in database.execute("SELECT id, topic_id, timestamp, data FROM messages ORDER BY id"):
+            last = row
+            yield key, time, data
+    except apsw.CorruptError:
+        # The pages that lead to a row are written after it, so rows can be whole where SQLite cannot find them.
+        for row, record in _leaf_rows(file, last):
+            header = io.BytesIO(record[:32])
+            start, _, *kinds = (_varint(header) for _ in range(5))
+            if row > last and header.tell() == start and kinds[2] >= 12 and kinds[2] % 2 == 0:  # int, int, blob
+                last, body = row, io.BytesIO(record[start:])
+                key, time = (_integer(body, kind) for kind in kinds[:2])
+                yield key, time, body.read()
+        raise
+
+
+def _leaf_rows(file: Path, after: int) -> Iterator[tuple[int, bytes]]:
+    """The id and record of every table's rows past `after`, page by page, as in SQLite's file format."""
+    with file.open("rb") as stream:
+        (size,) = struct.unpack(">16xH", stream.read(18))
+        size = size if size >= 512 else 65536
+        pages = file.stat().st_size // size
+
+        def page(number: int) -> bytes:
+            if not 1 <= number <= pages:
+                raise EOFError
+            stream.seek((number - 1) * size)
+            return stream.read(size)
+
+        most, least = size - 35, (size - 12) * 32 // 255 - 23  # of a record that stays on its leaf
+        for content in map(page, range(2, pages + 1)):
+            count = int.from_bytes(content[3:5], "big") if content[0] == TABLE_LEAF else 0
+            for offset in struct.unpack_from(f">{count}H", content, 8):
+                cell = io.BytesIO(content[offset:])
+                length, row = _varint(cell), _varint(cell)
+                if row <= after or length > pages * size:
+                    continue
+                local = length if length <= most else least + (length - least) % (size - 4)
+                record, link = bytearray(cell.read(local if local <= most else least)), cell.read(4)
+                while len(record) < length:
+                    overflow = page(int.from_bytes(link, "big"))
+                    link = overflow[:4]
+                    record += overflow[4:]
+                yield row, bytes(record[:length])
+
+
+def _varint(stream: BinaryIO) -> int:
+    value = 0
+    for _ in range(8):
+        byte = int.from_bytes(stream.read(1), "big")
+        value = value << 7 | byte & 0x7F
+        if byte < 0x80:
+            break
+    return value
+
+
+def _integer(body: BinaryIO, kind: int) -> int:
+    """Kinds 8 and 9 are the constants 0 and 1."""
+    return kind - 8 if kind in (8, 9) else int.from_bytes(body.read((0, 1, 2, 3, 4, 6, 8)[kind]), "big", signed=True)
