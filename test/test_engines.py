@@ -85,6 +85,17 @@ def test_asking_for_a_missing_engine_is_an_error(name, light, monkeypatch):
         open_engine(light, name)
 
 
+def test_a_driver_that_cuda_bindings_cannot_load_is_reported(light, monkeypatch):
+    pytest.importorskip("cuda.bindings.driver", reason="needs cuda-bindings")
+    monkeypatch.undo()
+    if selection.has_nvidia_driver():
+        pytest.skip("needs a machine without an NVIDIA driver")
+    from siamfcpp_ros.engines.tensor_rt import TensorRtEngine
+
+    with pytest.raises(UserError, match="no usable NVIDIA GPU"):
+        TensorRtEngine(light)
+
+
 def test_flying_and_fp16_conversion_import_no_torch(light):
     code = (
         "import sys; from siamfcpp_ros.tracking.tracker import Tracker; from siamfcpp_ros.engines import half;"

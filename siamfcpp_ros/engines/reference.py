@@ -58,9 +58,12 @@ class Reference:
 
     def deviation(self, engine: Engine) -> Deviation:
         """NaN, which is within no limit, if the engine returns one anywhere."""
-        difference = np.abs(engine.search(self.search, engine.embed(self.template)) - self.cells)
-        if not np.isfinite(difference).all():
+        cells = engine.search(self.search, engine.embed(self.template))
+        if not np.isfinite(cells).all():
             return Deviation(np.nan, np.nan)
+        # Rounding grows with an edge's distance, and one far outside the crop is of no use anyway.
+        bounds = -len(self.search), 2 * len(self.search)
+        difference = np.abs(cells.clip(*bounds) - self.cells.clip(*bounds))
         # Boxes away from the target are never trained and never used, and rounding moves them freely.
         best = np.argsort(self.cells[0] * self.cells[1])[-COMPARED_BOXES:]
         return Deviation(float(difference[:2].max()), float(difference[2:, best].max()))
