@@ -35,4 +35,4 @@ def export_run(
         maker = PairMaker(sampler, recipe.pairs, network.search_size, [recipe.seed])
         pairs = [maker.make() for _ in range(INT8_PAIRS)]
     crops = [(pair.template, pair.search) for pair in pairs]
-    return export_model(network, recipe.architecture, destination, recipe.tracking, provenance, crops)
+    return export_model(network, recipe.architecture, destination, recipe.tracking, provenance, crops or None)
