@@ -148,5 +148,6 @@ def gesture_box(start: tuple[int, int], end: tuple[int, int], shown: tuple[int, 
     corners = np.clip([start, end], 0, shown)
     scale, reach = np.divide(size, shown), np.ptp(corners, axis=0)
     if reach.max() < SMALLEST_DRAG or reach.min() < 2:
-        return Box(*(corners[0] * scale).tolist(), 0.0, 0.0)
+        x, y = (corners[0] * scale).tolist()
+        return Box(x, y, 0.0, 0.0)
     return Box(*(corners.min(axis=0) * scale).tolist(), *np.maximum(reach * scale, 1).tolist())
