@@ -164,14 +164,17 @@ class PairMaker:
         rng, settings = self._rng, self._settings
         # Without an outline, the box of a much-turned object would be a guess.
         turn = 0.07 if sighting.outline is None else rng.choice([0.12, 0.6], p=[0.75, 0.25])
-        angle, stretch, shear = deformation * rng.normal(0, (turn, 0.22, 0.07))
+        squash, wobble = 0.22, rng.uniform(0.02, 0.09) * self._chance(0.7)
+        if scene.pasted and self._chance(settings.contorted):
+            # A bird's wingbeat or a car's turn leaves little but the colours and the texture.
+            turn, squash, wobble = rng.choice([0.25, 1.5]), 0.45, rng.uniform(0.08, 0.2)
+        angle, stretch, shear = deformation * rng.normal(0, (turn, squash, 0.07))
         linear = warping.linear_map(angle, np.exp(stretch), shear, self._chance(0.25 * deformation)) @ scene.base
         zoom = (1 + settings.scale_jitter) ** rng.triangular(-1, 0, 1)
         linear = linear * zoom * TEMPLATE_SIZE / warping.context_side(warping.extent(sighting, linear) * scene.fit)
         centre = self._search_size * (0.5 + settings.shift * rng.uniform(-1, 1, 2))
         narrowest = min(warping.extent(sighting, linear).min(), 50)
-        bend = deformation * rng.uniform(0.02, 0.09) * narrowest if self._chance(0.7) else 0
-        return warping.Pose(linear, centre, bend)
+        return warping.Pose(linear, centre, deformation * wobble * narrowest)
 
     def _view(
         self, scene: Scene, sighting: Sighting, pose: warping.Pose, side: int, hidden: bool = False

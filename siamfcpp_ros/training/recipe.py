@@ -28,6 +28,7 @@ class PairSettings(Strict):
     template_jitter: Share = 0
     deformation: Annotated[float, Field(ge=0, le=2)] = 0
     photometric: bool = False
+    contorted: Share = 0
     parts: Share = 0
     box_styles: Share = 0
     pasted: Share = 0

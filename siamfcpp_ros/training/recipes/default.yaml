@@ -24,6 +24,7 @@ pairs:
   template_jitter: 0.03
   deformation: 1
   photometric: true
+  contorted: 0.3
   parts: 0.12
   box_styles: 0.5
   pasted: 0.75
