@@ -21,8 +21,9 @@ import siamfcpp_ros
 from siamfcpp_ros.errors import UserError
 
 _PACKAGE = Path(__file__).resolve().parent
-# Holds msg/, srv/, config/ and launch/: inside the package in a wheel, and beside it in a checkout.
-SHARE = _PACKAGE / "share" if (_PACKAGE / "share").is_dir() else _PACKAGE.parent
+# Holds msg/, srv/ and config/: inside the package in a wheel, beside it in a checkout, or under colcon's prefix.
+_PLACES = [_PACKAGE / "share", _PACKAGE.parent, *(up / "share/siamfcpp_ros" for up in _PACKAGE.parents[2:5])]
+SHARE = next((place for place in _PLACES if (place / "package.xml").is_file()), _PACKAGE.parent)
 
 
 def import_generated(name: str) -> None:

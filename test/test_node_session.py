@@ -1,6 +1,7 @@
-"""The frame history and the catching up, without ROS or threads."""
+"""The frame history and the catching up, without ROS."""
 
 import random
+import threading
 
 import pytest
 
@@ -9,6 +10,7 @@ from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.frame import BgrFrame
 from siamfcpp_ros.tracking.health import Health
 from siamfcpp_ros.tracking.history import History, Shot
+from siamfcpp_ros.tracking.live import LiveTracking
 from siamfcpp_ros.tracking.session import Action, Session
 
 FOOTAGE = Footage((320, 240), length=1000)
@@ -94,3 +96,17 @@ def test_a_second_of_delay_is_caught_up_while_frames_flow(frames_a_step):
     for each in (shot(stamp_ns // PERIOD_NS - 1) for stamp_ns in choice.catch_up_ns):
         replay.update(each.decode(), each.stamp)
     assert [replay.update(report.frame, report.shot.stamp).box for report in live] == [r.estimate.box for r in live]
+
+
+def test_a_frame_waits_for_one_request_at_most_and_only_the_newest_is_handled():
+    events, busy, go_on = [], threading.Event(), threading.Event()
+    live = LiveTracking(History(1, 100), 3600, lambda report: events.append(report.shot.number), events.append)
+    live.order(lambda _: (busy.set(), go_on.wait()))
+    answers = [live.order(lambda _: events.append("request")) for _ in range(20)]
+    busy.wait()
+    for number in range(3):
+        live.receive(shot(number))
+    go_on.set()
+    answers[-1].result(60)
+    live.close(60)
+    assert events == [2, *["request"] * 20] and live.health.dropped == 2

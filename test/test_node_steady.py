@@ -114,19 +114,24 @@ def test_a_subscriber_that_stalls_or_dies_holds_nothing_up(ros):
 def test_engine_faults_give_no_box_and_pass(ros):
     rig = Rig(ros, script="work").ready()
     rig.choose()
+
+    def again():
+        rig.camera.publish(rig.frame(rig.index))
+
     for script, reason in ("throw", "fell off the bus"), ("nan", "not finite"):
         rig.script(script)
         track = rig.step()
         assert track.state == Track.LOST and has_no_box(track) and not track.updated
-        assert rig.status(lambda status, r=reason: r in status["message"])["level"] == DiagnosticStatus.ERROR
+        status = rig.status(lambda status, r=reason: r in status["message"], again)
+        assert status["level"] == DiagnosticStatus.ERROR
         rig.script("work")
         assert rig.follows(rig.step())
 
     rig.script("throw")
     assert "the engine failed" in rig.choose().message
     rig.script("break")  # for good, until the engine is opened again
-    frame, count = rig.frame(rig.index), len(rig.tracks)
-    ros.until(lambda: any(map(rig.follows, rig.tracks[count:])), lambda: rig.camera.publish(frame), 0.1)
+    count = len(rig.tracks)
+    ros.until(lambda: any(map(rig.follows, rig.tracks[count:])), again, 0.1)
     assert rig.tracks[-1].target_id == 1 and "opened again" in rig.process.log
     rig.status(lambda status: status["level"] == DiagnosticStatus.OK)
 

@@ -19,11 +19,7 @@ def use_shared_memory() -> None:
 def shared_memory_profile() -> Path:
     settings = os.environ.get("ROS_LOCALHOST_ONLY"), os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE")
     name = "shared_memory_localhost.xml" if "1" in settings or "LOCALHOST" in settings else "shared_memory.xml"
-    if (SHARE / "config").is_dir():
-        return SHARE / "config" / name
-    from ament_index_python import get_package_share_directory
-
-    return Path(get_package_share_directory("siamfcpp_ros"), "config", name)
+    return SHARE / "config" / name
 
 
 def confine_to_this_machine() -> None:

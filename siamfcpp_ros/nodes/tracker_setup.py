@@ -41,7 +41,10 @@ class TrackerSetup:
         self._reopening: Future | None = None
         self._reopened_at = 0.0
         self._wanted = False
-        self._settings = Settings().changed(model.spec.settings)
+        try:
+            self._settings = Settings().changed(model.spec.settings)
+        except UserError as error:
+            raise model.damaged(str(error)) from error
         # Callbacks run last first, so this one sees only values that every declaration's check has passed.
         node.add_on_set_parameters_callback(self._on_parameters)
         for each in dataclasses.fields(Settings):
@@ -68,13 +71,14 @@ class TrackerSetup:
         engine, since = self.engine, self._live.health.failing_since
         if engine is None or since is None or (self._reopening is not None and not self._reopening.done()):
             return
-        if self._live.health.failed_at - max(since, self._reopened_at) >= REOPEN_AFTER:
+        if time.monotonic() - max(since, self._reopened_at) >= REOPEN_AFTER:
             self._reopening = self._live.order(functools.partial(self._reopen, engine))
 
     def _reopen(self, engine: ReopeningEngine, _session: Session) -> None:
         self._node.get_logger().warning("the engine keeps failing, so it is opened again")
         try:
             engine.reopen()
+            self._live.health.engine_worked()
         except Exception as error:
             self._live.health.engine_failed(error)
         self._reopened_at = time.monotonic()

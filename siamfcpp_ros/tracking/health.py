@@ -13,7 +13,7 @@ class Health:
     def __init__(self) -> None:
         self.received = self.dropped = self.refused = self.faults = 0
         self.last_refusal = self.last_fault = ""
-        self.refused_at = self.failed_at = -math.inf
+        self.refused_at = -math.inf
         self.failing_since: float | None = None
         self._said: dict[str, float] = {}
 
@@ -25,8 +25,7 @@ class Health:
     def engine_failed(self, error: Exception) -> None:
         self.faults += 1
         self.last_fault = f"{type(error).__name__}: {error}"
-        self.failed_at = time.monotonic()
-        self.failing_since = self.failing_since or self.failed_at
+        self.failing_since = self.failing_since or time.monotonic()
         self.warn("engine", f"no box, as the engine failed: {self.last_fault} ({self.faults} so far)")
 
     def engine_worked(self) -> None:

@@ -76,7 +76,7 @@ class LiveTracking:
         """Drop the target and the history. The last report has no box, so that no controller acts on an old one."""
 
         def end(session: Session) -> None:
-            session.stop()
+            session.reset()
             if self._watching:
                 self._watching = False
                 session.no_camera()

@@ -94,6 +94,7 @@ class Session:
         except Exception as error:
             self._health.engine_failed(error)
             raise UserError(f"the engine failed: {error}") from error
+        self._health.engine_worked()
         self._end_catch_up()
         self._target_id = self._targets = self._targets + 1
         self._catch_up = _CatchUp(shot, box, shot, self._last.number)
@@ -107,6 +108,11 @@ class Session:
             self._tracker.stop()
             self._target_id = 0
             self._announce(Action.STOP, self._last)
+
+    def reset(self) -> None:
+        """Stop, and take no target until another frame has been handled."""
+        self.stop()
+        self._last = None
 
     def change(self, settings: Settings) -> None:
         """Takes effect with the next live frame, so that a catch-up has one set of settings."""
@@ -139,7 +145,7 @@ class Session:
             return
         if waiting := self._history.between(progress.reached, last):
             # At least twice as many frames a step as arrive during one, or a slow engine would never be done.
-            arrivals = (last.number - progress.newest_at_start) / (len(progress.stamps_ns) + 2)
+            arrivals = (last.number - progress.newest_at_start) / (len(progress.stamps_ns) + 1)
             shot = progress.reached = waiting[: max(math.ceil(2 * arrivals), 1)][-1]
             with contextlib.suppress(UserError):  # a damaged frame
                 if self._update(self._tracker, shot.decode(), shot) is not None:
@@ -158,7 +164,8 @@ class Session:
         except Exception as error:  # each runtime has its own kinds
             self._health.engine_failed(error)
             return None
-        self._health.engine_worked()
+        if self._target_id:  # with no target, the engine was not asked
+            self._health.engine_worked()
         return estimate
 
     def _apply_settings(self, tracker: Tracker) -> None:
