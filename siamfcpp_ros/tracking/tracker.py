@@ -10,13 +10,17 @@ from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.model import load_model
+from siamfcpp_ros.tracking.calibration import calibrated
 from siamfcpp_ros.tracking.estimate import Box, Estimate, State
 from siamfcpp_ros.tracking.frame import Frame, as_frame
+from siamfcpp_ros.tracking.longterm import LongTermFollower
 from siamfcpp_ros.tracking.matcher import Matcher
 from siamfcpp_ros.tracking.plain import PlainFollower
 from siamfcpp_ros.tracking.settings import Settings
 
+# Stamps may be missing, zero or repeated, or jump back as a bag loops.
 ASSUMED_PERIOD = 1 / 30
+SHORTEST_PERIOD = 1e-3
 
 
 class Tracker:
@@ -42,16 +46,20 @@ class Tracker:
             suited = Settings().changed(self.engine.model.spec.settings)
         except UserError as error:
             raise self.engine.model.damaged(str(error)) from error
+        if any(len(curve) != 2 for curve in self.engine.model.spec.calibration.values()):
+            raise self.engine.model.damaged("each calibration curve must be [slope, offset]")
         self.settings = suited.changed(settings or {})
         self._matcher = Matcher(self.engine)
-        self._follower: PlainFollower | None = None
+        self._follower: PlainFollower | LongTermFollower | None = None
+        self._image = 0, 0
         self._stamp: float | None = None
 
     def init(self, frame: Frame | np.ndarray, box: Sequence[float], stamp: float | None = None) -> Estimate:
         """Start on `box` (x, y, width, height). If this raises, the current target is kept."""
         frame = as_frame(frame)
         box = checked_box(box, frame.width, frame.height)
-        self._follower = PlainFollower(self._matcher, frame, box)
+        self._follower = (PlainFollower if self.plain else LongTermFollower)(self._matcher, frame, box)
+        self._image = frame.width, frame.height
         self._stamp = stamp
         return Estimate(State.TRACKING, box, 1.0, 1.0)
 
@@ -60,10 +68,15 @@ class Tracker:
         frame = as_frame(frame)
         if self._follower is None:
             return Estimate(State.IDLE)
+        if (frame.width, frame.height) != self._image:
+            was = "x".join(map(str, self._image))
+            raise UserError(f"the frame is {frame.width}x{frame.height}, but the target was chosen at {was}")
         elapsed = stamp - self._stamp if stamp is not None and self._stamp is not None else 0
-        estimate = self._follower.follow(frame, elapsed if elapsed > 0 else ASSUMED_PERIOD, self.settings)
+        estimate = self._follower.follow(
+            frame, elapsed if SHORTEST_PERIOD <= elapsed < math.inf else ASSUMED_PERIOD, self.settings
+        )
         self._stamp = stamp
-        return estimate
+        return estimate if self.plain else calibrated(estimate, self.engine.model.spec.calibration)
 
     def stop(self) -> None:
         self._follower = None

@@ -1,0 +1,24 @@
+"""Turns the follower's raw numbers into ones that mean the same for every model."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from siamfcpp_ros.tracking.estimate import Estimate, State
+
+# A model's calibration holds a logistic curve, as [slope, offset], under each of these names.
+CONFIDENCE_CURVES = {State.TRACKING: "tracking", State.COASTING: "coasting"}
+QUALITY_CURVE = "quality"
+
+
+def calibrated(estimate: Estimate, curves: Mapping[str, Sequence[float]]) -> Estimate:
+    """Without a curve, a number stays as it is."""
+
+    def through(name: str | None, raw: float) -> float:
+        if name not in curves:
+            return raw
+        slope, offset = curves[name]
+        return (1 + math.tanh((slope * raw + offset) / 2)) / 2
+
+    confidence = through(CONFIDENCE_CURVES.get(estimate.state), estimate.confidence)
+    return replace(estimate, confidence=confidence, quality=through(QUALITY_CURVE, estimate.quality))

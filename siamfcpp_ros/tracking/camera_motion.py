@@ -1,0 +1,41 @@
+"""How far the whole picture moved between two frames, from phase correlation of thumbnails."""
+
+import cv2
+import numpy as np
+
+from siamfcpp_ros.tracking.frame import Colour, Frame
+
+THUMBNAIL_WIDTH = 128
+# Unrelated pictures of this size give a correlation peak below this.
+LEAST_PEAK = 0.2
+BLANK_CONTRAST = 3
+
+
+class CameraMotion:
+    def __init__(self, frame: Frame) -> None:
+        self._step = max(frame.width, frame.height) / THUMBNAIL_WIDTH
+        width, height = (max(int(side / self._step) // 8 * 8, 8) for side in (frame.width, frame.height))
+        self._size = width, height
+        self._window = cv2.createHanningWindow(self._size, cv2.CV_32F)
+        thumbnail = self._thumbnail(frame)
+        blue, green, red = thumbnail.mean(axis=(0, 1)).astype(int).tolist()
+        self.mean_colour: Colour = blue, green, red
+        self.blank = False  # the last frame showed nothing: a lens cap, or a dead video link
+        self._last = self._prepared(cv2.cvtColor(thumbnail, cv2.COLOR_BGR2GRAY))
+
+    def shift(self, frame: Frame) -> np.ndarray | None:
+        """In pixels since the last frame, or None where the two do not line up (water, sky, a cut)."""
+        grey = cv2.cvtColor(self._thumbnail(frame), cv2.COLOR_BGR2GRAY)
+        darkest, brightest, _, _ = cv2.minMaxLoc(grey)
+        self.blank = brightest - darkest < BLANK_CONTRAST
+        last, self._last = self._last, self._prepared(grey)
+        shift, peak = cv2.phaseCorrelate(last, self._last)
+        return np.array(shift) * self._step if peak >= LEAST_PEAK and not self.blank else None
+
+    def _thumbnail(self, frame: Frame) -> np.ndarray:
+        left = (frame.width - 1 - self._step * (self._size[0] - 1)) / 2
+        top = (frame.height - 1 - self._step * (self._size[1] - 1)) / 2
+        return frame.sample(left, top, self._step, self._size, (0, 0, 0))
+
+    def _prepared(self, grey: np.ndarray) -> np.ndarray:
+        return (grey.astype(np.float32) - np.float32(cv2.mean(grey)[0])) * self._window

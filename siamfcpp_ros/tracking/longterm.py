@@ -1,0 +1,138 @@
+"""Follows a target through occlusions and losses, and says when it is not seen."""
+
+import functools
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from siamfcpp_ros.tracking.camera_motion import CameraMotion
+from siamfcpp_ros.tracking.candidates import Candidate, find_candidates
+from siamfcpp_ros.tracking.choice import Choice, choose, weigh_colours
+from siamfcpp_ros.tracking.estimate import Box, Estimate, State
+from siamfcpp_ros.tracking.frame import Frame
+from siamfcpp_ros.tracking.lookalikes import Lookalikes, separation
+from siamfcpp_ros.tracking.matcher import Matcher
+from siamfcpp_ros.tracking.memory import Memory
+from siamfcpp_ros.tracking.motion import Motion, blend_rate
+from siamfcpp_ros.tracking.redetection import Redetection
+from siamfcpp_ros.tracking.settings import Settings
+
+SMALLEST_SIDE = 4
+# A match too weak to report still steers the prediction if it is this plausible and this near, in target sizes.
+GLIMPSE_SCORE = 0.15
+GLIMPSE_DISTANCE = 0.5
+BRIEF_SECONDS = 0.3
+# How much of the difference between the first box and the network's idea of it is kept as the operator's style.
+STYLE_SHARE = 0.7
+STYLE_LIMITS = 0.7, 1.3
+SURE_STRENGTH = 0.6
+EVIDENCE_SECONDS = 0.3
+
+
+class LongTermFollower:
+    """Its confidence and quality are raw: `calibration` turns them into a probability and an expected IoU."""
+
+    def __init__(self, matcher: Matcher, frame: Frame, box: Box) -> None:
+        self._matcher = matcher
+        self._image = frame.width, frame.height
+        self._centre, self._size = np.array(box.centre), np.maximum(box[2:], SMALLEST_SIDE)
+        self._camera = CameraMotion(frame)
+        self._fill = self._camera.mean_colour
+        self.memory = Memory(matcher, frame, self._box(), self._fill)
+        self._motion = Motion()
+        self._lookalikes = Lookalikes()
+        self._redetection: Redetection | None = None
+        self._unseen = 0.0
+        self._evidence = 1.0
+        self._style = np.ones(2)
+        for each in find_candidates(matcher.search(frame, self._box(), self.memory.first, self._fill), *self._image):
+            if separation(each.centre, self._centre, self._size) < GLIMPSE_DISTANCE:
+                self._style = np.clip(self._size / each.size, *STYLE_LIMITS) ** STYLE_SHARE
+                break
+
+    def follow(self, frame: Frame, elapsed: float, settings: Settings) -> Estimate:
+        shift = self._camera.shift(frame)
+        last = self._centre
+        expected = np.clip(last + self._motion.expected_step(shift, elapsed, settings), 0, np.array(self._image) - 1)
+        self._lookalikes.advance(self._motion.camera_step, elapsed)
+        lost = self._unseen > settings.coast_seconds
+        candidates = [] if lost else self._look(frame, settings, Box.around(*expected, *self._size), self.memory.kernel)
+        choice = choose(candidates, expected, self._size, self._lookalikes, settings)
+        unbroken = not self._unseen and elapsed <= settings.coast_seconds
+        seen = (
+            choice
+            if choice and choice.plausibility >= (settings.keep_score if unbroken else settings.resume_score)
+            else None
+        )
+        others = [each for each in candidates if not choice or each is not choice.candidate]
+        self._lookalikes.observe(others, seen.candidate if seen else None, self._size, elapsed)
+        if seen:
+            if unbroken:
+                self._motion.seen(seen.candidate.centre - last, elapsed)
+            return self._accept(frame, seen, elapsed, settings)
+
+        self._centre, evidence = expected, 0.0
+        if choice and _is_glimpse(choice, expected, self._size):
+            self._centre, evidence = choice.candidate.centre, choice.plausibility
+            self._motion.seen(self._centre - last, elapsed)
+        self._motion.unseen(elapsed, measured_camera=shift is not None)
+        self._unseen += elapsed
+        unknown = [each for each in candidates if not self._lookalikes.explains(each, expected, self._size)]
+        if found := self._redetect(frame, last, unknown, lost, settings):
+            self._size = found.size
+            self._motion.restart()
+            return self._accept(frame, Choice(found, found.score, 0), elapsed, settings)
+        self._evidence += blend_rate(elapsed, EVIDENCE_SECONDS) * (evidence - self._evidence)
+        if self._unseen > settings.coast_seconds:
+            return Estimate(State.LOST, confidence=0.0)
+        return self._estimate(State.COASTING, (evidence + self._evidence) / 2, math.nan)
+
+    def _look(self, frame: Frame, settings: Settings, around: Box, kernel: np.ndarray) -> list[Candidate]:
+        """One network pass."""
+        if self._camera.blank:
+            return []
+        found = find_candidates(self._matcher.search(frame, around, kernel, self._fill), *self._image)
+        found = [replace(each, size=each.size * self._style) for each in found]
+        in_view = self._unseen < BRIEF_SECONDS
+        if len(found) <= (1 if in_view else 0) or not settings.colour_weight:
+            return found
+        likeness = [self.memory.likeness(frame, each.box) for each in found]
+        return weigh_colours(found, likeness, in_view, settings.colour_weight)
+
+    def _redetect(
+        self, frame: Frame, last: np.ndarray, nearby: list[Candidate], lost: bool, settings: Settings
+    ) -> Candidate | None:
+        if self._unseen > settings.redetect_seconds:
+            return None
+        search = self._redetection or Redetection(self.memory, self._matcher.search_ratio, last, self._image)
+        self._redetection = search
+        look = functools.partial(self._look, frame, settings)
+        # Once the target is lost there is no prediction to look at, so that pass joins the two extra ones.
+        found = search.step(look, self._centre, self._motion.camera_step, 3 if lost else 2, settings)
+        search.suggest(nearby, settings)
+        return found
+
+    def _accept(self, frame: Frame, choice: Choice, elapsed: float, settings: Settings) -> Estimate:
+        target = choice.candidate
+        rate = settings.resize_rate * min(target.score * target.quality / SURE_STRENGTH, 1)
+        self._size = np.clip(self._size + rate * (target.size - self._size), SMALLEST_SIDE, self._image)
+        self._centre = target.centre
+        if not self._unseen and target.score >= settings.trust_score:
+            self.memory.learn(frame, self._box(), elapsed, settings.recent_template)
+        self._unseen, self._redetection = 0, None
+        evidence = choice.plausibility - choice.rival / 2
+        self._evidence += blend_rate(elapsed, EVIDENCE_SECONDS) * (evidence - self._evidence)
+        return self._estimate(State.TRACKING, (evidence + self._evidence) / 2, target.quality)
+
+    def _box(self) -> Box:
+        return Box.around(*self._centre, *self._size)
+
+    def _estimate(self, state: State, confidence: float, quality: float) -> Estimate:
+        right, down = self._motion.velocity.tolist()
+        return Estimate(state, self._box(), confidence, quality, (right, down))
+
+
+def _is_glimpse(choice: Choice, expected: np.ndarray, size: np.ndarray) -> bool:
+    near = separation(choice.candidate.centre, expected, size) < GLIMPSE_DISTANCE
+    return near and choice.plausibility >= GLIMPSE_SCORE

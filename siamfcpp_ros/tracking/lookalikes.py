@@ -1,0 +1,64 @@
+"""Remembers things near the target that resemble it, so that one is not taken for it at a crossing or a loss."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from siamfcpp_ros.tracking.candidates import Candidate
+from siamfcpp_ros.tracking.motion import blend_rate
+
+LEAST_SCORE = 0.25
+FORGET_SECONDS = 0.6
+VELOCITY_SECONDS = 0.3
+# In target sizes: nearer than this, a second box is a part of the target and not another object.
+LEAST_SEPARATION = 0.7
+MATCH_DISTANCE = 0.6
+# A candidate that scores this much more than a look-alike did is the target passing in front of it.
+SCORE_SWING = 0.25
+
+
+@dataclass
+class Lookalike:
+    centre: np.ndarray
+    velocity: np.ndarray  # against the background
+    score: float
+    unseen: float = 0
+
+
+def separation(a: np.ndarray, b: np.ndarray, size: np.ndarray) -> float:
+    """In widths and heights of `size`."""
+    return math.hypot((a[0] - b[0]) / size[0], (a[1] - b[1]) / size[1])
+
+
+class Lookalikes:
+    def __init__(self) -> None:
+        self._known: list[Lookalike] = []
+
+    def advance(self, camera_step: np.ndarray, elapsed: float) -> None:
+        for each in self._known:
+            each.centre = each.centre + camera_step + each.velocity * elapsed
+            each.unseen += elapsed
+        self._known = [each for each in self._known if each.unseen <= FORGET_SECONDS]
+
+    def explains(self, candidate: Candidate, expected: np.ndarray, size: np.ndarray) -> bool:
+        """Whether a look-alike was expected clearly nearer to the candidate than the target was."""
+        limit = min(MATCH_DISTANCE, separation(candidate.centre, expected, size) / 2)
+        return any(
+            separation(candidate.centre, each.centre, size) < limit and candidate.score < each.score + SCORE_SWING
+            for each in self._known
+        )
+
+    def observe(self, others: list[Candidate], target: Candidate | None, size: np.ndarray, elapsed: float) -> None:
+        """Only something seen at the same time as the target is known not to be it."""
+        for other in others:
+            if target and separation(other.centre, target.centre, size) < LEAST_SEPARATION:
+                continue
+            distances = [separation(other.centre, each.centre, size) for each in self._known]
+            if distances and min(distances) < MATCH_DISTANCE:
+                known = self._known[distances.index(min(distances))]
+                surprise = (other.centre - known.centre) / max(known.unseen, elapsed)
+                known.velocity = known.velocity + blend_rate(elapsed, VELOCITY_SECONDS) * surprise
+                known.centre, known.score, known.unseen = other.centre, other.score, 0
+            elif target and other.score >= LEAST_SCORE:
+                self._known.append(Lookalike(other.centre, np.zeros(2), other.score))

@@ -1,0 +1,47 @@
+"""What the target looks like: the first template, which is never replaced, a running one, and their colours."""
+
+import numpy as np
+
+from siamfcpp_ros.tracking.colours import colour_signature
+from siamfcpp_ros.tracking.estimate import Box
+from siamfcpp_ros.tracking.frame import Colour, Frame
+from siamfcpp_ros.tracking.matcher import Matcher
+
+UPDATE_SECONDS = 0.19
+UPDATE_RATE = 0.3
+# A template cut from a box that is too large asks for a larger one still, so the box branch mostly keeps the first.
+BOX_BRANCH_SHARE = 0.3
+# Colours this alike are as good as equal.
+SAME_COLOURS = 0.8
+
+
+class Memory:
+    def __init__(self, matcher: Matcher, frame: Frame, box: Box, fill: Colour) -> None:
+        self._matcher = matcher
+        self._fill = fill
+        self.first = matcher.embed(frame, box, fill)
+        self.kernel = self._recent = self.first
+        self.size = np.array(box[2:])  # on trusted frames: the last box seen may be of a half-hidden target
+        self._first_colours = self._recent_colours = colour_signature(frame, box, fill)
+        self._waited = 0.0
+
+    def likeness(self, frame: Frame, box: Box) -> float:
+        """How well the colours in `box` match the target's, 0..1."""
+        colours = colour_signature(frame, box, self._fill)
+        return min(float(max(colours @ self._first_colours, colours @ self._recent_colours)) / SAME_COLOURS, 1)
+
+    def learn(self, frame: Frame, box: Box, elapsed: float, recent_share: float) -> None:
+        """Call on trusted frames only."""
+        self._waited += elapsed
+        if self._waited < UPDATE_SECONDS:
+            return
+        self._waited = 0
+        self.size = (self.size + box[2:]) / 2
+        colours = self._recent_colours + colour_signature(frame, box, self._fill) / 2
+        self._recent_colours = colours / np.linalg.norm(colours)
+        if recent_share:
+            self._recent = self._recent + UPDATE_RATE * (self._matcher.embed(frame, box, self._fill) - self._recent)
+        change = np.float32(recent_share) * (self._recent - self.first)
+        half = change.shape[1] // 2
+        change[:, half : 2 * half] *= BOX_BRANCH_SHARE
+        self.kernel = self.first + change
