@@ -108,7 +108,7 @@ def flown(stamps=stamp_of, delay=0):
     The target is chosen on frame 2, by then two frames old. Frame 8 is dropped, a setting changes after 12, and the
     target is given up after 25.
     """
-    tracker, records, estimates, target = Tracker(settings={"window_influence": 0.31}), [], {}, 0
+    tracker, records, estimates, target = Tracker(settings={"coast_seconds": 0.31}), [], {}, 0
 
     def step(index, box=None):
         sec, nanosec = divmod(stamps(index), 10**9)
@@ -128,7 +128,7 @@ def flown(stamps=stamp_of, delay=0):
             step(2, box), step(3), step(4)
             records.append(choice(*place, 0, target, tracker, stamps(2), box, [stamps(3), stamps(4)]))
         elif index == 12:
-            tracker.settings = tracker.settings.changed({"size_rate": 0.93})
+            tracker.settings = tracker.settings.changed({"resize_rate": 0.93})
             records.append(choice(*place, 2, target, tracker, stamps(index)))
         elif index == 25:
             target = 0

@@ -56,11 +56,11 @@ def test_a_replay_gives_the_live_nodes_boxes_exactly(ros, tmp_path):
 
     for kind, topic in [(Image, "image"), (Track, "track"), (TargetChoice, "target_choice")]:
         record(kind, topic)
-    ros.start("siamfcpp_ros.nodes.tracker", history_seconds=60.0, window_influence=0.33)
+    ros.start("siamfcpp_ros.nodes.tracker", history_seconds=60.0, coast_seconds=0.33)
     ros.client(InitTarget, "init_target")
     fly(0, 14)
     choose(sent[-11], **footage.box(sent[-11])._asdict())
-    assert ros.set_parameter("tracker", "size_rate", 0.91).successful
+    assert ros.set_parameter("tracker", "resize_rate", 0.91).successful
     fly(1)
     choose(sent[-6], **dict(zip("xy", footage.box(sent[-6]).centre, strict=True)))
     assert ros.call(Trigger, "stop_tracking").success

@@ -27,9 +27,9 @@ def test_a_replay_gives_the_nodes_boxes_on_a_line_for_each_frame(tmp_path):
 
 def test_a_setting_given_to_the_replay_outlasts_the_recorded_changes(tmp_path):
     flight, tracker = Flight(write_bag(tmp_path / "flight", flown()[0])), Tracker()
-    notes = replay(flight, tracker, {"size_rate": 0.0}).notes
+    notes = replay(flight, tracker, {"resize_rate": 0.0}).notes
     assert "another box in 20" in notes[-1]
-    assert (tracker.settings.size_rate, tracker.settings.window_influence) == (0, 0.31)
+    assert (tracker.settings.resize_rate, tracker.settings.coast_seconds) == (0, 0.31)
 
 
 def test_a_restarted_node_on_a_looping_camera(tmp_path):
@@ -61,6 +61,13 @@ def test_a_box_tracks_a_cameras_bag_past_a_malformed_frame(tmp_path):
     bag, box = write_bag(tmp_path / "flight", records), ",".join(map(str, FOOTAGE.box(0)))
     assert "such as frame 4" in siamfcpp("track", bag, "--box", box, "--out", tmp_path / "out.txt")
     assert overlaps(read_results(tmp_path / "out.txt").boxes, FOOTAGE.truth()[:10]).min() > 0.4
+
+
+def test_a_change_of_size_ends_the_target_and_keeps_the_results(tmp_path):
+    bag = write_bag(tmp_path / "flight", [image(0), image(1), image(2, FOOTAGE.picture(2)[:100])])
+    assert "changes at frame 2" in siamfcpp("track", bag, "--box", "9,9,30,30", "--out", tmp_path / "out.txt")
+    boxes = read_results(tmp_path / "out.txt").boxes
+    assert boxes[0].tolist() == [9, 9, 30, 30] and np.isnan(boxes[2]).all()
 
 
 def test_the_wrong_camera_is_refused(tmp_path):

@@ -63,12 +63,12 @@ def test_a_report_compares_a_replay_with_the_flight_where_there_is_no_ros(tmp_pa
     bag = write_bag(tmp_path / "flight", flown()[0], "SQLITE3")
     np.savetxt(tmp_path / "truth.txt", FOOTAGE.truth())
     program = "import sys; sys.modules.update(rclpy=None, torch=None); from siamfcpp_ros.cli.main import main; main()"
-    options = ["--truth", tmp_path / "truth.txt", "--set", "size_rate=0", "--out", tmp_path]
+    options = ["--truth", tmp_path / "truth.txt", "--set", "resize_rate=0", "--out", tmp_path]
     command = [sys.executable, "-c", program, "report", bag, *options]
     _, recorded, replay, _ = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[1]).splitlines()
     assert recorded.split()[:2] == ["recorded", "21"] and replay.split()[:2] == ["replay", "21"]
     assert float(recorded.split()[2]) > 0.4 and recorded.split()[2:] != replay.split()[2:]
-    assert "--set size_rate=0" in (tmp_path / "report.html").read_text() and (tmp_path / "replay.mp4").exists()
+    assert "--set resize_rate=0" in (tmp_path / "report.html").read_text() and (tmp_path / "replay.mp4").exists()
 
 
 def test_scores_cover_labelled_frames_with_a_target_and_give_none_away(flight):

@@ -61,9 +61,13 @@ def replay(flight: Flight, tracker: Tracker, overrides: Mapping[str, float] | No
 
 def follow(flight: Flight, tracker: Tracker, box: Box) -> np.ndarray:
     """A row a frame, from `box` on the first one. A malformed frame keeps the row before."""
-    rows = idle_rows(len(flight.images))
+    rows, size = idle_rows(len(flight.images)), None
     for number, frame in enumerate(_progress(flight.frames(np.arange(len(rows))), len(rows))):
         if frame is not None:
+            size = size or (frame.width, frame.height)
+            if size != (frame.width, frame.height):
+                flight.notes.append(f"the image's size changes at frame {number}, so tracking ends there")
+                break
             rows[number] = _run(tracker, frame, flight.images["stamp"][number], None if number else box)
         elif number:
             rows[number] = rows[number - 1]
