@@ -14,6 +14,7 @@ BLANK_CONTRAST = 3
 class CameraMotion:
     def __init__(self, frame: Frame) -> None:
         self._step = max(frame.width, frame.height) / THUMBNAIL_WIDTH
+        self.error = self._step / 2
         width, height = (max(int(side / self._step) // 8 * 8, 8) for side in (frame.width, frame.height))
         self._size = width, height
         self._window = cv2.createHanningWindow(self._size, cv2.CV_32F)

@@ -1,7 +1,7 @@
 """Decides which candidate, if any, is the target."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,14 +16,6 @@ class Choice:
     candidate: Candidate
     plausibility: float  # its score, less what speaks against it
     rival: float  # the runner-up's plausibility
-
-
-def weigh_colours(candidates: list[Candidate], likeness: list[float], relative: bool, weight: float) -> list[Candidate]:
-    """While the target is in view its colours change with the light, so they only rank the candidates (`relative`).
-    After a loss they must also match outright."""
-    full = max(*likeness, 0.01) if relative else 1
-    pairs = zip(candidates, likeness, strict=True)
-    return [replace(each, score=each.score * (alike / full) ** weight) for each, alike in pairs]
 
 
 def choose(

@@ -8,7 +8,7 @@ import numpy as np
 
 from siamfcpp_ros.tracking.camera_motion import CameraMotion
 from siamfcpp_ros.tracking.candidates import Candidate, find_candidates
-from siamfcpp_ros.tracking.choice import Choice, choose, weigh_colours
+from siamfcpp_ros.tracking.choice import Choice, choose
 from siamfcpp_ros.tracking.estimate import Box, Estimate, State
 from siamfcpp_ros.tracking.frame import Frame
 from siamfcpp_ros.tracking.lookalikes import Lookalikes, separation
@@ -18,14 +18,14 @@ from siamfcpp_ros.tracking.motion import Motion, blend_rate
 from siamfcpp_ros.tracking.redetection import Redetection
 from siamfcpp_ros.tracking.settings import Settings
 
-SMALLEST_SIDE = 4
+SMALLEST_SIDE = 8
 # A match too weak to report still steers the prediction if it is this plausible and this near, in target sizes.
 GLIMPSE_SCORE = 0.15
 GLIMPSE_DISTANCE = 0.5
-BRIEF_SECONDS = 0.3
 # How much of the difference between the first box and the network's idea of it is kept as the operator's style.
 STYLE_SHARE = 0.7
 STYLE_LIMITS = 0.7, 1.3
+ZOOM = 0.93
 SURE_STRENGTH = 0.6
 EVIDENCE_SECONDS = 0.3
 
@@ -40,10 +40,11 @@ class LongTermFollower:
         self._camera = CameraMotion(frame)
         self._fill = self._camera.mean_colour
         self.memory = Memory(matcher, frame, self._box(), self._fill)
-        self._motion = Motion()
+        self._motion = Motion(self._camera.error)
         self._lookalikes = Lookalikes()
         self._redetection: Redetection | None = None
         self._unseen = 0.0
+        self._in_sight = True  # seen or glimpsed in every frame since it was last seen
         self._evidence = 1.0
         self._style = np.ones(2)
         for each in find_candidates(matcher.search(frame, self._box(), self.memory.first, self._fill), *self._image):
@@ -57,9 +58,10 @@ class LongTermFollower:
         expected = np.clip(last + self._motion.expected_step(shift, elapsed, settings), 0, np.array(self._image) - 1)
         self._lookalikes.advance(self._motion.camera_step, elapsed)
         lost = self._unseen > settings.coast_seconds
-        candidates = [] if lost else self._look(frame, settings, Box.around(*expected, *self._size), self.memory.kernel)
+        unbroken = self._in_sight and not lost and elapsed <= settings.coast_seconds
+        around = Box.around(*expected, *self._size * ZOOM)
+        candidates = [] if lost else self._look(frame, settings, around, self.memory.kernel, unbroken)
         choice = choose(candidates, expected, self._size, self._lookalikes, settings)
-        unbroken = not self._unseen and elapsed <= settings.coast_seconds
         seen = (
             choice
             if choice and choice.plausibility >= (settings.keep_score if unbroken else settings.resume_score)
@@ -73,7 +75,8 @@ class LongTermFollower:
             return self._accept(frame, seen, elapsed, settings)
 
         self._centre, evidence = expected, 0.0
-        if choice and _is_glimpse(choice, expected, self._size):
+        self._in_sight = unbroken and choice is not None and _is_glimpse(choice, expected, self._size)
+        if choice and self._in_sight:
             self._centre, evidence = choice.candidate.centre, choice.plausibility
             self._motion.seen(self._centre - last, elapsed)
         self._motion.unseen(elapsed, measured_camera=shift is not None)
@@ -88,17 +91,19 @@ class LongTermFollower:
             return Estimate(State.LOST, confidence=0.0)
         return self._estimate(State.COASTING, (evidence + self._evidence) / 2, math.nan)
 
-    def _look(self, frame: Frame, settings: Settings, around: Box, kernel: np.ndarray) -> list[Candidate]:
+    def _look(
+        self, frame: Frame, settings: Settings, around: Box, kernel: np.ndarray, continuing: bool = False
+    ) -> list[Candidate]:
         """One network pass."""
         if self._camera.blank:
             return []
         found = find_candidates(self._matcher.search(frame, around, kernel, self._fill), *self._image)
         found = [replace(each, size=each.size * self._style) for each in found]
-        in_view = self._unseen < BRIEF_SECONDS
-        if len(found) <= (1 if in_view else 0) or not settings.colour_weight:
+        # In sight, the target's colours change with the light. After a gap, they help to tell it from a stranger.
+        if continuing or not settings.colour_weight:
             return found
-        likeness = [self.memory.likeness(frame, each.box) for each in found]
-        return weigh_colours(found, likeness, in_view, settings.colour_weight)
+        likeness = [self.memory.likeness(frame, each.box) ** settings.colour_weight for each in found]
+        return [replace(each, score=each.score * alike) for each, alike in zip(found, likeness, strict=True)]
 
     def _redetect(
         self, frame: Frame, last: np.ndarray, nearby: list[Candidate], lost: bool, settings: Settings
@@ -110,7 +115,7 @@ class LongTermFollower:
         look = functools.partial(self._look, frame, settings)
         # Once the target is lost there is no prediction to look at, so that pass joins the two extra ones.
         found = search.step(look, self._centre, self._motion.camera_step, 3 if lost else 2, settings)
-        search.suggest(nearby, settings)
+        search.suggest(nearby, self.memory.kernel, settings)
         return found
 
     def _accept(self, frame: Frame, choice: Choice, elapsed: float, settings: Settings) -> Estimate:
@@ -120,7 +125,7 @@ class LongTermFollower:
         self._centre = target.centre
         if not self._unseen and target.score >= settings.trust_score:
             self.memory.learn(frame, self._box(), elapsed, settings.recent_template)
-        self._unseen, self._redetection = 0, None
+        self._unseen, self._in_sight, self._redetection = 0, True, None
         evidence = choice.plausibility - choice.rival / 2
         self._evidence += blend_rate(elapsed, EVIDENCE_SECONDS) * (evidence - self._evidence)
         return self._estimate(State.TRACKING, (evidence + self._evidence) / 2, target.quality)

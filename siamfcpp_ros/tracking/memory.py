@@ -21,7 +21,8 @@ class Memory:
         self._fill = fill
         self.first = matcher.embed(frame, box, fill)
         self.kernel = self._recent = self.first
-        self.size = np.array(box[2:])  # on trusted frames: the last box seen may be of a half-hidden target
+        self.first_size = np.array(box[2:])
+        self.size = self.first_size  # on trusted frames: the last box seen may be of a half-hidden target
         self._first_colours = self._recent_colours = colour_signature(frame, box, fill)
         self._waited = 0.0
 

@@ -22,7 +22,9 @@ def blend_rate(elapsed: float, time_constant: float) -> float:
 
 
 class Motion:
-    def __init__(self) -> None:
+    def __init__(self, shift_error: float) -> None:
+        """`shift_error` is how far off a measured shift may be, in pixels."""
+        self._shift_error = shift_error
         self._own = np.zeros(2)  # against the background, pixels a second
         self._camera = np.zeros(2)  # of the background, pixels a second
         self.camera_step = np.zeros(2)  # the background's latest move, measured or assumed
@@ -36,7 +38,9 @@ class Motion:
         elapsed = min(elapsed, LONGEST_STEP_SECONDS)
         steady = self._camera * elapsed
         jerk = np.zeros(2) if shift is None else settings.camera_motion * (shift - steady)
-        step = settings.target_motion * self.velocity * elapsed + jerk
+        # A jerk within the measurement's error would only shake the prediction of a small target.
+        power = float(jerk @ jerk)
+        step = settings.target_motion * self.velocity * elapsed + jerk * power / (power + self._shift_error**2)
         self.camera_step = steady + jerk
         self._camera = self._camera + blend_rate(elapsed, VELOCITY_SECONDS) * jerk / elapsed
         return step

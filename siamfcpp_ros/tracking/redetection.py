@@ -15,7 +15,7 @@ from siamfcpp_ros.tracking.settings import Settings
 
 # The network still finds a target shown this much too small, and a tile then covers twice the area.
 ZOOM_OUT = 1.4
-TILE_OVERLAP = 0.25
+TILE_STEP = 0.75  # of a tile's side
 MOST_TILES_A_SIDE = 40
 VERIFYING_FRAMES = 3
 # A zoomed-out tile understates a score, so a little less than the threshold earns a closer look.
@@ -28,6 +28,7 @@ Look = Callable[[Box, np.ndarray], list[Candidate]]
 @dataclass
 class Suspect:
     candidate: Candidate
+    kernel: np.ndarray  # the template that found it
     frames: int = 0
 
 
@@ -45,17 +46,23 @@ class Redetection:
     def __init__(self, memory: Memory, search_ratio: float, last_seen: np.ndarray, image: tuple[int, int]) -> None:
         """`search_ratio` is the search crop's side over the template's."""
         self._memory = memory
-        self._size = memory.size * ZOOM_OUT
-        spacing = context_side(*self._size) * search_ratio * (1 - TILE_OVERLAP)
-        self._sweep = itertools.cycle(tile_centres(last_seen, spacing, *image))
         self._last_seen = last_seen
         self._frames = 0
         self._suspect: Suspect | None = None
+        # The last moments before a loss may have spoilt the running template and size, so sweeps take turns.
+        turns = [(memory.size, memory.kernel), (np.sqrt(memory.size * memory.first_size), memory.first)]
+        self._sweep = itertools.cycle(
+            (Box.around(*centre, *size * ZOOM_OUT), kernel)
+            for size, kernel in turns
+            for centre in tile_centres(last_seen, context_side(*size) * ZOOM_OUT * search_ratio * TILE_STEP, *image)
+        )
 
-    def suggest(self, candidates: list[Candidate], settings: Settings) -> None:
-        best = max(candidates, key=lambda each: each.score, default=None)
-        if self._suspect is None and best and best.score >= SUSPICION * settings.redetect_score:
-            self._suspect = Suspect(best)
+    def suggest(self, candidates: list[Candidate], kernel: np.ndarray, settings: Settings) -> None:
+        for each in candidates:
+            rival = self._suspect
+            free = rival is None or (rival.frames == 0 and each.score > rival.candidate.score)
+            if free and each.score >= SUSPICION * settings.redetect_score:
+                self._suspect = Suspect(each, kernel)
 
     def step(
         self, look: Look, predicted: np.ndarray, camera_step: np.ndarray, passes: int, settings: Settings
@@ -68,18 +75,18 @@ class Redetection:
         self._frames += 1
         # The target most often returns where it vanished: in the image if the gimbal held on, or on the ground.
         places = [[self._last_seen], [], [predicted], []][self._frames % 4]
-        places += itertools.islice(self._sweep, passes - len(places))
-        seen = [each for place in places for each in look(Box.around(*place, *self._size), self._memory.kernel)]
-        self.suggest(seen, settings)
+        tiles = [(Box.around(*place, *self._memory.size * ZOOM_OUT), self._memory.kernel) for place in places]
+        for around, kernel in [*tiles, *itertools.islice(self._sweep, passes - len(tiles))]:
+            self.suggest(look(around, kernel), kernel, settings)
         return None
 
     def _verify(self, suspect: Suspect, look: Look, camera_step: np.ndarray, settings: Settings) -> Candidate | None:
         last = suspect.candidate
         expected = last.centre + camera_step
         # The running template may have drifted to whatever caused the loss, so the first has a veto.
-        against_first = suspect.frames == 1
-        kernel = self._memory.first if against_first else self._memory.kernel
-        least = settings.keep_score if against_first else settings.redetect_score
+        kernel, least = suspect.kernel, settings.redetect_score
+        if suspect.frames == 1:
+            kernel, least = self._memory.first, settings.keep_score
         for each in look(Box.around(*expected, *last.size), kernel):
             if each.score >= least and separation(each.centre, expected, last.size) < LARGEST_MOVE:
                 suspect.candidate, suspect.frames = each, suspect.frames + 1
