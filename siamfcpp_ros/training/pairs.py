@@ -108,7 +108,7 @@ class PairMaker:
 
     def _neighbour(self, track: Track, target: Sighting) -> Neighbour | None:
         rng = self._rng
-        twin = can_be_cut_out(target) and self._chance(0.3)
+        twin = can_be_cut_out(target) and self._chance(0.4)
         sighting = target if twin else self._sampler.sprite(track, self._chance(0.75), rng)
         if sighting is None:
             return None
@@ -134,13 +134,17 @@ class PairMaker:
     def _search(self, scene: Scene, sighting: Sighting, still: bool) -> tuple[np.ndarray, np.ndarray]:
         rng, settings = self._rng, self._settings
         negative = self._chance(settings.negative)
-        if negative and (not scene.pasted or self._chance(0.5)):
+        if negative and (not scene.pasted or self._chance(0.3)):
             stranger = self._sampler.sprite(scene.track, True, rng) if scene.pasted else None
             stranger = stranger or self._sampler.stranger(scene.track, rng)
             sighting, negative, hidden = stranger or sighting, stranger is not None, False
         else:
             hidden = negative
         scene = self._moments_later(scene)
+        if hidden and scene.neighbours:
+            # The worst stranger stands where the target was, in the same surroundings.
+            impostor = replace(scene.neighbours[0], offset=np.zeros(2))
+            scene = replace(scene, neighbours=[impostor, *scene.neighbours[1:]])
         pose = self._search_pose(scene, sighting, settings.deformation * (1 if still else 0.4))
         view, box = self._view(scene, sighting, pose, self._search_size, hidden)
         if self._chance(settings.occluded):
@@ -222,7 +226,11 @@ class PairMaker:
         sprite = sprites.cut_out(image, neighbour.sighting, scale[:, None] * linear, bend, rng)
         if neighbour.colours is None:
             return sprite
-        return replace(sprite, pixels=cv2.transform(sprite.pixels, neighbour.colours))
+        # People often differ in the shirt or the trousers alone.
+        height = len(sprite.pixels)
+        rows = pick([np.s_[:], np.s_[: height * 3 // 5], np.s_[height * 2 // 5 :]], rng)
+        sprite.pixels[rows] = cv2.transform(sprite.pixels[rows], neighbour.colours)
+        return sprite
 
     def _occlude(self, view: np.ndarray, box: np.ndarray, track: Track) -> None:
         """Hide up to about half of the target behind a pole, a roof or another object."""

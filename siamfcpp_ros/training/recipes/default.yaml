@@ -3,7 +3,7 @@ architecture: mobilenet
 pretrained: timm/mobilenetv4_conv_small.e2400_r224_in1k
 total_pairs: 3000000
 batch_size: 24
-mismatched: 0.13
+mismatched: 0.09
 quality: iou
 positive_core: 0.75
 optimizer: muon
@@ -17,7 +17,7 @@ stages:
 shares: {davis2016: 16, mot15: 3, duts_tr: 28, voc2007: 15, coco2017: 27, hit_uav: 3, nwpu_vhr10: 7, rsod: 1}
 category_weights: {person: 1.5, car: 3, vehicle: 5, ship: 3, boat: 3, truck: 2, bus: 2, bicycle: 2, motorbike: 2}
 pairs:
-  negative: 0.12
+  negative: 0.16
   max_gap: 60
   scale_jitter: 0.65
   shift: 0.3
