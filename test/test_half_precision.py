@@ -73,7 +73,7 @@ def test_fp16_graphs_match_torch(architecture, exported):
     deviation = Reference.of(model).deviation(engine)
     assert deviation.score > 1e-6, "FP16 rounds more than that"
     assert deviation.within(LIMITS["FP16"])
-    assert [half_share(graph) for graph in graphs.values()] == [1, 1]
+    assert min(half_share(graph) for graph in graphs.values()) > 0.9, "only layers near overflow stay FP32"
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

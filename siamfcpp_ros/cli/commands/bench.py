@@ -31,7 +31,7 @@ def _box(_context: click.Context, _option: click.Parameter, text: str | None) ->
     help="A folder with NanoTrack's and VitTrack's ONNX files.",
 )
 @click.option("--formats/--no-formats", default=True, help="Also time every image size and encoding.")
-@click.option("--soak", type=click.IntRange(100), metavar="FRAMES", help="Instead, look for creep over FRAMES.")
+@click.option("--soak", type=click.IntRange(1000), metavar="FRAMES", help="Instead, look for creep over FRAMES.")
 @click.option("--cpu-time", is_flag=True, help="Count CPU time, not elapsed time: for a busy machine with no GPU.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @tracker_options
@@ -109,9 +109,9 @@ def _race_lines(report: Report) -> Iterator[str]:
 
 
 def _soak_lines(report: Report) -> Iterator[str]:
-    yield f"{'frames':>8}{'MB':>8}{'p50':>8}{'p99':>8}"
+    yield f"{'frames':>8}{'MB':>8}{'p50':>8}{'p99':>8}{'control':>9}"
     for window in report["windows"]:
-        yield "{frames:>8}{memory_mb:>8.1f}{p50_ms:>8.2f}{p99_ms:>8.2f}".format(**window)
+        yield "{frames:>8}{memory_mb:>8.1f}{p50_ms:>8.2f}{p99_ms:>8.2f}{control_ms:>9.2f}".format(**window)
     states = ", ".join(f"{count} {name}" for name, count in report["states"].items())
     yield f"\n{report['targets']} targets, {report['losses']} losses; frames: {states}"
-    yield "after the warm-up, memory grew {memory_growth:.1%} and latency moved {latency_drift:+.1%}".format(**report)
+    yield "after the warm-up: memory {memory_growth:+.1%}, p50 over the control {latency_drift:+.1%}".format(**report)

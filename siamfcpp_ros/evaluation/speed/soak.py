@@ -31,12 +31,18 @@ def soak(tracker: Tracker, frames: int, clock: Clock) -> dict[str, Any]:
     """Windows are compared with each other, so they see the same scenes if `frames` is a multiple of 10,000."""
     clips = [Footage(SIZE, GONE.start, FPS, seed, occluder=True) for seed in range(SCENES)]
     # Filled now, so that the benchmark's own records do not count as growth.
-    seconds, states = np.full(frames, np.nan), np.full(frames, State.IDLE, np.uint8)
+    seconds, drawing = np.full((2, frames), np.nan)
+    states = np.full(frames, State.IDLE, np.uint8)
     edges = np.linspace(0, frames, WINDOWS + 1).astype(int).tolist()
     memory = []
     for index in tqdm(range(frames), desc="soak", leave=False, disable=None):
         scene, step = divmod(index % CYCLE, EPISODE)
-        picture = _empty_ground(scene, step) if step in GONE else clips[scene].picture(step)
+        if step in GONE:
+            picture = _empty_ground(scene, step)
+        else:
+            started = clock()
+            picture = clips[scene].picture(step)
+            drawing[index] = clock() - started
         if step == 0:
             tracker.init(picture, clips[scene].box(0), index / FPS)
             states[index] = State.TRACKING
@@ -50,8 +56,10 @@ def soak(tracker: Tracker, frames: int, clock: Clock) -> dict[str, Any]:
     windows = []
     for start, end, megabytes in zip(edges, edges[1:], memory, strict=False):
         p50, p99 = (np.nanpercentile(seconds[start:end], [50, 99]) * 1000).tolist()
-        windows.append({"frames": end, "memory_mb": megabytes, "p50_ms": p50, "p99_ms": p99})
-    medians = [window["p50_ms"] for window in windows[1:]]
+        control = float(np.nanmedian(drawing[start:end]) * 1000)
+        windows.append({"frames": end, "memory_mb": megabytes, "p50_ms": p50, "p99_ms": p99, "control_ms": control})
+    # Drawing a frame is the same work throughout, so dividing by it takes out the machine's own changes of speed.
+    medians = [window["p50_ms"] / window["control_ms"] for window in windows[1:]]
     growth = max(memory) / memory[0] - 1
     drift = float(np.median(medians[-3:]) / np.median(medians[:3]) - 1)
     lost = states == State.LOST
