@@ -15,7 +15,7 @@ def calibrated(estimate: Estimate, curves: Mapping[str, Sequence[float]]) -> Est
     """Without a curve, a number stays as it is."""
 
     def through(name: str | None, raw: float) -> float:
-        if name not in curves:
+        if name is None or name not in curves:
             return raw
         slope, offset = curves[name]
         return (1 + math.tanh((slope * raw + offset) / 2)) / 2

@@ -5,9 +5,9 @@ import numpy as np
 
 from siamfcpp_ros.tracking.frame import Colour, Frame
 
-THUMBNAIL_WIDTH = 128
-# Unrelated pictures of this size give a correlation peak below this.
-LEAST_PEAK = 0.2
+THUMBNAIL_WIDTH = 96
+# Unrelated pictures of this size seldom give a correlation peak this high.
+LEAST_PEAK = 0.3
 BLANK_CONTRAST = 3
 
 

@@ -1,0 +1,74 @@
+"""The long-term tracker's geometry and decisions, without a network."""
+
+import numpy as np
+import pytest
+
+from siamfcpp_ros import Estimate, Settings, State, UserError
+from siamfcpp_ros.evaluation.reliability import fit_logistic
+from siamfcpp_ros.tracking.calibration import calibrated
+from siamfcpp_ros.tracking.candidates import Candidate, find_candidates
+from siamfcpp_ros.tracking.choice import choose
+from siamfcpp_ros.tracking.lookalikes import Lookalikes
+from siamfcpp_ros.tracking.matcher import Response
+from siamfcpp_ros.tracking.motion import Motion
+from siamfcpp_ros.tracking.redetection import tile_centres
+
+SIZE = np.array([20.0, 40.0])
+PERIOD = 1 / 30
+
+
+def at(x, score):
+    return Candidate(np.array([x, 100.0]), SIZE, score, 0.8)
+
+
+def test_tiles_cover_the_image_and_spread_outward():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        image, spacing = rng.integers(50, 2000, 2), rng.uniform(60, 900)
+        start = rng.random(2) * image
+        centres = tile_centres(start, spacing, *image)
+        points = rng.random((100, 1, 2)) * image
+        assert np.abs(points - centres).max(axis=2).min(axis=1).max() <= spacing / 2
+        assert (np.diff(np.linalg.norm(centres - start, axis=1)) >= 0).all()
+
+
+def test_cells_that_agree_become_one_candidate():
+    centres = np.array([[50.0, 52, 120, 400], [100, 100, 100, 100]])
+    response = Response(np.array([0.9, 0.9, 0.5, 0.7]), np.ones(4), centres, np.tile(SIZE[:, None], 4))
+    assert [(each.centre[0], each.score) for each in find_candidates(response, 320, 240)] == [(51, 0.9), (120, 0.5)]
+
+
+@pytest.mark.parametrize(("penalty", "followed"), [(1, 100), (0, 118)])
+def test_a_look_alike_that_walks_up_to_the_target_is_not_taken_for_it(penalty, followed):
+    lookalikes, target = Lookalikes(), at(100, 0.8)
+    for x in range(160, 119, -2):
+        lookalikes.advance(np.zeros(2), PERIOD)
+        lookalikes.observe([at(x, 0.7)], target, SIZE, PERIOD)
+    lookalikes.advance(np.zeros(2), PERIOD)
+    half_hidden = [at(118, 0.8), at(100, 0.45)]
+    choice = choose(half_hidden, target.centre, SIZE, lookalikes, Settings(lookalike_penalty=penalty))
+    assert choice.candidate.centre[0] == followed
+
+
+def test_a_following_camera_predicts_no_move_until_it_jerks():
+    motion, settings = Motion(shift_error=1), Settings()
+    for _ in range(60):
+        step = motion.expected_step(np.array([-10.0, 0]), PERIOD, settings)
+        motion.seen(np.zeros(2), PERIOD)
+    assert step == pytest.approx([0, 0], abs=0.1)
+    assert motion.expected_step(np.array([-10.0, 50]), PERIOD, settings) == pytest.approx([0, 50], abs=0.1)
+
+
+def test_a_fitted_curve_gives_back_the_true_chances():
+    rng = np.random.default_rng(0)
+    raw = rng.random(20_000)
+    curve = fit_logistic(raw, rng.random(len(raw)) < 1 / (1 + np.exp(2 - 8 * raw)))
+    assert curve == pytest.approx([8, -2], rel=0.08)
+    estimate = calibrated(Estimate(State.TRACKING, confidence=0.25, quality=0.7), {"tracking": curve})
+    assert (estimate.confidence, estimate.quality) == pytest.approx((0.5, 0.7), abs=0.02)
+
+
+@pytest.mark.parametrize("change", [{"coast_seconds": -1}, {"keep_score": float("nan")}, {"coast": 1}])
+def test_a_bad_setting_is_named(change):
+    with pytest.raises(UserError, match=next(iter(change))):
+        Settings().changed(change)
