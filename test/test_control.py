@@ -101,6 +101,14 @@ def test_coasting_carries_on_with_growing_age_and_uncertainty():
     assert coasting.uncertainty > 5 * seen.uncertainty
 
 
+def test_a_box_that_stalls_at_an_occluders_edge_is_not_taken_for_braking():
+    predictor = steady(0.3)
+    for frame in range(1, 7):
+        predictor.see(Sighting(frame / 30, State.TRACKING, 1, 0.15 * frame / 30, 0))
+    predictor.see(Sighting(0.7, State.COASTING, 1, 0, 0))
+    assert predictor.predict(0.8).azimuth == pytest.approx(0.3 * 0.8, abs=DEGREE)
+
+
 def test_the_uncertainty_is_about_the_error():
     world, controller, scores = World(Scenario()), Following(), []
     rates = controller.rates

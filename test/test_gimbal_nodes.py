@@ -172,7 +172,7 @@ def test_a_ground_station_picks_a_target_and_the_gimbal_is_turned_right_and_up(r
     ros.until(lambda: attitudes, autopilot)
     assert (attitudes[0].quaternion.z, attitudes[0].quaternion.w) == pytest.approx((-0.6, 0.8))
 
-    house = np.array([318, 48, 364, 84]) / (640, 480, 640, 480)
+    house = np.array([581, 68, 620, 97]) / (640, 480, 640, 480)
     ros.until(lambda: (2005, 0) in peer.results(), lambda: peer.command(2005, *house), period=1)
     ros.until(lambda: any(each.yaw_rate for each in peer.heard("GIMBAL_MANAGER_SET_PITCHYAW")), autopilot)
     sent = next(each for each in peer.heard("GIMBAL_MANAGER_SET_PITCHYAW") if each.yaw_rate)

@@ -1,6 +1,7 @@
 """Where the target is now, from bearings that are a tenth of a second old or more."""
 
 import math
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ DYNAMICS = np.array([[0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1], [0, 0, -(SWING**2
 DOUBLINGS = 5
 FIRST_SPEED = math.radians(20)  # the standard deviation of a new target's speed
 JUMP = 8  # standard deviations beyond which a bearing is a new start, not a motion
+VANISHING = 0.25  # seconds that a target takes to slip behind something
 CLOCK_SLACK = 0.05  # seconds by which a stamp may be ahead of this clock
 RATE_STEP = 1e-3
 SHIFTS = np.arange(-3, 21) * 0.02  # seconds before a frame's stamp at which the attitude is looked up
@@ -64,7 +66,9 @@ class Filter:
 
     def __init__(self, time: float, positions: np.ndarray, settings: PredictorSettings) -> None:
         """`positions` has a row for each trial delay."""
-        self.time, self._settings = time, settings
+        self.seen_at = self._time = time
+        self._settings = settings
+        self._recent: deque[tuple[float, np.ndarray, np.ndarray]] = deque(maxlen=64)
         self._means = np.stack([positions, *[0 * positions] * 3], axis=1)
         self._covariance = (
             np.diag([settings.bearing_noise, FIRST_SPEED, settings.agility, settings.agility * SWING]) ** 2
@@ -73,7 +77,7 @@ class Filter:
     def ahead(self, time: float) -> tuple[np.ndarray, np.ndarray]:
         """The means, each with a row for the position and each derivative, and the covariance."""
         # A short step's motion and noise, doubled until they span the time.
-        seconds = max(time - self.time, 0) / 2**DOUBLINGS
+        seconds = max(time - self._time, 0) / 2**DOUBLINGS
         step = DYNAMICS * seconds
         motion = np.eye(4) + step + step @ step / 2
         noise = np.diag([0, 0, 0, 4 * DAMPING * SWING**3 * self._settings.agility**2 * seconds])
@@ -88,8 +92,16 @@ class Filter:
         gain = covariance[:, 0] / variance
         self._means = means + gain[:, None] * surprises[:, None]
         self._covariance = covariance - np.outer(gain, covariance[0])
-        self.time = time
+        self.seen_at = self._time = time
+        self._recent.append((time, self._means, self._covariance))
         return (surprises**2).sum(axis=1) / variance
+
+    def retract(self, seconds: float) -> None:
+        """Take back the last `seconds` of corrections, once."""
+        if self._recent:
+            kept = next(state for state in self._recent if state[0] >= self.seen_at - seconds)
+            self._time, self._means, self._covariance = kept
+            self._recent.clear()
 
 
 class Predictor:
@@ -121,7 +133,10 @@ class Predictor:
         if last is None or sighting.target_id != last.target_id or sighting.stamp < last.stamp:
             self._filter = None
         if sighting.state is State.COASTING:
-            return  # its box is a guess, made without knowing how the camera moved
+            # This box is a guess. The last ones held only the part that still showed, which looks like hard braking.
+            if self._filter is not None:
+                self._filter.retract(VANISHING)
+            return
         if sighting.state is not State.TRACKING or not math.isfinite(sighting.azimuth + sighting.elevation):
             self._filter = None
             return
@@ -158,5 +173,5 @@ class Predictor:
         else:
             angles, rates = wrapped(position - attitude[:2]), velocity
         (azimuth, elevation), (azimuth_rate, elevation_rate) = angles.tolist(), rates.tolist()
-        age, uncertainty = now + self.delay - self._filter.time, math.sqrt(covariance[0, 0])
+        age, uncertainty = now + self.delay - self._filter.seen_at, math.sqrt(covariance[0, 0])
         return Prediction(azimuth, elevation, azimuth_rate, elevation_rate, age, uncertainty, self._measured)

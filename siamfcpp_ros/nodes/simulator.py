@@ -18,7 +18,7 @@ from siamfcpp_ros.nodes.parameters import declare
 from siamfcpp_ros.nodes.running import run
 
 STEP_NS = 10_000_000
-HIDDEN_AT = 10.6  # a place that the vehicle passes at speed
+SEED, HIDDEN_AT = 3, 9.1  # a path that crosses the trees at speed, and not before
 
 
 class SimulatorNode(Node):
@@ -33,6 +33,7 @@ class SimulatorNode(Node):
             speed=math.radians(declare(self, "speed", 20.0, "The vehicle's highest, degrees a second.", 0, 40)),
             shake=math.radians(declare(self, "shake", 0.15, "RMS on each axis, degrees.", 0, 5)),
             hidden_at=HIDDEN_AT if declare(self, "occluder", True, "Trees hide a part of the path.") else None,
+            seed=SEED,
         )
         self.world, self._gimbal = World(scenario), Gimbal(scenario)
         self.started: int | None = None

@@ -12,7 +12,7 @@ from siamfcpp_ros.errors import UserError
 @click.command()
 @click.option("--model", default="default", help="A shipped model's name, or a model's folder.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="The folder for the video and the plot.")
-@click.option("--seconds", type=click.FloatRange(0.5, 3600), default=15.0, help="Of simulated time.")
+@click.option("--seconds", type=click.FloatRange(0.5, 3600), default=14.0, help="Of simulated time.")
 def command(model: str, out: Path | None, seconds: float) -> None:
     """Steer a simulated gimbal over real ROS 2, and leave a video and a plot of the error in demo_output/."""
     importlib.import_module("rclpy")  # the first thing to be missed without ROS, which the message then names
