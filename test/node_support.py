@@ -67,6 +67,8 @@ class Rig:
         if self.camera is not None:
             self.ros.node.destroy_publisher(self.camera)
         self.camera = self.ros.node.create_publisher(kind, f"{self.prefix}/{topic}", qos)
+        offered, readers = self.camera.qos_profile.reliability, self.ros.node.get_subscriptions_info_by_topic
+        self.ros.until(lambda: {each.qos_profile.reliability for each in readers(self.camera.topic_name)} == {offered})
         message = message or self.frame(self.index)
         count = len(self.tracks)
         self.ros.until(

@@ -129,22 +129,22 @@ def test_parameters(ros):
     assert list(map(parameter_value_to_python, values)) == list(shipped.values())
 
     for name, value in [
-        ("size_rate", 2.0),
-        ("size_rate", 2),
-        ("size_rate", math.nan),
-        ("size_rate", "1"),
+        ("resize_rate", 2.0),
+        ("resize_rate", 2),
+        ("resize_rate", math.nan),
+        ("resize_rate", "1"),
         ("threads", 2),
     ]:
         assert not ros.set_parameter("tracker", name, value).successful
     rig.choose()
     before = rig.step()
-    assert ros.set_parameter("tracker", "size_rate", 0).successful
+    assert ros.set_parameter("tracker", "resize_rate", 0).successful
     rig.step()
     sizes = {box_of(rig.step())[2:] for _ in range(4)}
     assert len(sizes) == 1 and before.state == Track.TRACKING
     settings = dict(zip(rig.choices[-1].setting_names, rig.choices[-1].setting_values, strict=True))
     assert rig.choices[-1].action == TargetChoice.SETTINGS
-    assert settings == dataclasses.asdict(Tracker(settings={"size_rate": 0, "window_influence": 0}).settings)
+    assert settings == dataclasses.asdict(Tracker(settings={"resize_rate": 0, "window_influence": 0}).settings)
 
 
 @pytest.mark.parametrize(

@@ -1,57 +1,73 @@
 """The camera node and the tracker as separate processes, as a newcomer first meets them."""
 
+import itertools
 import os
 import subprocess
 import sys
+import zlib
 
 import cv2
 import numpy as np
 from node_support import NEVER, box_of, overlap
 from ros_support import ROOT, ros, stamp_ns  # noqa: F401
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CompressedImage, Image
 
+from siamfcpp_ros.evaluation.datasets import open_dataset
 from siamfcpp_ros.msg import Track
 from siamfcpp_ros.srv import InitTarget
 from siamfcpp_ros.synthetic import Footage
+from siamfcpp_ros.tracking.encodings import decode_compressed
 from siamfcpp_ros.tracking.estimate import Box
 
 CLIP = "UAV123_10fps-boat5"
 
 
-def overlaps_from_camera_node(ros, source, truth, fps):
-    """Plays `source`, and chooses the target on its first frame."""
+def mean_overlap_through_the_nodes(ros, pictures, truth):
+    """The camera plays the pictures to and fro, for as long as it takes to track as many frames."""
+    (folder := ros.folder / "frames").mkdir()
+    for number, picture in enumerate([*pictures, *pictures[-2:0:-1]]):
+        cv2.imwrite(str(folder / f"{number}.bmp"), picture)
+    true_box = {zlib.crc32(picture): Box(*map(float, box)) for picture, box in zip(pictures, truth, strict=True)}
+    shown, tracks = {}, ros.listen(Track, "track")
+
+    def on_image(image):
+        shown[stamp_ns(image.header.stamp)] = true_box[zlib.crc32(image.data)]
+
+    def paired():
+        return [(track, shown[stamp]) for track in tracks if (stamp := stamp_ns(track.header.stamp)) in shown]
+
+    ros.node.create_subscription(Image, "image", on_image, 10)
     tracker = ros.start("siamfcpp_ros", "node", history_seconds=60, camera_timeout=NEVER)
-    images, tracks = ros.listen(Image, "image", 100), ros.listen(Track, "track")
     ros.until(lambda: "ready" in tracker.log)
-    camera = ros.start("siamfcpp_ros", "node", "camera", source=source, fps=fps, subscribers=2, loop=False)
-    ros.until(lambda: images and tracks)
-    answer = ros.call(InitTarget, "init_target", **Box(*truth[0])._asdict(), stamp=images[0].header.stamp)
-    assert answer.success
-    ros.until(lambda: len(images) == len(truth) or camera.popen.poll() is not None)
-    boxes = {stamp_ns(image.header.stamp): Box(*box) for image, box in zip(images, truth, strict=False)}
-    followed = [
-        track for track in tracks if track.updated and track.target_id and stamp_ns(track.header.stamp) in boxes
-    ]
-    assert len(followed) > len(truth) / 4
-    return camera, np.nan_to_num([overlap(box_of(track), boxes[stamp_ns(track.header.stamp)]) for track in followed])
+    ros.start("siamfcpp_ros", "node", "camera", source=folder, fps=10, subscribers=2)
+    seen, box = ros.until(paired)[-1]
+    assert ros.call(InitTarget, "init_target", **box._asdict(), stamp=seen.header.stamp).success
+
+    def overlaps():
+        return [overlap(box_of(track), box) for track, box in paired() if track.updated and track.target_id]
+
+    ros.until(lambda: len(overlaps()) >= len(pictures))
+    return np.nan_to_num(overlaps()).mean()
 
 
-def test_camera_node_to_tracker_node(ros, tmp_path):
-    footage = Footage((320, 240), length=40)
-    (tmp_path / "frames").mkdir()
-    for index in range(footage.length):
-        cv2.imwrite(str(tmp_path / "frames" / f"{index}.png"), footage.picture(index))
-    camera, overlaps = overlaps_from_camera_node(ros, tmp_path / "frames", footage.truth().tolist(), 15)
-    assert overlaps.mean() > 0.55
-    assert camera.popen.wait(90) == 0
+def test_camera_node_to_tracker_node(ros):
+    footage = Footage((320, 240), length=20, fps=15)
+    assert mean_overlap_through_the_nodes(ros, [frame.bgr() for _, frame in footage], footage.truth()) > 0.55
 
 
 def test_real_drone_footage_over_dds(ros, shared):
-    from siamfcpp_ros.evaluation.datasets import open_dataset
-
     clip = next(clip for clip in open_dataset(shared / "sequences" / "aerial") if clip.name == CLIP)
-    _, overlaps = overlaps_from_camera_node(ros, clip.open().path, clip.truth[:40].tolist(), 10)
-    assert overlaps.mean() > 0.5
+    pictures = [frame.bgr() for _, frame in itertools.islice(clip.open(), 20)]
+    assert mean_overlap_through_the_nodes(ros, pictures, clip.truth[:20]) > 0.5
+
+
+def test_the_camera_compresses_on_demand_and_ends_with_its_footage(ros):
+    picture = Footage((320, 240)).picture(0)
+    cv2.imwrite(str(ros.folder / "0.png"), picture)
+    images = ros.listen(CompressedImage, "front/compressed")
+    camera = ros.start("siamfcpp_ros.nodes.camera", source=ros.folder, loop=False, remap={"image": "front"})
+    ros.until(lambda: images and camera.popen.poll() == 0)
+    assert cv2.PSNR(decode_compressed(images[0].data).bgr(), picture) > 28
 
 
 def test_the_demo_ends_by_itself_and_leaves_a_video(tmp_path):

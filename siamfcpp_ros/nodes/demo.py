@@ -31,7 +31,7 @@ class Demo(Node):
         super().__init__("demo")
         self._target, self._video, self._seconds = target, video, seconds
         self._camera = {"source": quoted(source), "loop": window, "subscribers": 2}
-        self._processes = {"tracker": start_node("tracker", model=quoted(model))}
+        self._processes = {"tracker": start_node("tracker", model=quoted(model), history_seconds=10)}
         if window:
             self._processes["window"] = start_node("window")
         self._images: dict[int, Image] = {}
