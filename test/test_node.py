@@ -90,14 +90,15 @@ def test_a_late_choice_matches_one_on_time(ros):
     seen = rig.index
     rig.choose()
     on_time = [box_of(rig.step()) for _ in range(30)]
-    rig.step(rig.frame(seen, stamp_of(100)))
-    for index in range(1, 30):
-        rig.step(rig.frame(seen + index, stamp_of(100 + index)))
+    ros.call(Trigger, "stop_tracking")
+    rig.index = seen - 1
+    for _ in range(30):  # the same second again
+        rig.step()
 
-    answer = rig.choose(FOOTAGE.box(seen), stamp_of(100))
+    answer = rig.choose(FOOTAGE.box(seen), stamp_of(seen))
     ros.until(lambda: rig.choices and rig.choices[-1].target_id == answer.target_id)
     assert len(rig.choices[-1].catch_up) == 29
-    assert box_of(rig.step(rig.frame(seen + 30, stamp_of(130)))) == pytest.approx(on_time[-1], abs=0.01)
+    assert box_of(rig.step()) == on_time[-1]
 
 
 def test_the_viewing_delay_starts_a_click_on_an_earlier_frame(ros):
