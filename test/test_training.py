@@ -86,7 +86,7 @@ def test_training_learns_to_find_the_object(tmp_path, data):
     recipe = Recipe(**TINY | {"total_pairs": 240, "batch_size": 4, "mismatched": 0, "pairs": {"negative": 0}})
     train(recipe, find_datasets([data]), tmp_path / "run", save_seconds=1e9)
     run = Run.resume(tmp_path / "run", CPU)
-    batch = Batches(find_datasets([data]), recipe.model_copy(update={"batch_size": 16}), 159, 0)[999]
+    batch = Batches(find_datasets([data]), recipe.model_copy(update={"batch_size": 16}), 0)[999, 159]
     before = objective.Objective(build_network("mobilenet", 159).eval(), recipe)(*batch)
     assert objective.Objective(run.average, recipe)(*batch).iou > 0.6 > before.iou
 

@@ -47,7 +47,7 @@ class Graph:
         """By kind, the nodes from the search crop up to and including the first convolution."""
         chain, tensor = {}, "search"
         while "Conv" not in chain:
-            (node,) = (each for each in self.nodes if tensor in each.input)
+            (node,) = (each for each in self.nodes if tensor in each.input and each.op_type != "Slice")
             chain[node.op_type], tensor = node, node.output[0]
         return chain
 

@@ -18,19 +18,19 @@ IMAGE_CACHE_BYTES = 4 << 30
 
 
 class Batches(data.Dataset[list[Tensor]]):
-    def __init__(self, datasets: Sequence[Dataset], recipe: Recipe, search_size: int, workers: int) -> None:
+    def __init__(self, datasets: Sequence[Dataset], recipe: Recipe, workers: int) -> None:
         self._sampler = Sampler(datasets, recipe.shares, recipe.category_weights, IMAGE_CACHE_BYTES // max(workers, 1))
         self._recipe = recipe
-        self._search_size = search_size
         self._workers = workers
 
-    def __getitem__(self, number: int) -> list[Tensor]:
+    def __getitem__(self, key: tuple[int, int]) -> list[Tensor]:
+        number, search_size = key
         cv2.setNumThreads(1)
-        maker = PairMaker(self._sampler, self._recipe.pairs, self._search_size, [self._recipe.seed, number])
+        maker = PairMaker(self._sampler, self._recipe.pairs, search_size, [self._recipe.seed, number])
         pairs = [maker.make() for _ in range(self._recipe.batch_size)]
         columns = zip(*((pair.template, pair.search, pair.box, pair.source) for pair in pairs), strict=True)
         return [torch.from_numpy(np.stack(column)) for column in columns]
 
-    def stream(self, first: int, every: int) -> Iterator[list[Tensor]]:
-        numbers = range(first, 1 << 48, every)
-        return iter(data.DataLoader(self, batch_size=None, sampler=numbers, num_workers=self._workers))
+    def stream(self, first: int, every: int, search_size: int) -> Iterator[list[Tensor]]:
+        keys = ((number, search_size) for number in range(first, 1 << 48, every))
+        return iter(data.DataLoader(self, batch_size=None, sampler=keys, num_workers=self._workers))

@@ -37,14 +37,19 @@ def train(
     """
     with _process_group() as (rank, world, device):
         run = Run.open(folder, recipe, [dataset.name for dataset in datasets], device)
-        batches = Batches(datasets, recipe, run.network.search_size, workers)
-        stream = batches.stream(run.pairs // recipe.batch_size + rank, world)
+        batches = Batches(datasets, recipe, workers)
+        stage = None
         stepper = Stepper(run, device, parallel=world > 1)
         started, saved = time.monotonic() - run.seconds, time.monotonic()
         recent: list[Tensor] = []
         layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         with tqdm(total=1, initial=run.progress(minutes), bar_format=layout, mininterval=2, disable=rank > 0) as bar:
             while (progress := _agreed(run.progress(minutes), device)) < 1:
+                if recipe.stage(progress) != stage:
+                    stage = recipe.stage(progress)
+                    stepper.freeze(stage.frozen)
+                    run.network.search_size = stage.search_size or run.average.search_size
+                    stream = batches.stream(run.pairs // recipe.batch_size + rank, world, run.network.search_size)
                 recent.append(stepper.step(next(stream), progress))
                 run.pairs += recipe.batch_size * world
                 run.seconds = time.monotonic() - started
@@ -66,14 +71,11 @@ class Stepper:
         self._parallel = parallel
         self._precision = _reduced_precision(device)
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._precision == torch.float16)
-        self._frozen = -1
         self._objective: nn.Module = nn.Identity()
 
     def step(self, batch: list[Tensor], progress: float) -> Tensor:
         """Returns the fields of `Losses`."""
         run = self._run
-        if (frozen := run.recipe.frozen_stages(progress)) != self._frozen:
-            self._freeze(frozen)
         with torch.autocast(self._device.type, self._precision, enabled=self._precision is not None):
             losses = self._objective(*(part.to(self._device) for part in batch))
         if not (self._scaler.is_enabled() or losses.total.isfinite()):
@@ -91,13 +93,12 @@ class Stepper:
         run.update_average()
         return torch.stack(losses).detach().cpu()
 
-    def _freeze(self, count: int) -> None:
+    def freeze(self, count: int) -> None:
         network = self._run.network
         network.train().requires_grad_(True)
         for stage in network.basemodel.stages()[:count]:
             for part in stage:
                 part.eval().requires_grad_(False)
-        self._frozen = count
         self._objective = Objective(network, self._run.recipe)
         if self._parallel:
             # The wrapper notes which weights are trained when it is made, so each stage needs a new one.

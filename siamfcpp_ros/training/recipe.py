@@ -12,6 +12,7 @@ from siamfcpp_ros.tracking.settings import Settings
 
 RECIPES = Path(__file__).parent / "recipes"
 Share = Annotated[float, Field(ge=0, le=1)]
+SearchSize = Annotated[int, Field(ge=159, le=1023)]
 
 
 class Strict(pydantic.BaseModel):
@@ -40,11 +41,12 @@ class PairSettings(Strict):
 class Stage(Strict):
     start: Share
     frozen: NonNegativeInt
+    search_size: SearchSize | None = None  # smaller crops train faster
 
 
 class Recipe(Strict):
     architecture: Literal["mobilenet", "alexnet", "googlenet"]
-    search_size: Annotated[int, Field(ge=159, le=1023)] | None = None
+    search_size: SearchSize | None = None
     pretrained: str | None = None
     total_pairs: PositiveInt
     batch_size: Annotated[int, Field(ge=2)]
@@ -70,9 +72,9 @@ class Recipe(Strict):
         Settings().changed(values)
         return values
 
-    def frozen_stages(self, progress: float) -> int:
+    def stage(self, progress: float) -> Stage:
         begun = [stage for stage in self.stages if stage.start <= progress]
-        return max(begun, key=lambda stage: stage.start).frozen if begun else 0
+        return max(begun, key=lambda stage: stage.start, default=Stage(start=0, frozen=0))
 
 
 def load_recipe(name: str) -> Recipe:

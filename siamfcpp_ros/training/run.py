@@ -47,7 +47,7 @@ class Run:
         if recipe.pretrained:
             load_pretrained(run.network, recipe.pretrained)
             run.average.load_state_dict(run.network.state_dict())
-        elif recipe.frozen_stages(0):
+        elif recipe.stage(0).frozen:
             raise UserError("the recipe freezes backbone stages, which would stay random: give --pretrained weights")
         return run
 

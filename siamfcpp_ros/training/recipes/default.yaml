@@ -13,7 +13,8 @@ weight_decay: 0.03
 warm_up: 0.01
 averaging: 0.998
 stages:
-  - {start: 0, frozen: 4}
+  - {start: 0, frozen: 4, search_size: 191}
+  - {start: 0.8, frozen: 4}
 shares: {davis2016: 16, mot15: 3, duts_tr: 28, voc2007: 15, coco2017: 27, hit_uav: 3, nwpu_vhr10: 7, rsod: 1}
 category_weights: {person: 1.5, car: 3, vehicle: 5, ship: 3, boat: 3, truck: 2, bus: 2, bicycle: 2, motorbike: 2}
 pairs:
