@@ -43,6 +43,6 @@ class Memory:
         if recent_share:
             self._recent = self._recent + UPDATE_RATE * (self._matcher.embed(frame, box, self._fill) - self._recent)
         change = np.float32(recent_share) * (self._recent - self.first)
-        half = change.shape[1] // 2
+        half = change.shape[1] // 16 * 8  # a few channels of mask and colours may follow the two branches
         change[:, half : 2 * half] *= BOX_BRANCH_SHARE
         self.kernel = self.first + change
