@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import yaml
 from encodings_support import encode
-from geometry_msgs.msg import Point
+from geometry_msgs.msg import Point, PointStamped
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from node_support import FOOTAGE, Rig, box_of, has_no_box, stamp_of
@@ -114,6 +114,23 @@ def test_the_viewing_delay_starts_a_click_on_an_earlier_frame(ros):
     clicks.publish(click)
     (choice,) = ros.until(lambda: rig.choices)
     assert choice.header.stamp == rig.frame(seen).header.stamp
+
+
+def test_a_stamped_click_starts_on_its_frame_though_that_was_dropped(ros):
+    rig = Rig(ros, script="work").ready()
+    clicks = ros.node.create_publisher(PointStamped, "image/click", 1)
+    rig.choose()
+    rig.script("hang")
+    received = int(rig.status()["frames_received"])
+    for count in 1, 2, 3:  # the engine hangs on the first, and the third replaces the second
+        rig.send()
+        rig.status(lambda status, total=received + count: int(status["frames_received"]) >= total)
+    rig.script("work")
+    seen, (x, y) = rig.frame(rig.index - 1).header, FOOTAGE.box(rig.index - 1).centre
+    ros.until(clicks.get_subscription_count)
+    clicks.publish(PointStamped(header=seen, point=Point(x=x, y=y)))
+    ros.until(lambda: len(rig.choices) == 2)
+    assert rig.choices[-1].header == seen and all(track.header != seen for track in rig.tracks)
 
 
 def test_parameters(ros):

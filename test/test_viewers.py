@@ -3,6 +3,7 @@
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -16,7 +17,7 @@ from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header
 from visualization_msgs.msg import ImageMarker
 
-from siamfcpp_ros import Box, Estimate, State
+from siamfcpp_ros import Box, Estimate, State, UserError
 from siamfcpp_ros.drawing import STATE_COLOURS
 from siamfcpp_ros.msg import Track
 from siamfcpp_ros.nodes import rviz_picture
@@ -40,7 +41,8 @@ class Rig:
         self.node.declare_parameter("viewing_delay", 0.0)
         self.node.get_logger().warning = self.warnings.append
         ros.executor.add_node(self.node)
-        self.viewers = Viewers(self.node, lambda *choice: self.choices.append(choice))
+        self.stamps = set()
+        self.viewers = Viewers(self.node, lambda *choice: self.choices.append(choice), self.stamps.__contains__)
         self.pixels = np.full((720, 1280, 3), 90, np.uint8)
         cv2.circle(self.pixels, RED_SPOT, 20, (0, 0, 255), cv2.FILLED)
 
@@ -49,6 +51,7 @@ class Rig:
 
     def offer(self, estimate=TRACKED, frame=None):
         self.stamp += 10**7
+        self.stamps.add(self.stamp)
         self.viewers.offer(self.header(self.stamp), frame or BgrFrame(self.pixels), estimate)
 
     def set(self, name, value):
@@ -221,6 +224,12 @@ def test_a_detection_hands_over_its_box_and_frame(rig):
     box = detection.bbox
     box.center.position.x, box.center.position.y, box.size_x, box.size_y = 100.0, 80.0, 40.0, 20.0
     assert rig.send("target_detection", detection) == (80, 70, 40, 20, 5 * 10**9, False)
+
+
+def test_an_empty_detection_is_not_a_click(rig):
+    box = SimpleNamespace(center=SimpleNamespace(position=point(0, 0)), size_x=0.0, size_y=0.0)
+    with pytest.raises(UserError, match="no size"):  # not through the topic, so as to run without vision_msgs
+        rig.viewers._detection(SimpleNamespace(header=Header(), bbox=box))
 
 
 def test_publish_point_starts_the_real_tracker_on_the_vehicle(ros):

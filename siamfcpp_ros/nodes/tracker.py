@@ -47,7 +47,7 @@ class TrackerNode(LifecycleNode):
         self._requests = Requests(self, self._live, self._hindrance)
         self._diagnostics = Diagnostics(self, self._live)
         self._bearings = Bearings(self)
-        self._viewers = Viewers(self, self._requests.choose)
+        self._viewers = Viewers(self, self._requests.choose, self._live.history.had)
         # Not on ROS time, which may be paused.
         self.create_timer(1.0, self._check, clock=Clock(clock_type=ClockType.STEADY_TIME))
         if autostart:

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import time
-from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -22,15 +21,14 @@ from siamfcpp_ros.tracking.frame import Frame
 Choose = Callable[[float, float, float, float, int | None, bool], object]
 
 FOXGLOVE_CLICK = "foxglove/cursor/click"
-REMEMBERED_STAMPS = 4096
 
 
 class Viewers:
-    def __init__(self, node: Node, choose: Choose) -> None:
-        self._node, self._choose = node, choose
+    def __init__(self, node: Node, choose: Choose, had_stamp: Callable[[int], bool]) -> None:
+        """`had_stamp` also knows the frames that the tracker passed over, which a viewer of the camera shows."""
+        self._node, self._choose, self._had_stamp = node, choose, had_stamp
         self._overlays = Overlays(node)
         self._frame: Frame | None = None
-        self._stamps: deque[int | None] = deque(maxlen=REMEMBERED_STAMPS)
         self._camera_topics = [image_topic(node), compressed_topic(node)]
         self._overlay_topics = [node.resolve_topic_name(name) for name in (OVERLAY, COMPRESSED_OVERLAY)]
         for on_overlay, topics in (False, self._camera_topics), (True, self._overlay_topics):
@@ -48,7 +46,6 @@ class Viewers:
         """Returns at once. With no frame, the last one is shown under the new state."""
         if frame is not None:
             self._frame = frame
-            self._stamps.append(_stamp_ns(header))
         if self._frame is not None:
             self._overlays.offer(Scene(header, self._frame, estimate))
 
@@ -78,7 +75,7 @@ class Viewers:
     def _stamped(self, click: PointStamped, on_overlay: bool) -> None:
         # A stamp that no frame had is from the viewer's own clock, and says nothing of what was on its screen.
         stamp_ns = _stamp_ns(click.header)
-        self._click(click.point, on_overlay, stamp_ns if stamp_ns in self._stamps.copy() else None)
+        self._click(click.point, on_overlay, stamp_ns if stamp_ns and self._had_stamp(stamp_ns) else None)
 
     def _rviz_click(self, click: PointStamped) -> None:
         size = self._overlays.rviz_size(self._newest())
@@ -90,6 +87,8 @@ class Viewers:
 
     def _detection(self, detection: Any) -> None:
         centre, width, height = detection.bbox.center.position, detection.bbox.size_x, detection.bbox.size_y
+        if width == height == 0:  # an empty message would be a click in the corner
+            raise UserError("the detection's box has no size")
         self._choose(centre.x - width / 2, centre.y - height / 2, width, height, _stamp_ns(detection.header), False)
 
     def _in_camera_pixels(self, x: float, y: float, size: tuple[int, int]) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from siamfcpp_ros.tracking.frame import Frame
 
 # A stamp this little after the newest frame's means "now". Any later, and it is from another clock.
 FUTURE_TOLERANCE = 1.0
+REMEMBERED_STAMPS = 4096
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class History:
     def __init__(self, seconds: float, byte_limit: int) -> None:
         self._seconds, self._byte_limit = seconds, byte_limit
         self._shots: deque[Shot] = deque()
+        self._stamps: deque[int] = deque(maxlen=REMEMBERED_STAMPS)
         self._lock = threading.Lock()
         self.byte_count = 0
 
@@ -47,6 +49,7 @@ class History:
             # Frames from before a bag looped, or the camera changed, do not lead up to this one.
             unrelated = bool(shots) and (shot.stamp_ns < shots[-1].stamp_ns or shot.size != shots[-1].size)
             shots.append(shot)
+            self._stamps.append(shot.stamp_ns)
             self.byte_count += shot.byte_count
             while len(shots) > 1 and (
                 unrelated or self.byte_count > self._byte_limit or shot.arrived - shots[0].arrived > self._seconds
@@ -57,6 +60,11 @@ class History:
         with self._lock:
             self._shots.clear()
             self.byte_count = 0
+
+    def had(self, stamp_ns: int) -> bool:
+        """Whether a recent frame had this very stamp, even one that is no longer held."""
+        with self._lock:
+            return stamp_ns in self._stamps
 
     def between(self, first: Shot, last: Shot) -> list[Shot]:
         """Those after `first`, up to and including `last`."""
