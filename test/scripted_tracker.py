@@ -22,7 +22,7 @@ class ScriptedEngine(Engine):
 
     def __init__(self, model, name, threads):
         super().__init__(model)
-        while script() == "build":
+        while script().endswith("build"):
             time.sleep(0.05)
         self._real = open_engine(model, name, threads)
         self._opened_broken = script() == "break"
@@ -43,7 +43,7 @@ class ScriptedEngine(Engine):
     def _misbehave(self):
         while script() == "hang":
             time.sleep(0.05)
-        if script() == "throw" or (script() == "break" and not self._opened_broken):
+        if script().startswith("throw") or (script() == "break" and not self._opened_broken):
             raise RuntimeError("the device fell off the bus")
 
 

@@ -153,6 +153,17 @@ def test_the_node_answers_while_its_engine_is_built(ros):
     assert dict(zip(rig.choices[-1].setting_names, rig.choices[-1].setting_values, strict=True))["penalty_k"] == 0.125
 
 
+def test_the_node_answers_while_a_failing_engine_is_built_again(ros):
+    rig = Rig(ros, script="work").ready()
+    rig.choose()
+    rig.script("throw, and build")
+    assert rig.step().state == Track.LOST
+    ros.until(lambda: "opened again" in rig.process.log)
+    assert rig.step().state == Track.LOST and "the engine failed" in rig.choose().message
+    rig.script("build")  # the fault passes before the build ends
+    assert rig.follows(rig.step())
+
+
 def huge_png():
     def chunk(kind, data):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))

@@ -17,7 +17,6 @@ from siamfcpp_ros.model import load_model
 from siamfcpp_ros.nodes.parameters import declare
 from siamfcpp_ros.tracking.live import LiveTracking, settle
 from siamfcpp_ros.tracking.reopening import ReopeningEngine
-from siamfcpp_ros.tracking.session import Session
 from siamfcpp_ros.tracking.settings import Settings
 from siamfcpp_ros.tracking.tracker import Tracker
 
@@ -38,7 +37,7 @@ class TrackerSetup:
         self.engine: ReopeningEngine | None = None
         self._opening: Future[ReopeningEngine] | None = None
         self._opened = node.create_guard_condition(self._install)
-        self._reopening: Future | None = None
+        self._reopening: threading.Thread | None = None
         self._reopened_at = 0.0
         self._wanted = False
         try:
@@ -56,7 +55,7 @@ class TrackerSetup:
         if self._opening is None:
             self._opening = Future()
             self._opening.add_done_callback(lambda _: self._opened.trigger())
-            work = self._opening, lambda: ReopeningEngine(self._open)
+            work = self._opening, lambda: ReopeningEngine(self._open())
             threading.Thread(target=settle, args=work, name="opening", daemon=True).start()
         self._wanted = True
 
@@ -69,15 +68,18 @@ class TrackerSetup:
 
     def reopen_if_failing(self) -> None:
         engine, since = self.engine, self._live.health.failing_since
-        if engine is None or since is None or (self._reopening is not None and not self._reopening.done()):
+        if engine is None or since is None or (self._reopening is not None and self._reopening.is_alive()):
             return
         if time.monotonic() - max(since, self._reopened_at) >= REOPEN_AFTER:
-            self._reopening = self._live.order(functools.partial(self._reopen, engine))
+            self._reopening = threading.Thread(target=self._reopen, args=(engine,), name="reopening", daemon=True)
+            self._reopening.start()
 
-    def _reopen(self, engine: ReopeningEngine, _session: Session) -> None:
+    def _reopen(self, engine: ReopeningEngine) -> None:
+        """Not on the tracking thread, as this may be a build of minutes, and the old engine may yet recover."""
         self._node.get_logger().warning("the engine keeps failing, so it is opened again")
         try:
-            engine.reopen()
+            fresh = self._open()
+            self._live.order(lambda _: engine.replace(fresh)).result()
             self._live.health.engine_worked()
         except Exception as error:
             self._live.health.engine_failed(error)

@@ -1,6 +1,4 @@
-"""An engine that can be opened afresh under a tracker, which keeps its target."""
-
-from collections.abc import Callable
+"""An engine that can be replaced by a fresh one under a tracker, which keeps its target."""
 
 import numpy as np
 
@@ -8,15 +6,18 @@ from siamfcpp_ros.engines.base import Engine
 
 
 class ReopeningEngine(Engine):
-    def __init__(self, open_engine: Callable[[], Engine]) -> None:
-        self._open = open_engine
-        self._use(open_engine())
-        super().__init__(self._engine.model)
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine.model)
+        self._closed = False
+        self._use(engine)
 
-    def reopen(self) -> None:
-        """If this raises, the old engine stays."""
+    def replace(self, fresh: Engine) -> None:
+        """`fresh` may have taken so long to open that it is no longer wanted."""
+        if self._closed:
+            fresh.close()
+            return
         old = self._engine
-        self._use(self._open())
+        self._use(fresh)
         old.close()
 
     def embed(self, template: np.ndarray) -> np.ndarray:
@@ -26,6 +27,7 @@ class ReopeningEngine(Engine):
         return self._engine.search(crop, kernel)
 
     def close(self) -> None:
+        self._closed = True
         self._engine.close()
 
     def _use(self, engine: Engine) -> None:
