@@ -223,8 +223,9 @@ def test_px4_gets_the_rates_as_set_attitude(aircraft, peer):
     assert not aircraft.rates_sent()
 
 
+@pytest.mark.parametrize("next_ids", [[2], [0, 1]], ids=["same tracker", "restarted tracker"])
 @pytest.mark.parametrize("while_lost", [False, True])
-def test_a_pilot_who_takes_the_gimbal_keeps_it_until_the_next_target(aircraft, peer, while_lost):
+def test_a_pilot_who_takes_the_gimbal_keeps_it_until_the_next_target(aircraft, peer, while_lost, next_ids):
     aircraft.take_gimbal()
     peer.speaking_as(AUTOPILOT).gimbal_manager_status_send(0, 0, 1, *STATION, 0, 0)  # sent before the grant
     aircraft.run(1.5, STILL if while_lost else TURN)
@@ -234,7 +235,8 @@ def test_a_pilot_who_takes_the_gimbal_keeps_it_until_the_next_target(aircraft, p
     peer.forget()
     aircraft.run(1, TURN)
     assert not aircraft.rates_sent() and not peer.holders()
-    aircraft.gimbal.see_target(2)
+    for target_id in next_ids:
+        aircraft.gimbal.see_target(target_id)
     aircraft.run(0.1, TURN)
     assert peer.holders() == [CAMERA]
 

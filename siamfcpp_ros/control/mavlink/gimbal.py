@@ -40,7 +40,8 @@ class GimbalClient:
 
     def see_target(self, target_id: int) -> None:
         if target_id and target_id != self._target_id:
-            self._target_id, self._followed, self._yielded = target_id, self._granted_at is not None, False
+            self._followed, self._yielded = self._granted_at is not None, False
+        self._target_id = target_id  # 0 too, as a tracker that starts again uses the same ids
 
     def steer(self, rates: Rates, now: float) -> None:
         rates = rates if math.isfinite(rates.yaw + rates.pitch) else STILL
