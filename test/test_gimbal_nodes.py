@@ -20,6 +20,7 @@ from sensor_msgs.msg import CameraInfo
 
 from siamfcpp_ros.msg import Prediction, Track
 from siamfcpp_ros.nodes.bearings import Bearings
+from siamfcpp_ros.srv import InitTarget
 from siamfcpp_ros.tracking.estimate import Box, Estimate, State
 
 SEEN = Estimate(State.TRACKING, Box.around(420, 190, 20, 20), velocity=(50, -25))
@@ -64,6 +65,8 @@ def test_bearings_follow_the_calibration_of_their_own_frame(ros):
     assert np.isnan(camera.fill(3, size=(1280, 720))).all()
     camera.calibrate(4, 0.0)
     assert np.isnan(camera.fill(4)).all()
+    for wrong in 200, -60, "60":
+        assert not ros.node.set_parameters([Parameter("horizontal_fov", value=wrong)])[0].successful
     ros.node.set_parameters([Parameter("horizontal_fov", value=90)])
     assert camera.fill(4)[0] == pytest.approx(math.atan(100.5 / 320))
 
@@ -133,11 +136,14 @@ def test_the_follower_turns_right_and_up_and_stops_in_time(ros):
     ros.until(lambda: not moving(commands))
 
 
-def test_the_follower_commands_zero_as_it_shuts_down(ros):
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGHUP])
+def test_the_follower_commands_zero_as_it_shuts_down(ros, how):
     tracks, commands = Tracks(ros), ros.listen(TwistStamped, "gimbal/rates")
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may be under nohup
     follower = ros.start("siamfcpp_ros.nodes.follower", timeout=5, max_age=3)  # so that nothing else stops it
+    signal.signal(signal.SIGHUP, inherited)
     ros.until(lambda: moving(commands), tracks)
-    follower.stop()
+    assert follower.stop(how) == 0
     ros.until(lambda: not moving(commands))
 
 
@@ -209,6 +215,23 @@ def test_the_mavlink_node_stops_the_gimbal_and_gives_it_back_as_it_shuts_down(ro
     assert node.stop() == 0
     ros.until(lambda: peer.holders()[-1] == (-3, -3))
     assert peer.heard("GIMBAL_MANAGER_SET_PITCHYAW")[-1].yaw_rate == 0
+
+
+def test_the_pilots_viewing_delay_counts_back_on_the_cameras_clock(ros, peer):
+    requests, tracks = [], ros.node.create_publisher(Track, "track", 1)
+    ros.node.create_service(InitTarget, "init_target", lambda request, response: requests.append(request) or response)
+    ros.start("siamfcpp_ros.nodes.mavlink", endpoint=peer.endpoint, viewing_delay=4)
+    track = Track(image_width=640, image_height=480, latency=0.5)
+
+    def click():
+        tracks.publish(track)
+        peer.command(2004, 0.5, 0.5)
+
+    ros.until(lambda: any("stamped images" in each.text for each in peer.heard("STATUSTEXT")), click)
+    assert not requests
+    track.header.stamp.sec = 100
+    # The node forgets a track after a second.
+    assert 96.5 <= stamp_ns(ros.until(lambda: requests, click)[0].stamp) / 1e9 < 98
 
 
 def test_the_mavlink_node_has_no_default_endpoint(ros):

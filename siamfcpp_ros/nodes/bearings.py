@@ -4,13 +4,13 @@ import math
 from collections import deque
 
 from geometry_msgs.msg import Vector3Stamped
-from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.msg import Track
+from siamfcpp_ros.nodes.parameters import declare
 from siamfcpp_ros.tracking.bearing import NO_RAY, Lens, angle_rates, angles, lens_from_calibration, lens_from_view
 from siamfcpp_ros.tracking.estimate import Estimate, State
 
@@ -22,11 +22,8 @@ RECTIFIED_HELP = "The images are rectified, so camera_info's projection applies,
 class Bearings:
     def __init__(self, node: Node) -> None:
         self._node = node
-        limits = [FloatingPointRange(from_value=0.0, to_value=179.0)]
-        # Dynamic typing lets users write 60 as well as 60.0.
-        fov = ParameterDescriptor(description=FOV_HELP, floating_point_range=limits, dynamic_typing=True)
-        node.declare_parameter("horizontal_fov", 0.0, fov)
-        node.declare_parameter("rectified", False, ParameterDescriptor(description=RECTIFIED_HELP))
+        declare(node, "horizontal_fov", 0.0, FOV_HELP, 0, 179, live=True)
+        declare(node, "rectified", False, RECTIFIED_HELP, live=True)
         # Each change of the calibration, with its stamp: a zoom's newest may be ahead of the frame being tracked.
         self._lenses: deque[tuple[int, Lens | None]] = deque(maxlen=64)
         self._last: tuple[int, int, Lens | None, tuple[float, float, float]] = (0, 0, None, NO_RAY)
@@ -65,7 +62,7 @@ class Bearings:
             # Scaled or cropped? The two give different angles, and nothing says which.
             self._warn(f"it describes {lens.size[0]}x{lens.size[1]} images, but they are {size[0]}x{size[1]}")
         fov = self._node.get_parameter("horizontal_fov").value
-        return lens_from_view(size, math.radians(fov)) if isinstance(fov, int | float) and 0 < fov < 180 else None
+        return lens_from_view(size, math.radians(fov)) if fov else None
 
     def _on_camera_info(self, info: CameraInfo) -> None:
         try:

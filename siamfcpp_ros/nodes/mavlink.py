@@ -1,5 +1,6 @@
 """A tracking camera to a ground station, and, if asked, the follower's link to a MAVLink gimbal."""
 
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,6 @@ from rclpy.client import Client
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.time import Time
 from std_srvs.srv import Trigger
 
 from siamfcpp_ros.control.geometry import Rates
@@ -17,6 +17,7 @@ from siamfcpp_ros.control.mavlink.camera import Answer, Camera, View
 from siamfcpp_ros.control.mavlink.gimbal import GimbalClient
 from siamfcpp_ros.control.mavlink.link import FORMS, Link, read_key
 from siamfcpp_ros.msg import Track
+from siamfcpp_ros.nodes.messages import nanoseconds, time_message
 from siamfcpp_ros.nodes.parameters import declare
 from siamfcpp_ros.nodes.running import run
 from siamfcpp_ros.srv import InitTarget
@@ -41,6 +42,7 @@ class MavlinkNode(Node):
         self._link = Link(endpoint, system, component, read_key(Path(key_file)) if key_file else None)
         self._camera = Camera(self._link, self, time.monotonic())
         self._gimbal = GimbalClient(self._link, manager, device)
+        self._newest = 0, 0.0  # a frame's stamp, and when it reached the tracker on this machine's clock
         self._init_target = self.create_client(InitTarget, "init_target")
         self._stop_tracking = self.create_client(Trigger, "stop_tracking")
         self._attitudes = self.create_publisher(QuaternionStamped, "gimbal/attitude", 10)
@@ -52,8 +54,13 @@ class MavlinkNode(Node):
     def choose(self, box: Box, answer: Answer) -> bool:
         request = InitTarget.Request(**{name: float(value) for name, value in box._asdict().items()})
         if self._viewing_delay:
-            seen = self.get_clock().now().nanoseconds - round(self._viewing_delay * 1e9)
-            request.stamp = Time(nanoseconds=max(seen, 0)).to_msg()
+            # Counted from a frame's arrival, as the tracker counts it for clicks, so the camera's clock may be any.
+            stamp_ns, arrived = self._newest
+            if not stamp_ns:
+                answer(False, "viewing_delay needs stamped images")
+                return True
+            seen = stamp_ns + round((time.monotonic() - self._viewing_delay - arrived) * 1e9)
+            request.stamp = time_message(max(seen, 1))  # 0 would mean the newest
         return _call(self._init_target, request, answer)
 
     def stop(self, answer: Answer) -> bool:
@@ -80,6 +87,8 @@ class MavlinkNode(Node):
         box, size = Box(track.x, track.y, track.width, track.height), (track.image_width, track.image_height)
         self._camera.see(View(State(track.state), track.target_id, box, size), time.monotonic())
         self._gimbal.see_target(track.target_id)
+        if math.isfinite(track.latency):
+            self._newest = nanoseconds(track.header.stamp), time.monotonic() - track.latency
 
     def _on_rates(self, message: TwistStamped) -> None:
         self._gimbal.steer(Rates.from_ros_axes(message.twist.angular.y, message.twist.angular.z), time.monotonic())

@@ -70,12 +70,15 @@ def _spin(node: Node, signalled: int) -> None:
 
 
 def _signal_pipe() -> int:
-    """Becomes readable on SIGINT or SIGTERM, even while the main thread waits inside ROS."""
+    """Becomes readable on SIGINT, SIGTERM or SIGHUP, even while the main thread waits inside ROS."""
     reading, writing = os.pipe()
     os.set_blocking(writing, False)
     signal.set_wakeup_fd(writing)
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: None)
+    # A dropped SSH link must not leave the gimbal turning, nor end a node under nohup.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
     return reading
 
 
