@@ -2,7 +2,8 @@
 <!--
   Fast DDS's default shared-memory segment is 512 KiB, less than one image, so large frames are lost or late.
   Give this profile to the process that PUBLISHES the images, through FASTRTPS_DEFAULT_PROFILES_FILE.
-  With ROS_LOCALHOST_ONLY=1 use shared_memory_localhost.xml: the UDP transport here reaches every interface.
+  With ROS_LOCALHOST_ONLY=1 or ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST use shared_memory_localhost.xml: the UDP
+  transport here reaches every interface.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
