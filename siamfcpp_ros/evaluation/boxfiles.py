@@ -28,6 +28,7 @@ COLUMN_NAMES = {
     "confidence": ("confidence", "conf", "score"),
     "seconds": ("seconds",),
 }
+FRAME_COLUMNS = ("frame", "frameindex", "frameidx", "framenumber", "framenum", "frameno", "frameid", "index")
 NUMERIC_COLUMN = re.compile("|".join(["[xy][1-4]|frame.*|.*stamp|time", *map("|".join, COLUMN_NAMES.values())]))
 
 
@@ -60,14 +61,14 @@ class Results:
 
 def read_boxes(path: Path) -> np.ndarray:
     """Ground truth as (frames, 4): x, y, width, height, and NaN where the target is absent."""
-    table = read_table(path)
+    table = _in_order(read_table(path))
     named = named_boxes(table)
     return as_boxes(table, table.values) if named is None else named
 
 
 def read_results(path: Path) -> Results:
     """Lines of `x,y,width,height[,confidence[,seconds]]`, or of polygons."""
-    table = read_table(path)
+    table = _in_order(read_table(path))
     values, boxes = table.values, named_boxes(table)
     if boxes is not None:
         confidence, seconds = (table.column(*COLUMN_NAMES[name]) for name in ("confidence", "seconds"))
@@ -84,6 +85,26 @@ def read_results(path: Path) -> Results:
     if seconds is not None:
         table.refuse(seconds < 0, "the time taken is negative")
     return Results(boxes, _if_known(confidence), _if_known(seconds))
+
+
+def _in_order(table: Table) -> Table:
+    """Rows are matched with frames by their place, so no column may deny that."""
+    if (frames := table.column(*FRAME_COLUMNS)) is not None:
+        table.refuse(np.diff(frames, prepend=-math.inf) <= 0, "the frame numbers are out of order")
+    if named_boxes(table) is None:
+        check_column_order(table, table.header)
+    return table
+
+
+def check_column_order(table: Table, names: Sequence[str]) -> None:
+    """Before columns with these `names` are read by their place. One known name alone may be a word in a title."""
+    known = [name for name in names if NUMERIC_COLUMN.fullmatch(name)]
+    for name, meaning in zip(names, ("x", "y", "width", "height"), strict=False):
+        if len(known) > 1 and name in known and name not in (*COLUMN_NAMES[meaning], f"{meaning}1"):
+            raise UserError(
+                f"{table.path}, line {table.lines[0]}: the columns {','.join(names)} do not make a box: "
+                "name its four x,y,width,height or x1,y1,x2,y2"
+            )
 
 
 def result_line(box: Sequence[float], confidence: float, seconds: float) -> str:
@@ -125,8 +146,9 @@ def as_boxes(table: Table, values: np.ndarray) -> np.ndarray:
 
 def named_boxes(table: Table) -> np.ndarray | None:
     """The boxes, if the header says which columns hold them: a corner and a size, two corners, or a centre."""
-    if "x4" in table.header:
-        corners = [table.column(f"{axis}{index}") for index in "1234" for axis in "xy"]
+    if "x3" in table.header:
+        indices = "1234" if "x4" in table.header else "0123"
+        corners = [table.column(f"{axis}{index}") for index in indices for axis in "xy"]
         found = [column for column in corners if column is not None]
         return as_boxes(table, np.column_stack(found)) if len(found) == 8 else None
 
@@ -227,8 +249,8 @@ def _is_title(cells: list[str], words: list[str]) -> bool:
 
 
 def _names(cells: list[str]) -> list[str]:
-    """`Width (px)` becomes `width`. An unnamed last column is a trailing separator."""
-    names = [re.sub(r"[(\[].*|[_ ]px$|[^a-z0-9]", "", cell.lower()) for cell in cells]
+    """`Width (px)` and `bbox_width` become `width`. An unnamed last column is a trailing separator."""
+    names = [re.sub(r"^(bb|bbox|box)[_ .]|[(\[].*|[_ ]px$|[^a-z0-9]", "", cell.lower()) for cell in cells]
     while names and not names[-1]:
         names.pop()
     return names
