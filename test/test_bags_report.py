@@ -59,6 +59,15 @@ def test_a_bag_without_images_has_a_report_and_one_without_tracks_has_advice(tmp
     assert "--box" in siamfcpp("report", write_bag(tmp_path / "camera", [image(0)]), "--out", tmp_path, fails=True)
 
 
+@pytest.mark.parametrize("readable", [0, 2])
+def test_a_video_has_every_frame_or_is_not_linked(tmp_path, readable):
+    records = scripted("TTTT")
+    records[2 * readable :: 2] = [(*each[:3], each[3].replace(b"bgr8", b"what")) for each in records[2 * readable :: 2]]
+    assert "malformed" in siamfcpp("report", write_bag(tmp_path / "flight", records), "--out", tmp_path)
+    assert ("recorded.mp4" in (tmp_path / "report.html").read_text()) == bool(readable)
+    assert not readable or open_source(tmp_path / "recorded.mp4").length == 4
+
+
 def test_a_report_compares_a_replay_with_the_flight_where_there_is_no_ros(tmp_path):
     bag = write_bag(tmp_path / "flight", flown()[0], "SQLITE3")
     np.savetxt(tmp_path / "truth.txt", FOOTAGE.truth())
@@ -101,6 +110,7 @@ def cvat(tracks, size=(240, 180), span="<start_frame>0</start_frame><stop_frame>
         rows(int),
         "\ufeffFlight 3\r\nFrame;X;Y;Width;Height\r\n" + rows(int, "{};{};{};{};{}\r\n").replace("nan", "") + "\r\n",
         "x y w h frame\n" + rows(int, "{1} {2} {3} {4} {0}\n"),
+        ",x,y,w,h\n" + rows(int),
         rows(stamp_of),
         rows(lambda frame: f"{stamp_of(frame) / 1e9 + 0.004:.3f}"),
         "timestamp (ms),x,y,w,h\n" + rows(lambda frame: stamp_of(frame) // 10**6),
@@ -122,6 +132,7 @@ def test_sparse_truth_by_frame_or_stamp(flight, tmp_path, text):
         ("a.txt", "1,1,2,3,4\n1,1,2,3,4\n", "line 2: an earlier line"),
         ("a.txt", "time,x,y,w,h\n0.15,1,2,3,4\n", "line 2: no frame has this stamp"),
         ("a.txt", "frame,x,y,width\n1,2,3,4\n", "3 numbers, but a box is 4"),
+        ("a.txt", "frame,cx,cy,bw,bh\n1,5,5,3,4\n", "cx,cy,bw,bh do not make a box"),
         ("a.xml", "<annotations>", "not a .CVAT for video"),
         ("a.xml", cvat([]), "no such track"),
         ("a.xml", cvat([[(1, 0)], [(1, 0)]]), r"--cvat-track: 0 \(car\), 1 \(car\)"),
@@ -134,6 +145,16 @@ def test_truth_that_does_not_fit_is_refused(flight, tmp_path, name, text, messag
     (tmp_path / name).write_text(text)
     with pytest.raises(UserError, match=message):
         read_truth(tmp_path / name, flight)
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [("x,y,w,h,occluded", "{},2,3,4,0"), ("label,x,y,w,h", "car,{},2,3,4"), ("id,x,y,w,h", "1,{},2,3,4")],
+)
+def test_a_fifth_column_need_not_number_the_frames(flight, tmp_path, header, line):
+    lefts = list(range(len(STATES)))[::-1]
+    (tmp_path / "truth.csv").write_text("\n".join([header, *map(line.format, lefts)]))
+    assert read_truth(tmp_path / "truth.csv", flight).boxes[:, 0].tolist() == lefts
 
 
 def test_cvat(flight, tmp_path):

@@ -57,9 +57,8 @@ def command(
         videos, notes = {}, [*notes, "the bag holds no camera images, so there are no pictures"]
     elif unmarked:
         write_video(out / UNMARKED, flight, None)
-    for name, path in videos.items():
-        write_video(path, flight, by_frame[name])
-    write_report(out / PAGE, flight, tracks, labels, list(videos.values()), notes)
+    written = [path for name, path in videos.items() if write_video(path, flight, by_frame[name])]
+    write_report(out / PAGE, flight, tracks, labels, written, notes)
     for note in [*flight.notes, *notes]:
         click.echo(f"Note: {note}", err=True)
     click.echo(out / PAGE)

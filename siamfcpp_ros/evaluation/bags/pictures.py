@@ -16,8 +16,11 @@ THUMBNAIL_SIDE = 384
 CLOSE_UP_CONTEXT = 2.0
 
 
-def write_video(path: Path, flight: Flight, rows: np.ndarray | None) -> None:
-    """One picture for each of the bag's frames, with its row drawn on it. A malformed frame is black."""
+def write_video(path: Path, flight: Flight, rows: np.ndarray | None) -> bool:
+    """One picture for each of the bag's frames, with its row drawn on it. A malformed frame is black.
+
+    False if no frame can be read, in which case nothing is written.
+    """
     count = len(flight.images)
     frames = tqdm(flight.frames(np.arange(count)), path.name, count, unit=" frames", disable=None, leave=False)
     with VideoWriter(path, flight.fps) as video:
@@ -27,6 +30,9 @@ def write_video(path: Path, flight: Flight, rows: np.ndarray | None) -> None:
                 while video.count < number:
                     video.write(np.zeros(size, np.uint8))
                 video.write(frame, None if rows is None else as_estimate(rows[number]))
+        while 0 < video.count < count:
+            video.write(np.zeros(size, np.uint8))
+    return video.count > 0
 
 
 def thumbnail(frame: Frame, estimate: Estimate) -> np.ndarray:

@@ -1,10 +1,11 @@
 """Ground truth for a bag, from a text file or CVAT, and scores against it."""
 
+import itertools
 import math
 import re
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,11 +14,18 @@ import numpy as np
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.evaluation import metrics, scoring
 from siamfcpp_ros.evaluation.bags.flight import Flight
-from siamfcpp_ros.evaluation.boxfiles import Results, Table, as_boxes, named_boxes, read_table
+from siamfcpp_ros.evaluation.boxfiles import (
+    FRAME_COLUMNS,
+    Results,
+    Table,
+    as_boxes,
+    check_column_order,
+    named_boxes,
+    read_table,
+)
 from siamfcpp_ros.tracking.estimate import NO_BOX, State
 from siamfcpp_ros.video import video_size
 
-FRAME_COLUMNS = ("frame", "frameindex", "framenumber", "frameno", "frameid", "index")
 STAMP_COLUMNS = ("stamp", "timestamp", "headerstamp", "stampns", "timestampns", "time", "t", "seconds", "sec")
 NANOSECOND_COLUMNS = ("nanosec", "nsec")
 STAMP_UNITS = (1e9, 1e6, 1e3, 1)  # in nanoseconds
@@ -64,13 +72,14 @@ def _read_text(path: Path, flight: Flight) -> Truth:
         stamps = stamps + nanoseconds * 1e-9
     if boxes is None and (frames is not None or stamps is not None):
         others = [name not in (*FRAME_COLUMNS, *STAMP_COLUMNS, *NANOSECOND_COLUMNS) for name in table.header]
+        check_column_order(table, list(itertools.compress(table.header, others)))
         boxes, keys = as_boxes(table, table.values[:, others]), None
     elif boxes is None:
         keyed = table.values.shape[1] in (5, 9)
         boxes = as_boxes(table, table.values[:, keyed:])
         keys = table.values[:, 0] if keyed else None
     else:
-        keys = table.values[:, 0] if len(table.header) == 5 else None
+        keys = _unnamed_keys(table)
     if keys is not None and frames is None and stamps is None:
         if not _is_frame(keys, count).all() and ((keys % 1 > 0).any() or np.nanmin(keys) > count):
             stamps = keys
@@ -93,6 +102,14 @@ def _read_text(path: Path, flight: Flight) -> Truth:
     repeated[np.unique(frames, return_index=True)[1]] = False
     table.refuse(repeated, "an earlier line labels the same frame")
     return Truth(frames.astype(int), boxes)
+
+
+def _unnamed_keys(table: Table) -> np.ndarray | None:
+    """The one column in front of a named box, unless it is the same throughout, as a label or an id is."""
+    first = table.values[:, 0]
+    rest = replace(table, header=table.header[1:], values=table.values[:, 1:])
+    constant = np.isnan(first).all() or (len(first) > 1 and np.ptp(first) == 0)
+    return first if len(rest.header) == 4 and named_boxes(rest) is not None and not constant else None
 
 
 def _is_frame(numbers: np.ndarray, count: int) -> np.ndarray:
