@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from benchmark_support import write, write_rows
+from benchmark_support import scored, write, write_rows
 
 from siamfcpp_ros import UserError
 from siamfcpp_ros.evaluation.datasets import open_dataset
@@ -178,6 +178,15 @@ def test_own_sequences_in_groups(tmp_path):
     truth(tmp_path / "night/a/groundtruth.txt", 1)
     with pytest.raises(UserError, match="more than one sequence named a"):
         open_dataset(tmp_path)
+
+
+def test_letter_case_leaves_out_no_sequence(tmp_path):
+    for name, file, images, suffix in (("a", "groundtruth.txt", "img", "txt"), ("b", "GroundTruth.TXT", "IMG", "TXT")):
+        frames(tmp_path / "own" / name / images, "{}.png", 1, 3)
+        truth(tmp_path / "own" / name / file, 3)
+        truth(tmp_path / f"flat/{name}.{suffix}", 3)
+    assert list(spans(open_dataset(tmp_path / "own"))) == ["a", "b"]
+    assert list(scored(tmp_path / "flat", tmp_path / "flat")["sequences"]) == ["a", "b"]
 
 
 def test_a_folder_of_benchmarks_or_of_nothing_is_refused(tmp_path):

@@ -11,7 +11,7 @@ from pathlib import Path
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.evaluation import layouts
 from siamfcpp_ros.evaluation.boxfiles import read_boxes
-from siamfcpp_ros.evaluation.layouts import Subsets, found
+from siamfcpp_ros.evaluation.layouts import Subsets, any_case, found
 from siamfcpp_ros.evaluation.sequence import Clip, Dataset, listed
 from siamfcpp_ros.sources import list_images
 
@@ -53,7 +53,7 @@ def open_dataset(path: str | Path, subset: str | None = None, fps: float | None 
 
 def _subsets(root: Path) -> Subsets:
     if root.is_file():
-        name = root.parent.name if root.stem.startswith("groundtruth") else root.stem
+        name = root.parent.name if root.stem.lower().startswith("groundtruth") else root.stem
         return {name: lambda: Dataset(name, [Clip(name, read_boxes(root), _footage(root.parent, alone=False))])}
     offers = [subsets for layout in BENCHMARKS if (subsets := layout(root))]
     if len(offers) > 1:
@@ -69,7 +69,8 @@ def _subsets(root: Path) -> Subsets:
 
 def _own_sequences(root: Path) -> Subsets:
     """NAME/groundtruth.txt, perhaps in groups, which then count as attributes."""
-    files = found(root, "groundtruth.txt") or found(root, "*/groundtruth.txt") + found(root, "*/*/groundtruth.txt")
+    name = any_case("groundtruth.txt")
+    files = found(root, name) or found(root, f"*/{name}") + found(root, f"*/*/{name}")
 
     def clip(file: Path) -> Clip:
         group = file.relative_to(root).parts[:-2]
@@ -79,7 +80,7 @@ def _own_sequences(root: Path) -> Subsets:
 
 
 def _truth_files(root: Path) -> Subsets:
-    files = found(root, "*.txt")
+    files = found(root, any_case("*.txt"))
     if not files:
         return {}
     return {root.name: lambda: Dataset(root.name, [Clip(file.stem, read_boxes(file)) for file in files])}
@@ -88,7 +89,7 @@ def _truth_files(root: Path) -> Subsets:
 def _footage(folder: Path, alone: bool = True) -> Path | None:
     """Unless the sequence is `alone` in its folder, only a customary name shows that footage belongs to it."""
     videos = [file for file in found(folder, "*") if file.suffix.lower() in VIDEO_SUFFIXES]
-    customary = [folder / name for name in IMAGE_FOLDERS if (folder / name).is_dir()]
+    customary = [path for name in IMAGE_FOLDERS for path in found(folder, any_case(name)) if path.is_dir()]
     customary += [video for video in videos if video.stem.lower() == "video"]
     if customary or not alone:
         return customary[0] if customary else None

@@ -63,6 +63,11 @@ def found(root: Path, *patterns: str) -> list[Path]:
     return []
 
 
+def any_case(pattern: str) -> str:
+    """For names that people type. `glob` has no such option before Python 3.12."""
+    return re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", pattern)
+
+
 def otb(root: Path) -> Subsets:
     """And DTB70."""
     files = found(root, "groundtruth_rect*.txt", "*/groundtruth_rect*.txt")

@@ -9,6 +9,7 @@ from typing import Any
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.evaluation.boxfiles import Results, read_results
+from siamfcpp_ros.evaluation.layouts import any_case
 from siamfcpp_ros.evaluation.ledger import read_record
 from siamfcpp_ros.evaluation.realtime import delayed
 from siamfcpp_ros.evaluation.scoring import LABELS, Summary, compare, summarise
@@ -97,7 +98,7 @@ def _files(dataset: Dataset, path: Path) -> list[Path]:
         return [path]
     # Toolkits differ in spelling (Jogging-1, jogging_1, Jogging.1), and GOT-10k's gives each sequence a folder.
     spelt: dict[str, list[Path]] = {}
-    for file in sorted([*path.glob("*.txt"), *path.glob("*/*_001.txt")]):
+    for file in sorted([*path.glob(any_case("*.txt")), *path.glob("*/*_001.txt")]):
         spelt.setdefault(_spelling(file.stem if file.parent == path else file.parent.name), []).append(file)
     files, missing = [], []
     for clip in dataset:
