@@ -70,7 +70,7 @@ def test_a_bad_sequence_spares_the_others_and_the_run_resumes(data, out, no_plot
 
 
 @pytest.mark.parametrize(
-    "change", ["settings", "plain", "realtime", "model", "engine", "code", "rate", "box", "frame", "results"]
+    "change", ["settings", "plain", "realtime", "model", "engine", "threads", "code", "rate", "box", "frame", "results"]
 )
 def test_stale_results_are_neither_reused_nor_replaced_unasked(data, out, tmp_path, monkeypatch, no_plots, change):
     data = data / "one"
@@ -79,6 +79,7 @@ def test_stale_results_are_neither_reused_nor_replaced_unasked(data, out, tmp_pa
         "settings": ["--set", "size_rate=0.123"],
         "plain": ["--plain"],
         "realtime": ["--realtime"],
+        "threads": ["--threads", 2],
         "rate": ["--fps", 10],
     }.get(change, [])
     if change == "model":
@@ -159,6 +160,17 @@ def test_got10k_submission(tmp_path, out, lost_from_the_third_frame):
     evaluate(tmp_path / "got", out)
     assert submitted(out, name, f"{name}/{name}_001.txt") == [f"{name}/{name}_001.txt", f"{name}/{name}_time.txt"]
     assert "its own server" in siamfcpp("score", tmp_path / "got", out, fails=True)
+
+
+def test_a_submission_lasts_as_long_as_its_results(tmp_path, data, out, no_plots):
+    folder = tmp_path / "got/test/GOT-10k_Test_000001"
+    write_rows(folder / "groundtruth.txt", write_footage(folder, length=2)[:1])
+    evaluate(tmp_path / "got", out)
+    evaluate(data / "one", out)
+    assert (out / "submission.zip").exists()
+    (folder / "2.jpg").write_bytes(b"")
+    evaluate(tmp_path / "got", out, "--overwrite", fails=True)
+    assert not (out / "submission.zip").exists()
 
 
 def test_trackingnet_submission_from_unopened_zips(tmp_path, out, lost_from_the_third_frame):

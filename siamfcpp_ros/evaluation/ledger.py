@@ -32,7 +32,7 @@ def describe(tracker: Tracker, realtime: bool) -> dict[str, Any]:
     code = b"".join(file.read_bytes() for pattern in TRACKING_CODE for file in sorted(package.glob(pattern)))
     return {
         "model": tracker.engine.model.fingerprint,
-        "engine": tracker.engine.name,
+        "engine": str(tracker.engine),  # its threads or GPU change the seconds, and so a real-time run's boxes
         "plain": tracker.plain,
         "settings": asdict(tracker.settings),
         "code": _sha256(code),
@@ -83,8 +83,9 @@ class Ledger:
             raise UserError(f"the footage, first box or results of {listed(stale)} changed since {folder}: {ADVICE}")
         self.remaining = [name for name in inputs if name not in self._entries]
         if self.remaining:
-            for name in (REPORT, SUBMISSION):
-                (folder / name).unlink(missing_ok=True)
+            (folder / REPORT).unlink(missing_ok=True)
+        if len(self._entries) < len(known):  # adding another subset's results leaves the archive true
+            (folder / SUBMISSION).unlink(missing_ok=True)
         self._save()
 
     def add(self, name: str, rows: np.ndarray) -> None:
