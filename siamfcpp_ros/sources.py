@@ -13,6 +13,7 @@ import numpy as np
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.tracking.frame import BgrFrame, Frame
+from siamfcpp_ros.tracking.raw_frames import Mono16Frame
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"})
 DEFAULT_FPS = 30.0
@@ -37,7 +38,7 @@ class ImageFiles(Source):
 
     def __iter__(self) -> Iterator[tuple[float, Frame]]:
         for index, path in enumerate(self.paths):
-            yield index / self.fps, BgrFrame(read_image(path))
+            yield index / self.fps, read_image(path)
 
 
 class VideoFile(Source):
@@ -114,15 +115,19 @@ def natural_key(name: str) -> tuple[list[int | str], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
-def read_image(path: Path) -> np.ndarray:
+def read_image(path: Path) -> Frame:
     content = np.fromfile(path, np.uint8)
     try:
-        picture = cv2.imdecode(content, cv2.IMREAD_COLOR)
+        picture = cv2.imdecode(content, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
     except cv2.error:
         picture = None
     if picture is None:
         raise UserError(f"{path} is not an image that OpenCV can read")
-    return picture
+    if picture.dtype == np.uint16:  # stretched as in the node: a thermal image's upper bytes are all but flat
+        return Mono16Frame(picture) if picture.ndim == 2 else BgrFrame(cv2.convertScaleAbs(picture, alpha=1 / 257))
+    if picture.dtype != np.uint8:
+        raise UserError(f"{path} has {picture.dtype} pixels: save it with 8 or 16 unsigned bits")
+    return BgrFrame(picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR))
 
 
 def _is_image(path: Path) -> bool:

@@ -6,6 +6,7 @@ import pytest
 from siamfcpp_ros import UserError
 from siamfcpp_ros.sources import list_images, open_source
 from siamfcpp_ros.synthetic import Footage
+from siamfcpp_ros.tracking.encodings import decode_raw
 from siamfcpp_ros.video import VideoWriter
 
 
@@ -19,6 +20,24 @@ def test_a_folder_is_read_in_natural_order(tmp_path):
     source = open_source(tmp_path, fps=10)
     assert source.length == 4
     assert [(stamp, frame.bgr()[0, 0, 2]) for stamp, frame in source] == [(0, 0), (0.1, 50), (0.2, 100), (0.3, 150)]
+
+
+@pytest.mark.parametrize("name", ["1.png", "1.tiff"])
+def test_a_thermal_image_is_stretched_as_the_node_stretches_it(tmp_path, name):
+    counts = np.random.default_rng(0).integers(7000, 7150, (48, 64), np.uint16)
+    cv2.imwrite(str(tmp_path / name), counts)
+    ((_, frame),) = open_source(tmp_path)
+    assert frame.bgr().std() > 20
+    assert np.array_equal(frame.bgr(), decode_raw("mono16", 64, 48, 128, 0, counts.astype("<u2").tobytes()).bgr())
+
+
+@pytest.mark.parametrize(
+    ("channels", "dtype", "level"), [(4, np.uint8, 100), (3, np.uint16, 25700), (4, np.uint16, 25700)]
+)
+def test_colour_of_any_depth_becomes_bgr(tmp_path, channels, dtype, level):
+    cv2.imwrite(str(tmp_path / "1.png"), np.full((8, 8, channels), level, dtype))
+    ((_, frame),) = open_source(tmp_path)
+    assert np.array_equal(frame.bgr(), np.full((8, 8, 3), 100))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import numpy as np
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.sources import read_image
 from siamfcpp_ros.tracking.estimate import Box
+from siamfcpp_ros.tracking.frame import Frame
 from siamfcpp_ros.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 class VotRun:
     """VOT wants a box on every frame, and reads absence from its confidence: a lost target is its last box at 0."""
 
-    def __init__(self, tracker: Tracker, fps: float, image: np.ndarray, box: Sequence[float]) -> None:
+    def __init__(self, tracker: Tracker, fps: float, image: Frame | np.ndarray, box: Sequence[float]) -> None:
         self._tracker, self._fps, self._frames = tracker, fps, 0
         x, y, width, height = box
         self.box, self.confidence = Box(x, y, max(width, 1), max(height, 1)), 1.0
@@ -30,7 +31,7 @@ class VotRun:
             tracker.stop()
             self.confidence = 0.0
 
-    def update(self, image: np.ndarray) -> None:
+    def update(self, image: Frame | np.ndarray) -> None:
         self._frames += 1
         estimate = self._tracker.update(image, self._frames / self._fps)
         if math.isnan(estimate.box.x):
