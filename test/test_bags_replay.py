@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from bags_support import FOOTAGE, flown, image, scripted, siamfcpp, stamp_of, write_bag
+from bags_support import FOOTAGE, flown, image, scripted, siamfcpp, stamp_of, track, write_bag
 
-from siamfcpp_ros import Tracker
+from siamfcpp_ros import Estimate, State, Tracker
 from siamfcpp_ros.evaluation.bags.flight import Flight
 from siamfcpp_ros.evaluation.bags.messages import CHOICE, IMAGE
 from siamfcpp_ros.evaluation.bags.replay import replay
@@ -73,6 +73,11 @@ def test_a_change_of_size_ends_the_target_and_keeps_the_results(tmp_path):
 def test_the_wrong_camera_is_refused(tmp_path):
     bag = write_bag(tmp_path / "flight", [*scripted("TT"), image(0, topic="/other", stamp=5)])
     assert "the node read another topic" in siamfcpp("track", bag, "--topic", "/other", fails=True)
+
+
+def test_a_tracker_without_choices_does_not_take_anothers(tmp_path):
+    bag = write_bag(tmp_path / "flight", [*flown()[0], track(0, 0, Estimate(State.IDLE), 0, topic="/other/track")])
+    assert [len(Flight(bag, None, topic).choices) for topic in ("/track", "/other/track")] == [3, 0]
 
 
 def test_another_model_keeps_its_own_settings(tmp_path):

@@ -73,7 +73,7 @@ class Flight:
         if len(self.tracks) and (np.diff(self._stamps) == 0).any():
             self.notes.append("frames share stamps, so those are matched with tracks by their time of arrival")
 
-        if len(choices) > 1:
+        if len(choices) > 1 or len(tracks) > 1:
             beside = f"{self.track_topic.rpartition('/')[0]}/target_choice"
             choices = {beside: choices[beside]} if beside in choices else {}
         self.choices = [self._placed(*each) for topic in choices.values() for each in topic if len(self.tracks)]
