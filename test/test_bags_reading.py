@@ -158,8 +158,11 @@ def test_several_image_topics_are_listed_and_the_overlay_is_not_one(tmp_path, re
     check(Flight(bag, "camera"))
 
 
-def test_a_folder_of_unrelated_files_is_not_one_flight(tmp_path):
-    for name in ("monday.mcap", "tuesday.mcap"):
+@pytest.mark.parametrize(
+    "names", [("monday.mcap", "tuesday.mcap"), ("flight_am.mcap", "flight_pm.mcap"), ("flight_0.db3", "flight_0.mcap")]
+)
+def test_a_folder_of_unrelated_files_is_not_one_flight(tmp_path, names):
+    for name in names:
         (tmp_path / name).touch()
     with pytest.raises(UserError, match="several recordings"):
         Flight(tmp_path)

@@ -93,7 +93,7 @@ def _files(folder: Path) -> list[Path]:
     """Not from the metadata, which is written last. A file that was being packed is there twice."""
     files = [file for file in folder.iterdir() if _is_storage(file)]
     files = [file for file in files if not (file.suffix == ".zstd" and file.with_suffix("") in files)]
-    if len({file.name.rpartition("_")[0] or file.name for file in files}) > 1:
+    if len({re.sub(r"_\d+(?=\.[a-zA-Z])|\.zstd$", "", file.name) for file in files}) > 1:
         raise UserError(f"{folder} holds several recordings: name one of {', '.join(sorted(f.name for f in files))}")
     return sorted(files, key=lambda file: natural_key(file.name))
 
