@@ -189,3 +189,9 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(tmp_path):
     assert re.findall('src="([a-z]+)', page) == ["data"] * 5
     assert "exists already" in siamfcpp("score", truth, runs[0], "--report", report, fails=True)
     assert report.read_text() == page
+
+
+def test_the_report_never_replaces_what_it_scores(tmp_path):
+    truth, run = (write_rows(tmp_path / name, [BOX] * 3) for name in ("truth.txt", "run.txt"))
+    assert "named twice" in siamfcpp("score", truth, run, "--report", run, "--overwrite", fails=True)
+    assert run.read_text() == truth.read_text()

@@ -54,6 +54,7 @@ def test_a_click_and_standard_output(clip):
         (["--box", BOX, "--click", "1,2"], "not both"),
         (["--box", BOX, "--video", "clip.mp4"], "named twice"),
         (["--box", BOX, "--video", "out.gif"], "must end in"),
+        (["--box", BOX, "--fps", "nan", "--video", "out.mp4"], "not a positive number"),
         (["--box", BOX, "--topic", "/camera"], "not a bag"),
     ],
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from siamfcpp_ros.cli.bag_options import check_outputs
 from siamfcpp_ros.errors import UserError
 
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -67,8 +68,7 @@ def command(
     from siamfcpp_ros.evaluation.boxfiles import read_boxes
     from siamfcpp_ros.evaluation.datasets import open_dataset
 
-    if report and report.exists() and not overwrite:
-        raise UserError(f"{report} exists already: choose another name, or pass --overwrite")
+    check_outputs([report], [groundtruth, *results], overwrite)
     dataset = open_dataset(groundtruth, subset, fps)
     clips = {clip.name: clip for clip in dataset}
     for name, _, file in (pair.partition("=") for pair in truths):

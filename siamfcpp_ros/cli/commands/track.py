@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 
 from siamfcpp_ros.cli.bag_options import bag_options, check_outputs, echo_scores, given, replayed
+from siamfcpp_ros.cli.commands.score import checked_rate
 from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.tracking.estimate import Box
@@ -43,7 +44,7 @@ def _numbers(_context: click.Context, option: click.Parameter, text: str | None)
 @click.option("--out", type=FILE, help="The results, a line a frame.  [default: standard output]")
 @click.option("--video", type=FILE, help="An annotated video, such as tracked.mp4.")
 @click.option("--show", is_flag=True, help="Watch in a window, where a click or a drag chooses a new target.")
-@click.option("--fps", type=click.FloatRange(0.01, 10000), help="The frame rate.  [default: the video's, else 30]")
+@click.option("--fps", type=float, callback=checked_rate, help="The frame rate.  [default: the video's, else 30]")
 @click.option("--overwrite", is_flag=True, help="Replace --out and --video if they exist.")
 @bag_options
 @tracker_options
