@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 STEP = 4  # pixels between samples, so a cell of the network's grid holds STEP * STEP of them
+FIRST = 1  # centres a cell's samples on the cell
 VOTES = 2 * STEP * STEP
 # Saturation is compressed, as most of a scene lies this near grey (in 0..255).
 NEAR_GREY = 20
@@ -62,4 +63,4 @@ class Palette(nn.Module):
 
 
 def _samples(image: Tensor) -> Tensor:
-    return image[:, :, 1::STEP, 1::STEP]
+    return image[:, :, FIRST::STEP, FIRST::STEP]

@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 from onnxruntime import quantization
 
 from siamfcpp_ros.engines.onnx_runtime import open_session
+from siamfcpp_ros.network import palette
 from siamfcpp_ros.network.rewrite import Graph
 
 Feed = dict[str, np.ndarray]
@@ -29,6 +30,7 @@ class _Feeds(quantization.CalibrationDataReader):
 def quantized_search(content: bytes, feeds: Sequence[Feed]) -> bytes:
     """`feeds` are typical inputs, from which each layer's range is taken."""
     graph = Graph(content)
+    _sample_before_cast(graph)
     pixels, zero = _regroup_stem(graph)
     model = onnx.load_from_string(graph.content())
     names = _integer_nodes(model)
@@ -114,3 +116,14 @@ def _regroup_stem(graph: Graph) -> tuple[str, np.ndarray]:
     graph.add("Transpose", single, perm=[0, 3, 1, 2])
     graph.replace(relu)
     return pixels, zero
+
+
+def _sample_before_cast(graph: Graph) -> None:
+    """Take the palette's samples from the bytes, so that nothing needs the whole crop in floats."""
+    planes = graph.stem()["Transpose"].output[0]
+    (rows,) = (node for node in graph.nodes if node.op_type == "Slice" and planes in node.input)
+    (columns,) = (node for node in graph.nodes if rows.output[0] in node.input)
+    start, end, axes, step = palette.FIRST, graph.shapes["search"][1], (1, 2), palette.STEP
+    samples = graph.add("Slice", "search", *(np.full(2, each, np.int64) for each in (start, end, axes, step)))
+    graph.add("Transpose", graph.add("Cast", samples, to=onnx.TensorProto.FLOAT), perm=[0, 3, 1, 2])
+    graph.replace(columns)
