@@ -25,6 +25,7 @@ WITHOUT = {
     "the target's motion": {"target_motion": 0},
     "the camera's motion": {"camera_motion": 0},
     "look-alike memory": {"lookalike_penalty": 0},
+    "appeals": {"appeal_lead": 2},
     "the colour check": {"colour_weight": 0},
 }
 FEWEST_IN_A_BIN = 20

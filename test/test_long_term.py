@@ -55,7 +55,7 @@ class Flight:
 
 
 def iou(estimate, box, right=0):
-    return overlaps(np.array([estimate.box]), np.array([box]) + (right, 0, 0, 0))[0]
+    return overlaps(np.array([estimate.box]), np.add([box], (right, 0, 0, 0)))[0]
 
 
 def moved(picture, right):

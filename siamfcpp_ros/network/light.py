@@ -35,7 +35,9 @@ class Tower(nn.Module):
         votes = parts.softmax(dim=1).to(parts.dtype) * (16 * inside - 8)
         by_cell = torch.cat([parts * inside, votes], dim=1).unflatten(2, [int(side) for side in features.shape[2:]])
         layout = torch.channels_last if self.training else torch.contiguous_format
-        x = self.mix(torch.cat([whole, by_cell, by_colour.to(whole.dtype), features], dim=1).contiguous(memory_format=layout))
+        x = self.mix(
+            torch.cat([whole, by_cell, by_colour.to(whole.dtype), features], dim=1).contiguous(memory_format=layout)
+        )
         for block in self.blocks:
             x = x + block(x)
         return self.out(x)

@@ -24,5 +24,5 @@ def colour_signature(frame: Frame, box: Box, fill: Colour) -> np.ndarray:
     pixels[..., 1:] = np.minimum(np.maximum(pixels[..., 1:], RANGES[2]), RANGES[3] - 1)
     counts = np.asarray(cv2.calcHist([pixels], (0, 1, 2), None, BINS, RANGES), np.float32).reshape(BINS[0], -1)
     # Spreading each count to neighbouring brightnesses forgives a passing shadow.
-    counts = cv2.GaussianBlur(counts, (1, 3), 0)
-    return np.sqrt(counts.ravel() / counts.sum())
+    spread = cv2.GaussianBlur(counts, (1, 3), 0)
+    return np.sqrt(spread.ravel() / spread.sum())

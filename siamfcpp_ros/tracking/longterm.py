@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from siamfcpp_ros.tracking.appeal import Appeal
 from siamfcpp_ros.tracking.camera_motion import CameraMotion
 from siamfcpp_ros.tracking.candidates import Candidate, find_candidates
 from siamfcpp_ros.tracking.choice import Choice, choose
@@ -25,7 +26,7 @@ GLIMPSE_DISTANCE = 0.5
 # How much of the difference between the first box and the network's idea of it is kept as the operator's style.
 STYLE_SHARE = 0.7
 STYLE_LIMITS = 0.7, 1.3
-ZOOM = 0.93
+ZOOM = 0.96
 SURE_STRENGTH = 0.6
 EVIDENCE_SECONDS = 0.3
 
@@ -42,6 +43,7 @@ class LongTermFollower:
         self.memory = Memory(matcher, frame, self._box(), self._fill)
         self._motion = Motion(self._camera.error)
         self._lookalikes = Lookalikes()
+        self._appeal = Appeal()
         self._redetection: Redetection | None = None
         self._unseen = 0.0
         self._in_sight = True  # seen or glimpsed in every frame since it was last seen
@@ -72,6 +74,8 @@ class LongTermFollower:
         if seen:
             if unbroken:
                 self._motion.seen(seen.candidate.centre - last, elapsed)
+            if self._appeal.is_due(others, elapsed):
+                seen = self._hear_appeal(frame, seen, settings)
             return self._accept(frame, seen, elapsed, settings)
 
         self._centre, evidence = expected, 0.0
@@ -105,6 +109,17 @@ class LongTermFollower:
         likeness = [self.memory.likeness(frame, each.box) ** settings.colour_weight for each in found]
         return [replace(each, score=each.score * alike) for each, alike in zip(found, likeness, strict=True)]
 
+    def _hear_appeal(self, frame: Frame, seen: Choice, settings: Settings) -> Choice:
+        target = replace(seen.candidate, size=self._size)
+        found = self._look(frame, settings, target.box, self.memory.first, continuing=True)
+        likeness = functools.partial(self.memory.first_likeness, frame)
+        if not (winner := self._appeal.hear(target, found, likeness, settings.appeal_lead)):
+            return seen
+        self.memory.forget()
+        self._motion.restart()
+        self._size, self._lookalikes, self._appeal = winner.size, Lookalikes(), Appeal()
+        return Choice(winner, winner.score, seen.plausibility)
+
     def _redetect(
         self, frame: Frame, last: np.ndarray, nearby: list[Candidate], lost: bool, settings: Settings
     ) -> Candidate | None:
@@ -123,7 +138,7 @@ class LongTermFollower:
         rate = settings.resize_rate * min(target.score * target.quality / SURE_STRENGTH, 1)
         self._size = np.clip(self._size + rate * (target.size - self._size), SMALLEST_SIDE, self._image)
         self._centre = target.centre
-        if not self._unseen and target.score >= settings.trust_score:
+        if not (self._unseen or self._appeal.pending) and target.score >= settings.trust_score:
             self.memory.learn(frame, self._box(), elapsed, settings.recent_template)
         self._unseen, self._in_sight, self._redetection = 0, True, None
         evidence = choice.plausibility - choice.rival / 2

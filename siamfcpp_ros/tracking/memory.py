@@ -1,4 +1,4 @@
-"""What the target looks like: the first template, which is never replaced, a running one, and their colours."""
+"""What the target looks like: the first template, which is never replaced, running ones, and their colours."""
 
 import numpy as np
 
@@ -8,7 +8,9 @@ from siamfcpp_ros.tracking.frame import Colour, Frame
 from siamfcpp_ros.tracking.matcher import Matcher
 
 UPDATE_SECONDS = 0.19
-UPDATE_RATE = 0.3
+# The running template is half the last second, which follows a turn, and half the last ten, which resists drift.
+QUICK_RATE = 0.3
+SLOW_RATE = 0.02
 # A template cut from a box that is too large asks for a larger one still, so the box branch mostly keeps the first.
 BOX_BRANCH_SHARE = 0.3
 # Colours this alike are as good as equal.
@@ -20,16 +22,25 @@ class Memory:
         self._matcher = matcher
         self._fill = fill
         self.first = matcher.embed(frame, box, fill)
-        self.kernel = self._recent = self.first
         self.first_size = np.array(box[2:])
         self.size = self.first_size  # on trusted frames: the last box seen may be of a half-hidden target
-        self._first_colours = self._recent_colours = colour_signature(frame, box, fill)
+        self._first_colours = colour_signature(frame, box, fill)
+        self.forget()
+
+    def forget(self) -> None:
+        """All but the first frame."""
+        self.kernel = self._quick = self._slow = self.first
+        self._recent_colours = self._first_colours
+        self._lessons = 2  # the operator's box counts double
         self._waited = 0.0
 
     def likeness(self, frame: Frame, box: Box) -> float:
         """How well the colours in `box` match the target's, 0..1."""
         colours = colour_signature(frame, box, self._fill)
         return min(float(max(colours @ self._first_colours, colours @ self._recent_colours)) / SAME_COLOURS, 1)
+
+    def first_likeness(self, frame: Frame, box: Box) -> float:
+        return float(colour_signature(frame, box, self._fill) @ self._first_colours)
 
     def learn(self, frame: Frame, box: Box, elapsed: float, recent_share: float) -> None:
         """Call on trusted frames only."""
@@ -41,8 +52,11 @@ class Memory:
         colours = self._recent_colours + colour_signature(frame, box, self._fill) / 2
         self._recent_colours = colours / np.linalg.norm(colours)
         if recent_share:
-            self._recent = self._recent + UPDATE_RATE * (self._matcher.embed(frame, box, self._fill) - self._recent)
-        change = np.float32(recent_share) * (self._recent - self.first)
+            seen = self._matcher.embed(frame, box, self._fill)
+            self._lessons += 1
+            self._quick = self._quick + QUICK_RATE * (seen - self._quick)
+            self._slow = self._slow + max(1 / self._lessons, SLOW_RATE) * (seen - self._slow)
+        change = np.float32(recent_share) * ((self._quick + self._slow) / 2 - self.first)
         half = change.shape[1] // 16 * 8  # a few channels of mask and colours may follow the two branches
         change[:, half : 2 * half] *= BOX_BRANCH_SHARE
         self.kernel = self.first + change

@@ -17,6 +17,7 @@ from siamfcpp_ros.tracking.settings import Settings
 ZOOM_OUT = 1.4
 TILE_STEP = 0.75  # of a tile's side
 MOST_TILES_A_SIDE = 40
+FARTHER = 0.5  # the size of a target that flew on while it was out of sight
 VERIFYING_FRAMES = 3
 # A zoomed-out tile understates a score, so a little less than the threshold earns a closer look.
 SUSPICION = 0.8
@@ -50,7 +51,11 @@ class Redetection:
         self._frames = 0
         self._suspect: Suspect | None = None
         # The last moments before a loss may have spoilt the running template and size, so sweeps take turns.
-        turns = [(memory.size, memory.kernel), (np.sqrt(memory.size * memory.first_size), memory.first)]
+        turns = [
+            (memory.size, memory.kernel),
+            (np.sqrt(memory.size * memory.first_size), memory.first),
+            (memory.size * FARTHER, memory.kernel),
+        ]
         self._sweep = itertools.cycle(
             (Box.around(*centre, *size * ZOOM_OUT), kernel)
             for size, kernel in turns

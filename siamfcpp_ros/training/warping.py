@@ -68,7 +68,7 @@ def draw(image: np.ndarray, sighting: Sighting, pose: Pose, canvas: np.ndarray, 
 def _bend(canvas: np.ndarray, points: np.ndarray, deviation: float, rng: np.random.Generator) -> np.ndarray:
     height, width = canvas.shape[:2]
     knots = rng.normal(0, deviation, (height // BEND_KNOT_SPACING + 2, width // BEND_KNOT_SPACING + 2, 2))
-    field = cv2.resize(knots.astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
+    field: np.ndarray = cv2.resize(knots.astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
     # The field says where each output pixel comes from, so a point's new place is found by iteration.
     moved = points
     for _ in range(3):

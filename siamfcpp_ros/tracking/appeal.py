@@ -1,0 +1,51 @@
+"""Undoes a swap. After one, the running template learns the stranger, so only the first template can tell."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from siamfcpp_ros.tracking.candidates import Candidate
+from siamfcpp_ros.tracking.estimate import Box
+from siamfcpp_ros.tracking.lookalikes import separation
+
+HEARING_SECONDS = 0.19
+HEARINGS_TO_WIN = 3
+# The least score of a rival under the running template, to be heard, and under the first, to win.
+HEARD_SCORE = 0.4
+WINNING_SCORE = 0.6
+SAME_PLACE = 0.45  # in target sizes
+LARGEST_MOVE = 1.5
+
+
+class Appeal:
+    def __init__(self) -> None:
+        self._wait = 0.0
+        self._wins = 0
+        self._offset = np.zeros(2)  # from the target to the rival that is winning
+
+    @property
+    def pending(self) -> bool:
+        return self._wins > 0
+
+    def is_due(self, others: list[Candidate], elapsed: float) -> bool:
+        """A hearing costs a network pass, so it needs a rival in sight."""
+        self._wait -= elapsed
+        return self._wait <= 0 and (self.pending or any(each.score >= HEARD_SCORE for each in others))
+
+    def hear(
+        self, target: Candidate, found: list[Candidate], likeness: Callable[[Box], float], least_lead: float
+    ) -> Candidate | None:
+        """`found` and `likeness` are by the first template and colours. Returns a rival once it has won."""
+        self._wait = HEARING_SECONDS
+        apart = [separation(each.centre, target.centre, target.size) >= SAME_PLACE for each in found]
+        own = max((each.score for each, away in zip(found, apart, strict=True) if not away), default=0)
+        rivals = [each for each, away in zip(found, apart, strict=True) if away and each.score >= WINNING_SCORE]
+        merits = [each.score + likeness(each.box) for each in rivals]
+        if not rivals or max(merits) < own + likeness(target.box) + least_lead:
+            self._wins = 0
+            return None
+        rival = rivals[merits.index(max(merits))]
+        offset = rival.centre - target.centre
+        self._wins = self._wins + 1 if separation(offset, self._offset, target.size) < LARGEST_MOVE else 1
+        self._offset = offset
+        return rival if self._wins >= HEARINGS_TO_WIN else None
