@@ -22,6 +22,7 @@ from siamfcpp_ros.tracking.tracker import Tracker
 WITHOUT = {
     "re-detection": {"redetect_seconds": 0},
     "the running template": {"recent_template": 0},
+    "the size anchor": {"size_anchor": 0},
     "the target's motion": {"target_motion": 0},
     "the camera's motion": {"camera_motion": 0},
     "look-alike memory": {"lookalike_penalty": 0},

@@ -80,6 +80,20 @@ def test_a_visible_target_is_tracked_with_one_pass_a_frame():
     assert flight.engine.searches - before == len(estimates)
 
 
+def test_the_size_anchor_holds_back_a_little_of_real_growth():
+    def growth(**settings):
+        flight = Flight(**settings)
+        picture, box = flight.footage.picture(0), flight.footage.box(0)
+        for zoom in np.minimum(1.03 ** np.arange(1, 40), 2):
+            closer = cv2.getRotationMatrix2D((box[0] + box[2] / 2, box[1] + box[3] / 2), 0, zoom)
+            estimate = flight.show(cv2.warpAffine(picture, closer, picture.shape[1::-1]))
+        return math.sqrt(estimate.box.width * estimate.box.height / (box[2] * box[3]))
+
+    free, anchored = growth(size_anchor=0), growth()
+    assert free == pytest.approx(2, rel=0.1)
+    assert 0.87 < anchored / free < 0.97
+
+
 def test_a_hidden_target_is_not_called_seen_and_is_picked_up_afterwards():
     footage = Footage(occluder=True)
     estimates = dict(enumerate(Flight(footage).fly(range(1, footage.length)), 1))

@@ -28,6 +28,9 @@ STYLE_SHARE = 0.7
 STYLE_LIMITS = 0.7, 1.3
 ZOOM = 0.96
 SURE_STRENGTH = 0.6
+# A box that swells gets a wider crop and template, and so swells again. A pull towards the first size breaks that loop,
+# and takes no notice of a change beyond this ratio, so that real growth goes through.
+PULLED_RATIO = 1.35
 EVIDENCE_SECONDS = 0.3
 
 
@@ -136,7 +139,8 @@ class LongTermFollower:
     def _accept(self, frame: Frame, choice: Choice, elapsed: float, settings: Settings) -> Estimate:
         target = choice.candidate
         rate = settings.resize_rate * min(target.score * target.quality / SURE_STRENGTH, 1)
-        self._size = np.clip(self._size + rate * (target.size - self._size), SMALLEST_SIDE, self._image)
+        pull = np.clip(self.memory.first_size / target.size, 1 / PULLED_RATIO, PULLED_RATIO) ** settings.size_anchor
+        self._size = np.clip(self._size + rate * (target.size * pull - self._size), SMALLEST_SIDE, self._image)
         self._centre = target.centre
         if not (self._unseen or self._appeal.pending) and target.score >= settings.trust_score:
             self.memory.learn(frame, self._box(), elapsed, settings.recent_template)
