@@ -114,7 +114,8 @@ def test_two_processes_share_a_run_across_a_change_of_stage(tmp_path, data):
     command = [*launcher, *arguments(tmp_path, data, total_pairs=16, stages=stages, pretrained=pretrained)]
     subprocess.run(command, check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
     assert [line["pairs"] for line in logged(tmp_path / "run")] == [4, 8, 12, 16]
-    assert (tmp_path / "run/model/model.json").is_file()
+    recipe = json.loads((tmp_path / "run/model/model.json").read_text())["spec"]["provenance"]["recipe"]
+    assert recipe["pretrained"] == "backbone.safetensors"
 
 
 @pytest.mark.parametrize(("name", "frozen"), [("alexnet", 3), ("googlenet", 2), ("default", 4)])

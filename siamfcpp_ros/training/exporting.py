@@ -22,6 +22,9 @@ def export_run(
     run = Run.resume(folder, torch.device("cpu"))
     recipe, network = run.recipe, run.average
     network.search_size = search_size or network.search_size
+    if recipe.pretrained and recipe.pretrained.endswith(".safetensors"):
+        # Models get shared, and a path says more about the trainer's machine than about the model.
+        recipe = recipe.model_copy(update={"pretrained": Path(recipe.pretrained).name})
     provenance = {
         "origin": "siamfcpp train",
         "data": run.datasets,
