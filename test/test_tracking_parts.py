@@ -5,6 +5,7 @@ import pytest
 
 from siamfcpp_ros import Estimate, Settings, State, UserError
 from siamfcpp_ros.evaluation.reliability import fit_logistic
+from siamfcpp_ros.tracking.appeal import Appeal
 from siamfcpp_ros.tracking.calibration import calibrated
 from siamfcpp_ros.tracking.candidates import Candidate, find_candidates
 from siamfcpp_ros.tracking.choice import choose
@@ -48,6 +49,30 @@ def test_a_look_alike_that_walks_up_to_the_target_is_not_taken_for_it(penalty, f
     half_hidden = [at(118, 0.8), at(100, 0.45)]
     choice = choose(half_hidden, target.centre, SIZE, lookalikes, Settings(lookalike_penalty=penalty))
     assert choice.candidate.centre[0] == followed
+
+
+@pytest.mark.parametrize(
+    ("rivals", "wins"),
+    [
+        ([at(130, 0.9)] * 3, True),
+        ([at(130, 0.6)] * 3, False),  # too small a lead
+        ([at(130, 0.9), at(130, 0.9), at(130, 0.3), at(130, 0.9)], False),
+        ([at(130, 0.9), at(70, 0.9), at(130, 0.9)], False),  # not the same one
+        ([at(104, 0.9)] * 3, False),  # the target itself
+    ],
+)
+def test_a_rival_takes_over_only_by_leading_three_times_running(rivals, wins):
+    appeal, target = Appeal(), at(100, 0.5)
+    winners = [appeal.hear(target, [rival, target], lambda box: 1, 0.2) for rival in rivals]
+    assert [each is not None for each in winners] == [False] * (len(rivals) - 1) + [wins]
+
+
+def test_an_appeal_costs_a_pass_only_now_and_then_and_with_a_rival_in_sight():
+    appeal, target = Appeal(), at(100, 0.8)
+    assert not appeal.is_due([at(130, 0.2)], 1)
+    assert appeal.is_due([at(130, 0.7)], PERIOD)
+    appeal.hear(target, [target], lambda box: 1, 0.2)
+    assert [appeal.is_due([at(130, 0.7)], PERIOD) for _ in range(6)] == [False] * 5 + [True]
 
 
 def test_a_following_camera_predicts_no_move_until_it_jerks():
