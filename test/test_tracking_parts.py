@@ -34,9 +34,12 @@ def test_tiles_cover_the_image_and_spread_outward():
 
 
 def test_cells_that_agree_become_one_candidate():
-    centres = np.array([[50.0, 52, 120, 400], [100, 100, 100, 100]])
-    response = Response(np.array([0.9, 0.9, 0.5, 0.7]), np.ones(4), centres, np.tile(SIZE[:, None], 4))
-    assert [(each.centre[0], each.score) for each in find_candidates(response, 320, 240)] == [(51, 0.9), (120, 0.5)]
+    cells = [(score, 1, x - 5, 40, x + 5, 60) for score, x in [(0.9, 20), (0.9, 21), (0.5, 55), (0.7, 195), (0.05, 90)]]
+    found = find_candidates(Response(np.transpose(cells), origin=(10, 0), step=2), 320, 240)
+    assert [(*each.centre, *each.size, each.score) for each in found] == [
+        (51, 100, 22, 42, 0.9),
+        (120, 100, 22, 42, 0.5),
+    ]
 
 
 @pytest.mark.parametrize(("penalty", "followed"), [(1, 100), (0, 118)])

@@ -27,21 +27,20 @@ class Candidate:
 
 def find_candidates(response: Response, width: int, height: int) -> list[Candidate]:
     """Strongest first, and only those centred in the image. Each box is the mean of the cells that agree on it."""
-    cells = np.flatnonzero(response.score >= LEAST_SCORE)
-    score, quality = response.score[cells], response.quality[cells]
-    centres, sizes = response.centres[:, cells], response.sizes[:, cells]
-    starts, ends, areas = centres - sizes / 2, centres + sizes / 2, sizes[0] * sizes[1]
-    strength = score * quality
+    cells = response.cells.compress(response.cells[0] >= LEAST_SCORE, axis=1)
+    starts, ends = cells[2:4], cells[4:] + 1
+    sizes = ends - starts
+    areas, strength = sizes[0] * sizes[1], cells[0] * cells[1]
     found: list[Candidate] = []
-    while len(found) < MOST_CANDIDATES and strength.any():
+    while len(found) < MOST_CANDIDATES and np.count_nonzero(strength):
         best = int(strength.argmax())
         sides = np.maximum(np.minimum(ends, ends[:, best, None]) - np.maximum(starts, starts[:, best, None]), 0)
         both = sides[0] * sides[1]
         iou = both / (areas + areas[best] - both)
-        votes = (iou > VOTING_IOU) * (strength / strength[best]) ** 3
-        votes /= votes.sum()
-        centre = centres @ votes
+        share = strength / strength[best] * (iou > VOTING_IOU)
+        votes = share * share * share
+        centre, size = response.in_frame(*(cells[2:] @ votes / votes.sum()).tolist())
         if 0 <= centre[0] < width and 0 <= centre[1] < height:
-            found.append(Candidate(centre, sizes @ votes, float(score[best]), float(quality[best])))
+            found.append(Candidate(centre, size, *cells[:2, best].tolist()))
         strength[iou > SAME_OBJECT_IOU] = 0
     return found

@@ -21,10 +21,10 @@ class Choice:
 def choose(
     candidates: list[Candidate], expected: np.ndarray, size: np.ndarray, lookalikes: Lookalikes, settings: Settings
 ) -> Choice | None:
-    side = context_side(*size)
+    side = context_side(*size.tolist())
 
     def plausibility(each: Candidate) -> float:
-        distance = math.hypot(*(each.centre - expected)) / side
+        distance = math.hypot(*(each.centre - expected).tolist()) / side
         reshaping = abs(math.log(each.size[0] / size[0])) + abs(math.log(each.size[1] / size[1]))
         doubt = settings.distance_penalty * distance**2 + settings.shape_penalty * reshaping
         known = settings.lookalike_penalty * lookalikes.explains(each, expected, size)

@@ -40,6 +40,7 @@ class LongTermFollower:
     def __init__(self, matcher: Matcher, frame: Frame, box: Box) -> None:
         self._matcher = matcher
         self._image = frame.width, frame.height
+        self._last_pixel = np.array(self._image, float) - 1
         self._centre, self._size = np.array(box.centre), np.maximum(box[2:], SMALLEST_SIDE)
         self._camera = CameraMotion(frame)
         self._fill = self._camera.mean_colour
@@ -60,11 +61,11 @@ class LongTermFollower:
     def follow(self, frame: Frame, elapsed: float, settings: Settings) -> Estimate:
         shift = self._camera.shift(frame)
         last = self._centre
-        expected = np.clip(last + self._motion.expected_step(shift, elapsed, settings), 0, np.array(self._image) - 1)
+        expected = _clip(last + self._motion.expected_step(shift, elapsed, settings), 0, self._last_pixel)
         self._lookalikes.advance(self._motion.camera_step, elapsed)
         lost = self._unseen > settings.coast_seconds
         unbroken = self._in_sight and not lost and elapsed <= settings.coast_seconds
-        around = Box.around(*expected, *self._size * ZOOM)
+        around = Box.around(*expected.tolist(), *(self._size * ZOOM).tolist())
         candidates = [] if lost else self._look(frame, settings, around, self.memory.kernel, unbroken)
         choice = choose(candidates, expected, self._size, self._lookalikes, settings)
         seen = (
@@ -105,7 +106,7 @@ class LongTermFollower:
         if self._camera.blank:
             return []
         found = find_candidates(self._matcher.search(frame, around, kernel, self._fill), *self._image)
-        found = [replace(each, size=each.size * self._style) for each in found]
+        found = [Candidate(each.centre, each.size * self._style, each.score, each.quality) for each in found]
         # In sight, the target's colours change with the light. After a gap, they help to tell it from a stranger.
         if continuing or not settings.colour_weight:
             return found
@@ -139,8 +140,8 @@ class LongTermFollower:
     def _accept(self, frame: Frame, choice: Choice, elapsed: float, settings: Settings) -> Estimate:
         target = choice.candidate
         rate = settings.resize_rate * min(target.score * target.quality / SURE_STRENGTH, 1)
-        pull = np.clip(self.memory.first_size / target.size, 1 / PULLED_RATIO, PULLED_RATIO) ** settings.size_anchor
-        self._size = np.clip(self._size + rate * (target.size * pull - self._size), SMALLEST_SIDE, self._image)
+        pull = _clip(self.memory.first_size / target.size, 1 / PULLED_RATIO, PULLED_RATIO) ** settings.size_anchor
+        self._size = _clip(self._size + rate * (target.size * pull - self._size), SMALLEST_SIDE, self._last_pixel + 1)
         self._centre = target.centre
         if not (self._unseen or self._appeal.pending) and target.score >= settings.trust_score:
             self.memory.learn(frame, self._box(), elapsed, settings.recent_template)
@@ -150,11 +151,16 @@ class LongTermFollower:
         return self._estimate(State.TRACKING, (evidence + self._evidence) / 2, target.quality)
 
     def _box(self) -> Box:
-        return Box.around(*self._centre, *self._size)
+        return Box.around(*self._centre.tolist(), *self._size.tolist())
 
     def _estimate(self, state: State, confidence: float, quality: float) -> Estimate:
         right, down = self._motion.velocity.tolist()
         return Estimate(state, self._box(), confidence, quality, (right, down))
+
+
+def _clip(values: np.ndarray, low: float, high: float | np.ndarray) -> np.ndarray:
+    """On two numbers, `np.clip` takes several times as long."""
+    return np.minimum(np.maximum(values, low), high)
 
 
 def _is_glimpse(choice: Choice, expected: np.ndarray, size: np.ndarray) -> bool:

@@ -13,6 +13,8 @@ from siamfcpp_ros.tracking.estimate import Box
 from siamfcpp_ros.tracking.frame import Colour, Frame
 from siamfcpp_ros.tracking.settings import Settings
 
+Number = float | np.ndarray
+
 
 class EngineFault(RuntimeError):
     """The network's output is not usable."""
@@ -20,15 +22,17 @@ class EngineFault(RuntimeError):
 
 @dataclass(frozen=True)
 class Response:
-    """One entry for each cell of the network's output."""
+    """The network's cells for one crop, valid until the engine's next call."""
 
-    score: np.ndarray
-    quality: np.ndarray
-    centres: np.ndarray  # (2, cells)
-    sizes: np.ndarray  # (2, cells)
+    cells: np.ndarray  # (6, cells): score, quality, and x0, y0, x1, y1 in the crop
+    origin: tuple[float, float]  # the crop's first pixel in the frame
+    step: float  # the frame's pixels for one of the crop's
 
-    def box(self, cell: int) -> Box:
-        return Box.around(*self.centres[:, cell].tolist(), *self.sizes[:, cell].tolist())
+    def in_frame(self, x0: Number, y0: Number, x1: Number, y1: Number) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and size of a box in the crop, or of a row of them."""
+        (left, top), step = self.origin, self.step
+        centre = left + step * (x0 + x1) / 2, top + step * (y0 + y1) / 2
+        return np.array(centre, float), np.array((step * (x1 - x0 + 1), step * (y1 - y0 + 1)), float)
 
 
 def context_side(width: float, height: float) -> float:
@@ -37,9 +41,9 @@ def context_side(width: float, height: float) -> float:
     return math.sqrt((width + margin) * (height + margin))
 
 
-def shape_penalty(response: Response, box: Box, penalty_k: float) -> np.ndarray:
+def shape_penalty(sizes: np.ndarray, box: Box, penalty_k: float) -> np.ndarray:
     """1 for a cell whose box has the size and shape of `box`, and less for any other."""
-    width, height = response.sizes
+    width, height = sizes
     margin = (width + height) / 2
     growth = np.sqrt((width + margin) * (height + margin)) / context_side(box.width, box.height)
     reshaping = (box.width / box.height) / (width / height)
@@ -68,13 +72,13 @@ class Matcher:
         size = self._spec.search_size
         scale = self._spec.template_size / context_side(around.width, around.height)
         cells = _finite(self._engine.search(_crop(frame, around.centre, size, scale, fill), kernel))
-        centres = ((cells[2:4] + cells[4:6]) / 2 - size // 2) / scale + np.array(around.centre)[:, None]
-        return Response(cells[0].copy(), cells[1].copy(), centres, (cells[4:6] - cells[2:4] + 1) / scale)
+        x, y = around.centre
+        return Response(cells, (x - size // 2 / scale, y - size // 2 / scale), 1 / scale)
 
     def ranking(self, response: Response, penalty: np.ndarray, settings: Settings) -> np.ndarray:
         """The paper's order of preference among cells. It stays high with no target, so it is no confidence."""
         influence = settings.window_influence
-        return penalty * response.score * response.quality * (1 - influence) + self._window * influence
+        return penalty * response.cells[0] * response.cells[1] * (1 - influence) + self._window * influence
 
 
 def _crop(frame: Frame, centre: tuple[float, float], size: int, scale: float, fill: Colour) -> np.ndarray:

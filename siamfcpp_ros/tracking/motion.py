@@ -39,7 +39,7 @@ class Motion:
         steady = self._camera * elapsed
         jerk = np.zeros(2) if shift is None else settings.camera_motion * (shift - steady)
         # A jerk within the measurement's error would only shake the prediction of a small target.
-        power = float(jerk @ jerk)
+        power = math.hypot(*jerk.tolist()) ** 2
         step = settings.target_motion * self.velocity * elapsed + jerk * power / (power + self._shift_error**2)
         self.camera_step = steady + jerk
         self._camera = self._camera + blend_rate(elapsed, VELOCITY_SECONDS) * jerk / elapsed

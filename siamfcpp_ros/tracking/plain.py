@@ -21,13 +21,14 @@ class PlainFollower:
     def follow(self, frame: Frame, elapsed: float, settings: Settings) -> Estimate:
         last = self._box
         response = self._matcher.search(frame, last, self._kernel, self._fill)
-        penalty = shape_penalty(response, last, settings.penalty_k)
+        centres, sizes = response.in_frame(*response.cells[2:])
+        penalty = shape_penalty(sizes, last, settings.penalty_k)
         best = int(self._matcher.ranking(response, penalty, settings).argmax())
-        score, quality = float(response.score[best]), float(response.quality[best])
+        score, quality = response.cells[:2, best].tolist()
         rate = penalty[best] * score * quality * settings.size_rate
-        size = (1 - rate) * np.array(last[2:]) + rate * response.sizes[:, best]
+        size = (1 - rate) * np.array(last[2:]) + rate * sizes[:, best]
         limits = frame.width, frame.height
-        centre = response.centres[:, best].clip(0, limits)
+        centre = centres[:, best].clip(0, limits)
         self._box = Box.around(*centre, *np.maximum(np.minimum(size, limits), SMALLEST_SIDE))
         velocity_x, velocity_y = ((centre - last.centre) / elapsed).tolist()
         return Estimate(State.TRACKING, self._box, score, quality, (velocity_x, velocity_y))
