@@ -41,7 +41,7 @@ def actions(context):
     def node(name, **overrides):
         parameters = [str(params), {"use_sim_time": given["use_sim_time"], **overrides}]
         place = {"package": "siamfcpp_ros", "namespace": given["namespace"], "output": "screen"}
-        return Node(executable=f"{name}_node", parameters=parameters, **place)
+        return Node(executable=f"{name}_node", parameters=parameters, respawn=True, respawn_delay=1.0, **place)
 
     started = [node("follower" if given["follow"] else "predictor")]
     if given["mavlink"]:
