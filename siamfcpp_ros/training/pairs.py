@@ -47,7 +47,6 @@ class Scene:
     background_zoom: float
     neighbours: list[Neighbour]
     shadow: sprites.Shadow | None
-    camouflage: float
 
 
 def part_of(whole: Sighting, rng: np.random.Generator) -> Sighting:
@@ -79,9 +78,6 @@ class PairMaker:
         scene = self._scene(track, first, second)
         template, template_box = self._template(scene, first)
         search, box = self._search(scene, second, still=second is first)
-        for view in (template, search):
-            if self._chance(self._settings.veiled):
-                sprites.veil(view, self._sampler.background(track, rng), rng)
         if self._settings.photometric:
             template, search = photometry.film([template, search], size_of(first), rng)
         mask = np.zeros((TEMPLATE_SIZE, TEMPLATE_SIZE), np.uint8)
@@ -108,10 +104,7 @@ class PairMaker:
         centre = rng.uniform(0.2, 0.8, 2) * background.shape[1::-1]
         # Some people box a walker's torso and some the limbs too: the answer should be in the template's style.
         fit = rng.lognormal((-0.15, -0.06), (0.17, 0.1)) if self._chance(settings.box_styles) else np.ones(2)
-        camouflage = rng.uniform(0.4, 0.9) if self._chance(settings.camouflaged) else 0
-        return Scene(
-            track, pasted, base, fit, background, centre, rng.uniform(0.8, 2.5), neighbours, shadow, camouflage
-        )
+        return Scene(track, pasted, base, fit, background, centre, rng.uniform(0.8, 2.5), neighbours, shadow)
 
     def _neighbour(self, track: Track, target: Sighting) -> Neighbour | None:
         rng = self._rng
@@ -167,7 +160,7 @@ class PairMaker:
         ]
         drift = rng.normal(0, rng.choice([4, 30]), 2)
         scene = replace(scene, neighbours=neighbours, background_centre=scene.background_centre + drift)
-        if not scene.camouflage and self._chance(0.4):
+        if self._chance(0.4):
             scene = replace(scene, background=self._sampler.background(scene.track, rng))
         return scene
 
@@ -209,9 +202,6 @@ class PairMaker:
         canvas = self._backdrop(scene, pose.centre, side)
         target = sprites.cut_out(image, sighting, pose.linear, pose.bend, rng)
         cast = neighbours if hidden else [*neighbours, (target, pose.centre)]
-        if scene.camouflage:
-            for sprite, _ in cast:
-                sprites.camouflage(sprite, scene.background[::8, ::8].mean(axis=(0, 1)), scene.camouflage)
         if scene.shadow and self._chance(0.85):
             for sprite, centre in cast:
                 sprites.cast_shadow(canvas, sprite, centre, scene.shadow)

@@ -36,8 +36,6 @@ class PairSettings(Strict):
     neighbours: Share = 0
     shadows: Share = 0
     occluded: Share = 0
-    veiled: Share = 0
-    camouflaged: Share = 0
 
 
 class Stage(Strict):

@@ -59,23 +59,6 @@ def cast_shadow(canvas: np.ndarray, sprite: Sprite, centre: np.ndarray, shadow: 
     _blend(canvas, np.zeros((*alpha.shape, 3), np.uint8), alpha * np.float32(shadow.darkness), corner)
 
 
-def camouflage(sprite: Sprite, ground: np.ndarray, share: float) -> None:
-    """Move the object's mean colour by `share` of the way to `ground`, and flatten its contrast by half as much."""
-    mean = np.array(cv2.mean(sprite.pixels, (sprite.alpha > 0.5).astype(np.uint8))[:3])
-    contrast = 1 - share / 2
-    shift = mean + share * (ground - mean) - contrast * mean
-    sprite.pixels[:] = cv2.transform(sprite.pixels, np.column_stack([contrast * np.eye(3), shift]))
-
-
-def veil(canvas: np.ndarray, texture: np.ndarray, rng: np.random.Generator) -> None:
-    """Draw a tangle of twigs or wires, which hides up to about half of what is behind it."""
-    size = canvas.shape[1::-1]
-    knots = rng.normal(0, 1, rng.integers(5, 24, 2)).astype(np.float32)
-    ridges = np.abs(cv2.resize(knots, size, interpolation=cv2.INTER_CUBIC))
-    alpha = np.clip(2 - ridges / np.float32(rng.uniform(0.05, 0.35)), 0, 1) * np.float32(rng.uniform(0.6, 1))
-    _blend(canvas, cv2.resize(texture, size), alpha, np.zeros(2, int))
-
-
 def _blend(canvas: np.ndarray, pixels: np.ndarray, alpha: np.ndarray, corner: np.ndarray) -> None:
     left, top = np.maximum(corner, 0)
     right, bottom = np.minimum(corner + alpha.shape[::-1], canvas.shape[1::-1])
