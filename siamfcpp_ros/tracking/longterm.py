@@ -32,6 +32,8 @@ SURE_STRENGTH = 0.6
 # and takes no notice of a change beyond this ratio, so that real growth goes through.
 PULLED_RATIO = 1.35
 EVIDENCE_SECONDS = 0.3
+# A swap shows as a spell of poor evidence, and the stranger then scores well. So doubt must outlast the spell.
+RECORD_SECONDS = 2
 
 
 class LongTermFollower:
@@ -51,7 +53,7 @@ class LongTermFollower:
         self._redetection: Redetection | None = None
         self._unseen = 0.0
         self._in_sight = True  # seen or glimpsed in every frame since it was last seen
-        self._evidence = 1.0
+        self._evidence = self._record = 1.0
         self._style = np.ones(2)
         for each in find_candidates(matcher.search(frame, self._box(), self.memory.first, self._fill), *self._image):
             if separation(each.centre, self._centre, self._size) < GLIMPSE_DISTANCE:
@@ -148,7 +150,8 @@ class LongTermFollower:
         self._unseen, self._in_sight, self._redetection = 0, True, None
         evidence = choice.plausibility - choice.rival / 2
         self._evidence += blend_rate(elapsed, EVIDENCE_SECONDS) * (evidence - self._evidence)
-        return self._estimate(State.TRACKING, (evidence + self._evidence) / 2, target.quality)
+        self._record += blend_rate(elapsed, RECORD_SECONDS) * (evidence - self._record)
+        return self._estimate(State.TRACKING, (evidence + self._evidence) / 4 + self._record / 2, target.quality)
 
     def _box(self) -> Box:
         return Box.around(*self._centre.tolist(), *self._size.tolist())
