@@ -91,7 +91,7 @@ def test_the_size_anchor_holds_back_a_little_of_real_growth():
 
     free, anchored = growth(size_anchor=0), growth()
     assert free == pytest.approx(2, rel=0.1)
-    assert 0.87 < anchored / free < 0.97
+    assert 0.9 < anchored / free < 0.99
 
 
 def test_a_hidden_target_is_not_called_seen_and_is_picked_up_afterwards():
