@@ -94,6 +94,17 @@ def test_the_size_anchor_holds_back_a_little_of_real_growth():
     assert 0.9 < anchored / free < 0.99
 
 
+def test_a_cut_to_another_place_does_not_carry_the_track_over_to_a_look_alike():
+    flight = Flight()
+    flight.fly(range(1, 10))
+    picture, (x, y, width, height) = flight.footage.picture(10), map(int, flight.footage.box(10))
+    elsewhere = cv2.resize(np.random.default_rng(0).integers(0, 90, (30, 40, 3), np.uint8), picture.shape[1::-1])
+    elsewhere[..., 0] += 160
+    elsewhere[y : y + height, x : x + width] = cv2.blur(picture, (9, 9))[y : y + height, x : x + width] // 2
+    assert State.TRACKING not in phases([flight.show(elsewhere) for _ in range(45)])
+    assert iou(flight.fly(range(10, 40))[-1], flight.footage.box(39)) > 0.6
+
+
 def test_a_hidden_target_is_not_called_seen_and_is_picked_up_afterwards():
     footage = Footage(occluder=True)
     estimates = dict(enumerate(Flight(footage).fly(range(1, footage.length)), 1))

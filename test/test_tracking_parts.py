@@ -13,6 +13,7 @@ from siamfcpp_ros.tracking.lookalikes import Lookalikes
 from siamfcpp_ros.tracking.matcher import Response
 from siamfcpp_ros.tracking.motion import Motion
 from siamfcpp_ros.tracking.redetection import tile_centres
+from siamfcpp_ros.tracking.scene import Scene
 
 SIZE = np.array([20.0, 40.0])
 PERIOD = 1 / 30
@@ -76,6 +77,23 @@ def test_an_appeal_costs_a_pass_only_now_and_then_and_with_a_rival_in_sight():
     assert appeal.is_due([at(130, 0.7)], PERIOD)
     appeal.hear(target, [target], lambda box: 1, 0.2)
     assert [appeal.is_due([at(130, 0.7)], PERIOD) for _ in range(6)] == [False] * 5 + [True]
+
+
+def test_only_a_jump_of_the_scene_counts_as_elsewhere_and_only_until_it_returns():
+    rng = np.random.default_rng(0)
+
+    def view(water):
+        return np.where(rng.random((48, 96, 1)) < water, (160, 110, 40), (60, 140, 90)).astype(np.uint8)
+
+    def elsewhere(shares):
+        scene, answers = Scene(view(0)), []
+        for water in shares:
+            scene.observe(view(water), lined_up=False)
+            answers.append(scene.elsewhere)
+        return answers
+
+    assert not any(elsewhere(np.linspace(0, 1, 20)))
+    assert elsewhere([0, 1, 1, 0.2]) == [False, True, True, False]
 
 
 def test_a_following_camera_predicts_no_move_until_it_jerks():

@@ -18,7 +18,7 @@ class CameraMotion:
         width, height = (max(int(side / self._step) // 8 * 8, 8) for side in (frame.width, frame.height))
         self._size = width, height
         self._window = cv2.createHanningWindow(self._size, cv2.CV_32F)
-        thumbnail = self._thumbnail(frame)
+        self.thumbnail = thumbnail = self._thumbnail(frame)
         blue, green, red = thumbnail.mean(axis=(0, 1)).astype(int).tolist()
         self.mean_colour: Colour = blue, green, red
         self.blank = False  # the last frame showed nothing: a lens cap, or a dead video link
@@ -26,7 +26,8 @@ class CameraMotion:
 
     def shift(self, frame: Frame) -> np.ndarray | None:
         """In pixels since the last frame, or None where the two do not line up (water, sky, a cut)."""
-        grey = cv2.cvtColor(self._thumbnail(frame), cv2.COLOR_BGR2GRAY)
+        self.thumbnail = self._thumbnail(frame)
+        grey = cv2.cvtColor(self.thumbnail, cv2.COLOR_BGR2GRAY)
         darkest, brightest, _, _ = cv2.minMaxLoc(grey)
         self.blank = brightest - darkest < BLANK_CONTRAST
         last, self._last = self._last, self._prepared(grey)

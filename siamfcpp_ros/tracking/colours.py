@@ -19,7 +19,11 @@ def colour_signature(frame: Frame, box: Box, fill: Colour) -> np.ndarray:
     step = max(np.sqrt(width * height), max(width, height) / 4) / SAMPLES
     columns, rows = max(round(width / step), 1), max(round(height / step), 1)
     x, y = box.centre
-    patch = frame.sample(x - step * (columns - 1) / 2, y - step * (rows - 1) / 2, step, (columns, rows), fill)
+    left, top = x - step * (columns - 1) / 2, y - step * (rows - 1) / 2
+    return signature_of(frame.sample(left, top, step, (columns, rows), fill))
+
+
+def signature_of(patch: np.ndarray) -> np.ndarray:
     pixels = cv2.cvtColor(patch, cv2.COLOR_BGR2YCrCb)
     pixels[..., 1:] = np.minimum(np.maximum(pixels[..., 1:], RANGES[2]), RANGES[3] - 1)
     counts = np.asarray(cv2.calcHist([pixels], (0, 1, 2), None, BINS, RANGES), np.float32).reshape(BINS[0], -1)

@@ -17,6 +17,7 @@ from siamfcpp_ros.tracking.matcher import Matcher
 from siamfcpp_ros.tracking.memory import Memory
 from siamfcpp_ros.tracking.motion import Motion, blend_rate
 from siamfcpp_ros.tracking.redetection import Redetection
+from siamfcpp_ros.tracking.scene import Scene
 from siamfcpp_ros.tracking.settings import Settings
 
 SMALLEST_SIDE = 8
@@ -27,6 +28,7 @@ GLIMPSE_DISTANCE = 0.5
 STYLE_SHARE = 0.7
 STYLE_LIMITS = 0.7, 1.3
 ZOOM = 0.96
+ELSEWHERE_TRUST = 0.75
 SURE_STRENGTH = 0.6
 # A box that swells gets a wider crop and template, and so swells again. A pull towards the first size breaks that loop,
 # and takes no notice of a change beyond this ratio, so that real growth goes through.
@@ -47,6 +49,7 @@ class LongTermFollower:
         self._camera = CameraMotion(frame)
         self._fill = self._camera.mean_colour
         self.memory = Memory(matcher, frame, self._box(), self._fill)
+        self._scene = Scene(self._camera.thumbnail)
         self._motion = Motion(self._camera.error)
         self._lookalikes = Lookalikes()
         self._appeal = Appeal()
@@ -62,11 +65,12 @@ class LongTermFollower:
 
     def follow(self, frame: Frame, elapsed: float, settings: Settings) -> Estimate:
         shift = self._camera.shift(frame)
+        self._scene.observe(self._camera.thumbnail, lined_up=shift is not None)
         last = self._centre
         expected = _clip(last + self._motion.expected_step(shift, elapsed, settings), 0, self._last_pixel)
         self._lookalikes.advance(self._motion.camera_step, elapsed)
         lost = self._unseen > settings.coast_seconds
-        unbroken = self._in_sight and not lost and elapsed <= settings.coast_seconds
+        unbroken = self._in_sight and not (lost or self._scene.elsewhere) and elapsed <= settings.coast_seconds
         around = Box.around(*expected.tolist(), *(self._size * ZOOM).tolist())
         candidates = [] if lost else self._look(frame, settings, around, self.memory.kernel, unbroken)
         choice = choose(candidates, expected, self._size, self._lookalikes, settings)
@@ -108,7 +112,8 @@ class LongTermFollower:
         if self._camera.blank:
             return []
         found = find_candidates(self._matcher.search(frame, around, kernel, self._fill), *self._image)
-        found = [Candidate(each.centre, each.size * self._style, each.score, each.quality) for each in found]
+        trust = ELSEWHERE_TRUST if self._scene.elsewhere else 1
+        found = [Candidate(each.centre, each.size * self._style, each.score * trust, each.quality) for each in found]
         # In sight, the target's colours change with the light. After a gap, they help to tell it from a stranger.
         if continuing or not settings.colour_weight:
             return found
@@ -148,6 +153,7 @@ class LongTermFollower:
         if not (self._unseen or self._appeal.pending) and target.score >= settings.trust_score:
             self.memory.learn(frame, self._box(), elapsed, settings.recent_template)
         self._unseen, self._in_sight, self._redetection = 0, True, None
+        self._scene.settle()
         evidence = choice.plausibility - choice.rival / 2
         self._evidence += blend_rate(elapsed, EVIDENCE_SECONDS) * (evidence - self._evidence)
         self._record += blend_rate(elapsed, RECORD_SECONDS) * (evidence - self._record)
