@@ -163,6 +163,28 @@ def test_a_jerk_of_the_camera_does_not_lose_the_target(camera_motion, held):
     assert (estimate.state == State.TRACKING and iou(estimate, flight.footage.box(10), 150) > 0.6) == held
 
 
+@pytest.mark.parametrize("clear_frames", range(7, 13))
+def test_a_jerk_is_followed_within_the_budget_whenever_the_camera_was_last_measured(clear_frames):
+    flight = Flight()
+    pan = [-((index - 4) ** 2) * (index > 4) for index in range(clear_frames + 1)]
+    for index in range(1, clear_frames):
+        flight.show(moved(flight.footage.picture(index), pan[index]))
+    before = flight.engine.searches
+    estimate = flight.show(moved(flight.footage.picture(clear_frames), pan[-1] + 170))
+    assert estimate.state == State.TRACKING
+    assert iou(estimate, flight.footage.box(clear_frames), pan[-1] + 170) > 0.6
+    assert flight.engine.searches - before <= 3
+
+
+@pytest.mark.parametrize(("period", "measurements"), [(1 / 30, range(9, 20)), (1 / 10, [60])])
+def test_a_clear_target_in_quick_frames_saves_measuring_the_camera(period, measurements, monkeypatch):
+    flight, calls, correlate = Flight(), [], cv2.phaseCorrelate
+    monkeypatch.setattr(cv2, "phaseCorrelate", lambda *pair: calls.append(1) or correlate(*pair))
+    for index in range(1, 61):
+        flight.show(flight.footage.picture(index), period)
+    assert len(calls) in measurements
+
+
 def test_dropped_frames_do_not_lose_the_target():
     flight = Flight()
     flight.fly(range(1, 10))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from siamfcpp_ros.tracking.estimate import Estimate, State
 
@@ -21,4 +20,5 @@ def calibrated(estimate: Estimate, curves: Mapping[str, Sequence[float]]) -> Est
         return (1 + math.tanh((slope * raw + offset) / 2)) / 2
 
     confidence = through(CONFIDENCE_CURVES.get(estimate.state), estimate.confidence)
-    return replace(estimate, confidence=confidence, quality=through(QUALITY_CURVE, estimate.quality))
+    quality = through(QUALITY_CURVE, estimate.quality)
+    return Estimate(estimate.state, estimate.box, confidence, quality, estimate.velocity)

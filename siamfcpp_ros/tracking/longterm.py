@@ -3,13 +3,14 @@
 import functools
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from siamfcpp_ros.tracking.appeal import Appeal
 from siamfcpp_ros.tracking.camera_motion import CameraMotion
 from siamfcpp_ros.tracking.candidates import Candidate, find_candidates
-from siamfcpp_ros.tracking.choice import Choice, choose
+from siamfcpp_ros.tracking.choice import NEAR, Choice, choose
 from siamfcpp_ros.tracking.estimate import Box, Estimate, State
 from siamfcpp_ros.tracking.frame import Frame
 from siamfcpp_ros.tracking.lookalikes import Lookalikes, separation
@@ -21,9 +22,13 @@ from siamfcpp_ros.tracking.scene import Scene
 from siamfcpp_ros.tracking.settings import Settings
 
 SMALLEST_SIDE = 8
-# A match too weak to report still steers the prediction if it is this plausible and this near, in target sizes.
+MOST_PASSES = 3
+# A match too weak to report still steers the prediction if it is near, and this plausible.
 GLIMPSE_SCORE = 0.15
-GLIMPSE_DISTANCE = 0.5
+# Over a longer step the camera is measured before the search, since it may have moved far.
+LONGEST_CALM_SECONDS = 0.07
+# So it is after this fall in score: a jerk or a cut may have put a stranger in the target's place.
+SUSPECT_FALL = 0.08
 # How much of the difference between the first box and the network's idea of it is kept as the operator's style.
 STYLE_SHARE = 0.7
 STYLE_LIMITS = 0.7, 1.3
@@ -36,6 +41,13 @@ PULLED_RATIO = 1.35
 EVIDENCE_SECONDS = 0.3
 # A swap shows as a spell of poor evidence, and the stranger then scores well. So doubt must outlast the spell.
 RECORD_SECONDS = 2
+
+
+class Glance(NamedTuple):
+    """A search made before the camera's motion was measured."""
+
+    centre: np.ndarray
+    candidates: list[Candidate]
 
 
 class LongTermFollower:
@@ -56,14 +68,33 @@ class LongTermFollower:
         self._redetection: Redetection | None = None
         self._unseen = 0.0
         self._in_sight = True  # seen or glimpsed in every frame since it was last seen
-        self._evidence = self._record = 1.0
+        self._calm = False  # the last frame showed the target clearly, and no look-alike is known
+        self._score = self._evidence = self._record = 1.0
         self._style = np.ones(2)
         for each in find_candidates(matcher.search(frame, self._box(), self.memory.first, self._fill), *self._image):
-            if separation(each.centre, self._centre, self._size) < GLIMPSE_DISTANCE:
+            if separation(each.centre, self._centre, self._size) < NEAR:
                 self._style = np.clip(self._size / each.size, *STYLE_LIMITS) ** STYLE_SHARE
                 break
 
     def follow(self, frame: Frame, elapsed: float, settings: Settings) -> Estimate:
+        if not (self._calm and elapsed <= LONGEST_CALM_SECONDS):
+            return self._follow_with_camera(frame, elapsed, settings)
+        # A target found just where its velocity put it shows that the camera did not jerk, which saves measuring it.
+        expected = _clip(self._centre + self._motion.steady_step(elapsed, settings), 0, self._last_pixel)
+        candidates = self._look(frame, settings, self._around(expected), self.memory.kernel, continuing=True)
+        choice = choose(candidates, expected, self._size, self._lookalikes, settings)
+        as_before = choice is not None and choice.candidate.score >= self._score - SUSPECT_FALL
+        if not (choice and as_before and choice.is_clear(expected, self._size, settings)):
+            return self._follow_with_camera(frame, elapsed, settings, Glance(expected, candidates))
+        self._motion.infer_camera(choice.candidate.centre - self._centre, elapsed)
+        if (missed := self._camera.rest(frame, self._motion.camera_step, elapsed)) is not None:
+            self._motion.correct_camera(missed)
+        self._scene.observe(self._camera.thumbnail, lined_up=True)
+        return self._accept(frame, choice, elapsed, settings)
+
+    def _follow_with_camera(
+        self, frame: Frame, elapsed: float, settings: Settings, glance: Glance | None = None
+    ) -> Estimate:
         shift = self._camera.shift(frame)
         self._scene.observe(self._camera.thumbnail, lined_up=shift is not None)
         last = self._centre
@@ -71,8 +102,14 @@ class LongTermFollower:
         self._lookalikes.advance(self._motion.camera_step, elapsed)
         lost = self._unseen > settings.coast_seconds
         unbroken = self._in_sight and not (lost or self._scene.elsewhere) and elapsed <= settings.coast_seconds
-        around = Box.around(*expected.tolist(), *(self._size * ZOOM).tolist())
-        candidates = [] if lost else self._look(frame, settings, around, self.memory.kernel, unbroken)
+        passes = MOST_PASSES - (glance is not None)
+        if lost or self._camera.blank:
+            candidates = []
+        elif glance and unbroken and separation(glance.centre, expected, self._size) < NEAR:
+            candidates = glance.candidates
+        else:
+            candidates = self._look(frame, settings, self._around(expected), self.memory.kernel, unbroken)
+            passes -= 1
         choice = choose(candidates, expected, self._size, self._lookalikes, settings)
         seen = (
             choice
@@ -81,6 +118,8 @@ class LongTermFollower:
         )
         others = [each for each in candidates if not choice or each is not choice.candidate]
         self._lookalikes.observe(others, seen.candidate if seen else None, self._size, elapsed)
+        clear = seen is not None and unbroken and seen.is_clear(expected, self._size, settings)
+        self._calm = clear and not (self._lookalikes or self._appeal.pending)
         if seen:
             if unbroken:
                 self._motion.seen(seen.candidate.centre - last, elapsed)
@@ -89,14 +128,15 @@ class LongTermFollower:
             return self._accept(frame, seen, elapsed, settings)
 
         self._centre, evidence = expected, 0.0
-        self._in_sight = unbroken and choice is not None and _is_glimpse(choice, expected, self._size)
+        glimpsed = choice is not None and choice.plausibility >= GLIMPSE_SCORE and choice.is_near(expected, self._size)
+        self._in_sight = unbroken and glimpsed
         if choice and self._in_sight:
             self._centre, evidence = choice.candidate.centre, choice.plausibility
             self._motion.seen(self._centre - last, elapsed)
         self._motion.unseen(elapsed, measured_camera=shift is not None)
         self._unseen += elapsed
         unknown = [each for each in candidates if not self._lookalikes.explains(each, expected, self._size)]
-        if found := self._redetect(frame, last, unknown, lost, settings):
+        if found := self._redetect(frame, last, unknown, passes, settings):
             self._size = found.size
             self._motion.restart()
             return self._accept(frame, Choice(found, found.score, 0), elapsed, settings)
@@ -132,15 +172,14 @@ class LongTermFollower:
         return Choice(winner, winner.score, seen.plausibility)
 
     def _redetect(
-        self, frame: Frame, last: np.ndarray, nearby: list[Candidate], lost: bool, settings: Settings
+        self, frame: Frame, last: np.ndarray, nearby: list[Candidate], passes: int, settings: Settings
     ) -> Candidate | None:
         if self._unseen > settings.redetect_seconds:
             return None
         search = self._redetection or Redetection(self.memory, self._matcher.search_ratio, last, self._image)
         self._redetection = search
         look = functools.partial(self._look, frame, settings)
-        # Once the target is lost there is no prediction to look at, so that pass joins the two extra ones.
-        found = search.step(look, self._centre, self._motion.camera_step, 3 if lost else 2, settings)
+        found = search.step(look, self._centre, self._motion.camera_step, passes, settings)
         search.suggest(nearby, self.memory.kernel, settings)
         return found
 
@@ -149,7 +188,7 @@ class LongTermFollower:
         rate = settings.resize_rate * min(target.score * target.quality / SURE_STRENGTH, 1)
         pull = _clip(self.memory.first_size / target.size, 1 / PULLED_RATIO, PULLED_RATIO) ** settings.size_anchor
         self._size = _clip(self._size + rate * (target.size * pull - self._size), SMALLEST_SIDE, self._last_pixel + 1)
-        self._centre = target.centre
+        self._centre, self._score = target.centre, target.score
         if not (self._unseen or self._appeal.pending) and target.score >= settings.trust_score:
             self.memory.learn(frame, self._box(), elapsed, settings.recent_template)
         self._unseen, self._in_sight, self._redetection = 0, True, None
@@ -158,6 +197,9 @@ class LongTermFollower:
         self._evidence += blend_rate(elapsed, EVIDENCE_SECONDS) * (evidence - self._evidence)
         self._record += blend_rate(elapsed, RECORD_SECONDS) * (evidence - self._record)
         return self._estimate(State.TRACKING, (evidence + self._evidence) / 4 + self._record / 2, target.quality)
+
+    def _around(self, centre: np.ndarray) -> Box:
+        return Box.around(*centre.tolist(), *(self._size * ZOOM).tolist())
 
     def _box(self) -> Box:
         return Box.around(*self._centre.tolist(), *self._size.tolist())
@@ -170,8 +212,3 @@ class LongTermFollower:
 def _clip(values: np.ndarray, low: float, high: float | np.ndarray) -> np.ndarray:
     """On two numbers, `np.clip` takes several times as long."""
     return np.minimum(np.maximum(values, low), high)
-
-
-def _is_glimpse(choice: Choice, expected: np.ndarray, size: np.ndarray) -> bool:
-    near = separation(choice.candidate.centre, expected, size) < GLIMPSE_DISTANCE
-    return near and choice.plausibility >= GLIMPSE_SCORE

@@ -35,6 +35,9 @@ class Lookalikes:
     def __init__(self) -> None:
         self._known: list[Lookalike] = []
 
+    def __len__(self) -> int:
+        return len(self._known)
+
     def advance(self, camera_step: np.ndarray, elapsed: float) -> None:
         for each in self._known:
             each.centre = each.centre + camera_step + each.velocity * elapsed

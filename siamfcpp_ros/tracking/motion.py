@@ -40,10 +40,24 @@ class Motion:
         jerk = np.zeros(2) if shift is None else settings.camera_motion * (shift - steady)
         # A jerk within the measurement's error would only shake the prediction of a small target.
         power = math.hypot(*jerk.tolist()) ** 2
-        step = settings.target_motion * self.velocity * elapsed + jerk * power / (power + self._shift_error**2)
+        step = self.steady_step(elapsed, settings) + jerk * power / (power + self._shift_error**2)
         self.camera_step = steady + jerk
         self._camera = self._camera + blend_rate(elapsed, VELOCITY_SECONDS) * jerk / elapsed
         return step
+
+    def steady_step(self, elapsed: float, settings: Settings) -> np.ndarray:
+        """How far the target moves if the camera does not jerk."""
+        return settings.target_motion * elapsed * self.velocity
+
+    def infer_camera(self, step: np.ndarray, elapsed: float) -> None:
+        """In place of `expected_step` and `seen`. A camera changes pace far more abruptly than a target does."""
+        self.camera_step = step - self._own * elapsed
+        camera = self.camera_step / elapsed
+        self._camera = self._camera + blend_rate(elapsed, VELOCITY_SECONDS) * (camera - self._camera)
+
+    def correct_camera(self, missed: np.ndarray) -> None:
+        """Move a velocity from the target's share to the camera's."""
+        self._own, self._camera = self._own - missed, self._camera + missed
 
     def seen(self, step: np.ndarray, elapsed: float) -> None:
         own = (step - self.camera_step) / elapsed

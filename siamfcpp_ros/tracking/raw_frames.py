@@ -157,8 +157,8 @@ class Stretch:
     def _band(self) -> tuple[float, float]:
         rows, columns = (side // 32 | 1 for side in self._pixels.shape)  # odd, to meet every colour of a mosaic
         counts = np.sort(self._pixels[rows // 2 :: rows, columns // 2 :: columns].astype(np.uint16), axis=None)
-        tail = slice(counts.size * 3 // 100, counts.size * 15 // 100 + 1)
-        dark, bright = float(counts[tail].mean()), float(counts[::-1][tail].mean())
+        first, last = counts.size * 3 // 100, counts.size * 15 // 100 + 1
+        dark, bright = cv2.mean(counts[first:last])[0], cv2.mean(counts[counts.size - last : counts.size - first])[0]
         middle, reach = (dark + bright) / 2, max(bright - dark, NARROWEST_STRETCH / 2)
         return max(middle - reach, 0), min(middle + reach, 65535)
 
