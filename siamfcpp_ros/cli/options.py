@@ -1,6 +1,8 @@
 """The options of every command that runs a tracker."""
 
+import contextlib
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,6 +25,17 @@ class TrackerOptions:
 
     def __call__(self) -> Tracker:
         return Tracker(self.model, self.engine, threads=self.threads, plain=self.plain, settings=self.settings)
+
+
+def pixels(_context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
+    """Reads a box or a point: as many numbers as the option's metavar names."""
+    if text is None:
+        return None
+    with contextlib.suppress(ValueError):
+        numbers = [float(part) for part in re.split(r"\s*[,;\s]\s*", text.strip("()[] \t\r\n"))]
+        if len(numbers) == len(str(option.metavar).split(",")):
+            return numbers
+    raise click.BadParameter(f"expected {option.metavar} in pixels, not {text!r}")
 
 
 def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:

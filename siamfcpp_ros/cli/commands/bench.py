@@ -8,22 +8,15 @@ from typing import Any
 
 import click
 
-from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
+from siamfcpp_ros.cli.options import TrackerOptions, pixels, tracker_options
 
 FORMAT_FRAMES = 60
 Report = dict[str, Any]
 
 
-def _box(_context: click.Context, _option: click.Parameter, text: str | None) -> list[float] | None:
-    try:
-        return None if text is None else [float(part) for part in text.replace(",", " ").split()]
-    except ValueError as error:
-        raise click.BadParameter(f"expected X,Y,W,H, not {text!r}") from error
-
-
 @click.command()
 @click.argument("source", required=False)
-@click.option("--box", metavar="X,Y,W,H", callback=_box, help="The target in SOURCE's first frame.")
+@click.option("--box", metavar="X,Y,W,H", callback=pixels, help="The target in SOURCE's first frame.")
 @click.option("--frames", type=click.IntRange(10), default=300, help="The most frames to time.")
 @click.option(
     "--peers",

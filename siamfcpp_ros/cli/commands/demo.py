@@ -7,20 +7,27 @@ from pathlib import Path
 
 import click
 
+from siamfcpp_ros.cli.options import pixels
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.tracking.estimate import Box
 
 
 @click.command()
 @click.argument("video", required=False)
-@click.option("--box", metavar="X,Y,W,H", help="The target in the first frame.")
-@click.option("--click", "point", metavar="X,Y", help="A point on the target in the first frame.")
+@click.option("--box", metavar="X,Y,W,H", callback=pixels, help="The target in the first frame.")
+@click.option("--click", "point", metavar="X,Y", callback=pixels, help="A point on the target in the first frame.")
 @click.option("--model", default="default", help="A shipped model's name, or a model's folder.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The annotated video to write.")
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), default=60.0, help="The limit with no window.")
 @click.option("--no-window", is_flag=True, help="Act as if there were no screen.")
 def command(
-    video: str | None, box: str | None, point: str | None, model: str, out: Path | None, seconds: float, no_window: bool
+    video: str | None,
+    box: list[float] | None,
+    point: list[float] | None,
+    model: str,
+    out: Path | None,
+    seconds: float,
+    no_window: bool,
 ) -> None:
     """Follow a target over real ROS 2, in generated footage or in VIDEO: a file, a folder of images or a camera.
 
@@ -54,12 +61,9 @@ def command(
     run(lambda: Demo(video or "generated", model, target, writer, math.inf if window else seconds, window))
 
 
-def _given_target(box: str | None, point: str | None) -> Box | None:
+def _given_target(box: list[float] | None, point: list[float] | None) -> Box | None:
     if box and point:
         raise click.UsageError("give --box or --click, not both")
-    if not (text := box or point):
-        return None
-    try:
-        return Box(*map(float, text.replace(",", " ").split()), *(() if box else (0.0, 0.0)))
-    except (TypeError, ValueError) as error:
-        raise click.UsageError(f"expected {'X,Y,W,H' if box else 'X,Y'} in pixels, not {text}") from error
+    if box:
+        return Box(*box)
+    return Box(point[0], point[1], 0.0, 0.0) if point else None

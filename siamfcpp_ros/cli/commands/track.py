@@ -1,6 +1,5 @@
 import contextlib
 import itertools
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +10,7 @@ import click
 
 from siamfcpp_ros.cli.bag_options import bag_options, check_outputs, echo_scores, given, replayed
 from siamfcpp_ros.cli.commands.score import checked_rate
-from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
+from siamfcpp_ros.cli.options import TrackerOptions, pixels, tracker_options
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.tracking.estimate import Box
 from siamfcpp_ros.tracking.frame import Frame
@@ -27,20 +26,10 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 Choose = Callable[[Frame, "Window | None"], Box]
 
 
-def _numbers(_context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
-    if text is None:
-        return None
-    with contextlib.suppress(ValueError):
-        numbers = [float(part) for part in re.split(r"\s*[,;\s]\s*", text.strip("()[] \t\r\n"))]
-        if len(numbers) == len(str(option.metavar).split(",")):
-            return numbers
-    raise click.BadParameter(f"expected {option.metavar} in pixels, not {text!r}")
-
-
 @click.command("track")
 @click.argument("source")
-@click.option("--box", metavar="X,Y,W,H", callback=_numbers, help="The target in the first frame, by its top left.")
-@click.option("--click", "point", metavar="X,Y", callback=_numbers, help="A point on the target, in place of a box.")
+@click.option("--box", metavar="X,Y,W,H", callback=pixels, help="The target in the first frame, by its top left.")
+@click.option("--click", "point", metavar="X,Y", callback=pixels, help="A point on the target, in place of a box.")
 @click.option("--out", type=FILE, help="The results, a line a frame.  [default: standard output]")
 @click.option("--video", type=FILE, help="An annotated video, such as tracked.mp4.")
 @click.option("--show", is_flag=True, help="Watch in a window, where a click or a drag chooses a new target.")
