@@ -1,25 +1,27 @@
 """What each part of the tracker adds, and whether its states, confidence and quality can be believed.
 
-python -m benchmarks.ablation DATASET... [--model M] [--only-whole] [--plot FILE]
+python -m benchmarks.ablation DATASET... [--model M] [--only-whole] [--plot FILE] [--jobs N]
 """
 
+import functools
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
-import cv2
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
+from benchmarks.starts import Run, run_clip
+from siamfcpp_ros.cli.options import TrackerOptions
 from siamfcpp_ros.evaluation.boxfiles import Results
 from siamfcpp_ros.evaluation.datasets import open_dataset
-from siamfcpp_ros.evaluation.reliability import Claims, collect_claims
+from siamfcpp_ros.evaluation.reliability import Claims
 from siamfcpp_ros.evaluation.scoring import compare, summarise
-from siamfcpp_ros.evaluation.sequence import Clip
-from siamfcpp_ros.tracking.tracker import Tracker
 
-WITHOUT = {
+WITHOUT: dict[str, dict[str, float]] = {
     "re-detection": {"redetect_seconds": 0},
     "the running template": {"recent_template": 0},
     "the size anchor": {"size_anchor": 0},
@@ -32,9 +34,8 @@ WITHOUT = {
 FEWEST_IN_A_BIN = 20
 
 
-def accuracy(clips: list[Clip], runs: list[Claims]) -> tuple[float, float]:
-    pairs = zip(clips, runs, strict=True)
-    figures = summarise([compare(c.name, c.truth, Results(r.boxes, r.confidence, None)) for c, r in pairs]).figures
+def accuracy(runs: list[Run]) -> tuple[float, float]:
+    figures = summarise([compare(c.name, c.truth, Results(r.boxes, r.confidence, None)) for c, r in runs]).figures
     return figures["success"], figures["f_score"]
 
 
@@ -73,25 +74,31 @@ def plot_reliability(claims: dict[str, Claims], path: Path) -> None:
 @click.option("--model", "models", multiple=True, default=["default"], help="The first is taken apart.")
 @click.option("--only-whole", is_flag=True, help="Leave no part out.")
 @click.option("--plot", type=click.Path(path_type=Path), help="Draw confidence and quality against the truth.")
-def main(datasets: tuple[Path, ...], models: tuple[str, ...], only_whole: bool, plot: Path | None) -> None:
-    cv2.setNumThreads(1)
-    trackers = {model: Tracker(model) for model in models}
+@click.option("--jobs", type=click.IntRange(min=1), default=1, help="Processes.")
+def main(datasets: tuple[Path, ...], models: tuple[str, ...], only_whole: bool, plot: Path | None, jobs: int) -> None:
+    makers = {model: TrackerOptions(model) for model in models}
     if not only_whole:
-        engine = trackers[models[0]].engine
-        trackers |= {f"without {part}": Tracker(engine=engine, settings=off) for part, off in WITHOUT.items()}
-        trackers["--plain"] = Tracker(engine=engine, plain=True)
-    groups = [open_dataset(path).clips for path in datasets]
-    runs = [[collect_claims(list(trackers.values()), clip) for clip in tqdm(clips, leave=False)] for clips in groups]
+        makers |= {f"without {part}": TrackerOptions(models[0], settings=off) for part, off in WITHOUT.items()}
+        makers["--plain"] = TrackerOptions(models[0], plain=True)
+    run = functools.partial(run_clip, list(makers.values()))
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        groups = [list(tqdm(pool.map(run, open_dataset(path).clips), leave=False)) for path in datasets]
+    runs = {name: [[clip[index] for clip in group] for group in groups] for index, name in enumerate(makers)}
     columns = [f"{path.name} {figure}" for path in datasets for figure in ("AUC", "F")]
-    click.echo("| " + " | ".join(["", *columns, "TRACKING is on target", "visible is TRACKING"]) + " |")
-    pooled = {}
-    for index, name in enumerate(trackers):
-        own = [[each[index] for each in group] for group in runs]
-        pooled[name] = Claims.pooled([run for group in own for run in group])
-        scores = [f"{value:.3f}" for clips, group in zip(groups, own, strict=True) for value in accuracy(clips, group)]
-        click.echo("| " + " | ".join([name, *scores, *(f"{share:.1%}" for share in honesty(pooled[name]))]) + " |")
+    for title, starts in (("first start", slice(1)), ("four starts", slice(None))):
+        click.echo("\n| " + " | ".join([title, *columns, "TRACKING is on target", "visible is TRACKING"]) + " |")
+        for name, own in runs.items():
+            chosen = [[each for clip in group for each in clip[starts]] for group in own]
+            scores = [f"{value:.3f}" for group in chosen for value in accuracy(group)]
+            shares = honesty(Claims.pooled([claims for group in chosen for _, claims in group]))
+            click.echo("| " + " | ".join([name, *scores, *(f"{share:.1%}" for share in shares)]) + " |")
     if plot:
-        plot_reliability({model: pooled[model] for model in models}, plot)
+        # The curves are fitted on the first start, so the other three test them.
+        unfitted = {
+            model: Claims.pooled([claims for group in runs[model] for clip in group for _, claims in clip[1:]])
+            for model in models
+        }
+        plot_reliability(unfitted, plot)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Holds what a tracker claimed against the truth, and fits the curves that make its claims come true."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from siamfcpp_ros.evaluation.metrics import overlaps, present
 from siamfcpp_ros.evaluation.sequence import Clip
 from siamfcpp_ros.tracking.calibration import CONFIDENCE_CURVES, QUALITY_CURVE
 from siamfcpp_ros.tracking.estimate import Estimate, State
+from siamfcpp_ros.tracking.frame import Frame
 from siamfcpp_ros.tracking.tracker import Tracker
 
 ON_TARGET_IOU = 0.1
@@ -54,7 +55,12 @@ def collect_claims(trackers: Sequence[Tracker], clip: Clip) -> list[Claims]:
     """Each tracker's run over the clip, which is decoded once."""
     if clip.withheld:
         raise UserError(f"{clip.name} is from a test set, whose truth is not public")
-    frames = iter(clip.open())
+    return claims_over(trackers, clip.open(), clip)
+
+
+def claims_over(trackers: Sequence[Tracker], played: Iterable[tuple[float, Frame]], clip: Clip) -> list[Claims]:
+    """`played` gives the stamp and frame for each row of the clip's truth."""
+    frames = iter(played)
     stamp, frame = next(frames)
     estimates = [[tracker.init(frame, clip.truth[0].tolist(), stamp) for tracker in trackers]]
     estimates += ([tracker.update(frame, stamp) for tracker in trackers] for stamp, frame in frames)
