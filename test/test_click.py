@@ -112,6 +112,37 @@ def test_a_samples_label_is_its_objects_box(data):
     assert np.median(scores) > 0.8
 
 
+def test_a_head_is_found_only_over_a_neck_and_shoulders():
+    from siamfcpp_ros.training.datasets import Sighting
+    from siamfcpp_ros.training.heads import head_of
+
+    def head(half):
+        outline = np.array([*((100 + x, y) for x, y in half), *((100 - x, y) for x, y in half[::-1])], float)
+        return head_of(Sighting(b"", (60, 50, 80, 150), outline=outline))
+
+    bust = [(6, 50), (15, 58), (15, 78), (8, 88), (8, 91), (40, 100), (40, 200)]
+    assert head(bust).box == pytest.approx((85, 50, 31, 40), abs=1.5)
+    assert head([(6, 50), (40, 200)]) is None, "a cone"
+    assert head([*bust[:5], (8, 200)]) is None, "a lamp post"
+
+
+def test_a_run_of_the_first_release_resumes_on_its_own_backbone(data, tmp_path, monkeypatch):
+    import torch
+
+    from siamfcpp_ros.training import click_run
+    from siamfcpp_ros.training.datasets import find_datasets
+
+    with monkeypatch.context() as patch:
+        patch.setattr(click_run, "BACKBONE", "mobilenet")
+        old = click_run.ClickRun(tmp_path, find_datasets([data]), 64, None)
+        old.train()
+    saved = torch.load(tmp_path / "checkpoint.pt")
+    del saved["backbone"]
+    torch.save(saved, tmp_path / "checkpoint.pt")
+    resumed = click_run.ClickRun(tmp_path, find_datasets([data]), 128, None)
+    torch.testing.assert_close(resumed.network.state_dict(), old.network.state_dict())
+
+
 def test_an_interrupted_run_ends_as_an_unbroken_one_and_exports(data, tmp_path, monkeypatch):
     import torch
 

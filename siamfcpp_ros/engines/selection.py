@@ -12,6 +12,7 @@ from siamfcpp_ros.model import Model
 ENGINE_NAMES = ("auto", "tensorrt", "tensorrt-rtx", "onnxruntime", "torch", "torch-cuda")
 MODULES = {"tensorrt": "tensorrt", "tensorrt-rtx": "tensorrt_rtx", "torch": "torch", "torch-cuda": "torch"}
 GPU_ENGINES = ("tensorrt", "tensorrt-rtx", "torch-cuda")  # fastest first
+HEAVY = ("alexnet", "googlenet")
 log = logging.getLogger(__name__)
 
 
@@ -51,8 +52,8 @@ def has_nvidia_driver() -> bool:
 
 
 def _fastest(model: Model, threads: int) -> Engine:
-    # The light network is many small layers: eager torch would spend its time launching them, and start slowly.
-    names = [name for name in GPU_ENGINES if name != "torch-cuda" or model.spec.architecture != "mobilenet"]
+    # A light network is many small layers: eager torch would spend its time launching them, and start slowly.
+    names = [name for name in GPU_ENGINES if name != "torch-cuda" or model.spec.architecture in HEAVY]
     reasons = []
     for name in names:
         if absence := why_absent(name):

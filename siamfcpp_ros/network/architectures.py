@@ -4,13 +4,18 @@ from collections.abc import Callable
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.network.alexnet import AlexNet
+from siamfcpp_ros.network.efficientnet import EfficientNet
 from siamfcpp_ros.network.googlenet import GoogLeNet
+from siamfcpp_ros.network.layers import Backbone
 from siamfcpp_ros.network.light import LightSiamFCpp
+from siamfcpp_ros.network.mobilenet import MobileNet
 from siamfcpp_ros.network.paper import PaperSiamFCpp
 from siamfcpp_ros.network.siamfcpp import SiamFCpp
 
+LIGHT_BACKBONES: dict[str, Callable[[], Backbone]] = {"efficientnet": EfficientNet, "mobilenet": MobileNet}
 ARCHITECTURES: dict[str, Callable[[], SiamFCpp]] = {
-    "mobilenet": LightSiamFCpp,
+    "efficientnet": lambda: LightSiamFCpp(EfficientNet()),
+    "mobilenet": lambda: LightSiamFCpp(MobileNet()),
     "alexnet": lambda: PaperSiamFCpp(AlexNet(), tower_norms=(False, False, True)),
     "googlenet": lambda: PaperSiamFCpp(GoogLeNet(), tower_norms=(False, False)),
 }

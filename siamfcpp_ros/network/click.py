@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from siamfcpp_ros.network.export import OPSET
-from siamfcpp_ros.network.layers import ConvBlock
-from siamfcpp_ros.network.mobilenet import MobileNet
+from siamfcpp_ros.network.layers import Backbone, ConvBlock
 from siamfcpp_ros.tracking.click_model import CLICK, CROP
 
 WIDTH = 96
@@ -33,10 +32,10 @@ class ClickPrediction(NamedTuple):
 class ClickNetwork(nn.Module):
     points: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, backbone: Backbone) -> None:
         super().__init__()
-        self.basemodel = MobileNet()
-        self.reduce = ConvBlock.pointwise(MobileNet.channels, WIDTH, relu=False)
+        self.basemodel = backbone
+        self.reduce = ConvBlock.pointwise(backbone.channels, WIDTH, relu=False)
         self.compare = ConvBlock.pointwise(2 * WIDTH, WIDTH, relu=False)
         self.position = nn.Parameter(0.3 * torch.randn(1, WIDTH, CELLS, CELLS))
         self.blocks = nn.ModuleList(ConvBlock(nn.Conv2d(WIDTH, WIDTH, 3, padding=1, bias=False)) for _ in range(3))

@@ -27,6 +27,7 @@ from siamfcpp_ros.model import (
     save_model,
 )
 from siamfcpp_ros.network.architectures import build_network
+from siamfcpp_ros.network.light import LightSiamFCpp
 from siamfcpp_ros.network.quantize import quantized_search
 from siamfcpp_ros.network.rewrite import faster_search, simplified
 from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE, SiamFCpp
@@ -68,8 +69,9 @@ def export_model(
 ) -> Model:
     """With `int8_pairs`, a few hundred typical uint8 (template, search) crops, CPUs get an INT8 search graph."""
     check_unused(folder)
-    if int8_pairs is not None and (architecture != "mobilenet" or (network.search_size + 1) % network.stride):
-        raise UserError("INT8 needs the mobilenet architecture, and a search size of one less than a multiple of 16")
+    quantizable = isinstance(network, LightSiamFCpp) and (network.search_size + 1) % network.stride == 0
+    if int8_pairs is not None and not quantizable:
+        raise UserError("INT8 needs efficientnet or mobilenet, and a search size of one less than a multiple of 16")
     network = network.cpu().eval()
     crops = scene(TEMPLATE_SIZE, network.search_size)
     template, search = (torch.from_numpy(crop)[None] for crop in crops)

@@ -6,6 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+IMAGENET_MEAN = 123.675, 116.28, 103.53
+IMAGENET_DEVIATION = 58.395, 57.12, 57.375
+
 
 class ConvBlock(nn.Module):
     """Convolution, batch norm and ReLU, under the names that published checkpoints use."""

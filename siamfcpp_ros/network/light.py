@@ -1,4 +1,4 @@
-"""The shipped architecture: SiamFC++ on a MobileNet, with a head made for a coarse grid and scarce training data."""
+"""The shipped architectures: SiamFC++ on a light backbone, with a head made for a coarse grid and scarce data."""
 
 import math
 
@@ -7,8 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from siamfcpp_ros.network import palette
-from siamfcpp_ros.network.layers import ConvBlock, depthwise_correlation
-from siamfcpp_ros.network.mobilenet import MobileNet
+from siamfcpp_ros.network.layers import Backbone, ConvBlock, depthwise_correlation
 from siamfcpp_ros.network.siamfcpp import SiamFCpp
 
 WIDTH = 64
@@ -47,12 +46,12 @@ class LightSiamFCpp(SiamFCpp):
     stride = 16
     search_size = 255
 
-    def __init__(self) -> None:
+    def __init__(self, backbone: Backbone) -> None:
         super().__init__()
-        self.basemodel = MobileNet()
+        self.basemodel = backbone
         # Each holds both task-specific layers: the first half of the channels classifies, the second regresses.
-        self.template_tasks = ConvBlock.pointwise(MobileNet.channels, 2 * WIDTH, relu=False)
-        self.search_tasks = ConvBlock.pointwise(MobileNet.channels, 2 * WIDTH, relu=False)
+        self.template_tasks = ConvBlock.pointwise(backbone.channels, 2 * WIDTH, relu=False)
+        self.search_tasks = ConvBlock.pointwise(backbone.channels, 2 * WIDTH, relu=False)
         # Starting equal makes the correlation a similarity from the first step.
         self.search_tasks.load_state_dict(self.template_tasks.state_dict())
         self.palette = palette.Palette()

@@ -7,7 +7,7 @@ checkpoint, so that file loads as it is.
 import torch
 from torch import Tensor, nn
 
-from siamfcpp_ros.network.layers import Backbone, ConvBlock
+from siamfcpp_ros.network.layers import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone, ConvBlock
 
 
 class PlainBlock(nn.Module):
@@ -40,7 +40,7 @@ class MobileNet(Backbone):
     channels = 96 + 32
 
     def __init__(self) -> None:
-        super().__init__(mean=(123.675, 116.28, 103.53), deviation=(58.395, 57.12, 57.375))
+        super().__init__(IMAGENET_MEAN, IMAGENET_DEVIATION)
         self.conv_stem = nn.Conv2d(3, 32, 3, 2, 1, bias=False)
         self.bn1 = nn.BatchNorm2d(32)
         self.blocks = nn.ModuleList([

@@ -53,11 +53,11 @@ def quantized_search(content: bytes, feeds: Sequence[Feed]) -> bytes:
 
 def _integer_nodes(model: onnx.ModelProto) -> list[str]:
     """Convolutions and what lies between them. The comparison with the template and the outputs stay in floats."""
-    integer: set[str] = set()
+    integer = {each.name for each in model.graph.initializer}
     names = []
     for node in model.graph.node:
         is_inner_conv = node.op_type == "Conv" and "/out/" not in node.name
-        is_link = node.op_type in ("Relu", "Add", "Concat") and integer.issuperset(node.input)
+        is_link = node.op_type in ("Relu", "Clip", "Add", "Concat") and integer.issuperset(node.input)
         if is_inner_conv or is_link:
             integer.update(node.output)
             names.append(node.name)
@@ -111,7 +111,7 @@ def _regroup_stem(graph: Graph) -> tuple[str, np.ndarray]:
     wide[0, ..., 0:3] = wide[1, ..., 2:5] = weights
     regrouped = wide.reshape(2 * outputs, 3, 3, 2, GROUP).transpose(0, 4, 1, 2, 3).reshape(-1, 3 * GROUP, 3, 2)
     shifted_bias = np.tile(bias + weights.sum(axis=(2, 3)) @ (zero - mean), 2)
-    pairs = graph.add("Relu", graph.add("Conv", pixels, regrouped, shifted_bias, strides=[2, 1]))
+    pairs = graph.add(relu.op_type, graph.add("Conv", pixels, regrouped, shifted_bias, strides=[2, 1]), *relu.input[1:])
     single = graph.reshape(graph.add("Transpose", pairs, perm=[0, 2, 3, 1]), 1, (size + 1) // 2, -1, outputs)
     graph.add("Transpose", single, perm=[0, 3, 1, 2])
     graph.replace(relu)

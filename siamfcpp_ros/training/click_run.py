@@ -5,7 +5,7 @@ import pickle
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import cv2
 import numpy as np
@@ -14,20 +14,24 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.network.architectures import LIGHT_BACKBONES
 from siamfcpp_ros.network.click import ClickNetwork
 from siamfcpp_ros.training.click_objective import ClickLosses, click_losses
 from siamfcpp_ros.training.click_samples import ClickSampleMaker
 from siamfcpp_ros.training.datasets import Dataset
+from siamfcpp_ros.training.heads import with_heads
 from siamfcpp_ros.training.optimizers import make_optimizers, rate_factor
 from siamfcpp_ros.training.recipe import Recipe
 from siamfcpp_ros.training.run import CHECKPOINT, LOG, load_pretrained
 from siamfcpp_ros.training.sampler import Sampler
 
 IMAGE_CACHE_BYTES = 3 << 30
+BACKBONE: Literal["efficientnet"] = "efficientnet"
 FROZEN_STAGES = 4
 GRADIENT_NORM_LIMIT = 10
 SHARES = {
     "davis2016": 8, "mot15": 2, "duts_tr": 24, "voc2007": 22, "coco2017": 30, "hit_uav": 5, "nwpu_vhr10": 7, "rsod": 1,
+    "heads": 5,
 }  # fmt: skip
 CATEGORY_WEIGHTS = {
     "person": 2, "car": 4, "vehicle": 6, "ship": 4, "boat": 4, "truck": 3, "bus": 2, "bicycle": 2, "motorbike": 2,
@@ -43,27 +47,30 @@ class ClickRun:
         """Resume the run in `folder`, or begin one."""
         self._folder = folder
         self._names = [dataset.name for dataset in datasets]
-        self._sampler = Sampler(datasets, SHARES, CATEGORY_WEIGHTS, IMAGE_CACHE_BYTES)
+        self._sampler = Sampler(with_heads(datasets), SHARES, CATEGORY_WEIGHTS, IMAGE_CACHE_BYTES)
+        saved = _read_checkpoint(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else None
+        # The first release's checkpoints name no backbone.
+        self._backbone = saved.get("backbone", "mobilenet") if saved else BACKBONE
         self._recipe = Recipe(
-            architecture="mobilenet",
+            architecture=self._backbone,
             pretrained=pretrained,
             total_pairs=samples,
             batch_size=64,
             optimizer="muon",
-            learning_rate=0.004,
-            backbone_rate=0.4,
+            learning_rate=0.003,
+            backbone_rate=0.25,
             weight_decay=0.05,
             warm_up=0.01,
         )
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         torch.manual_seed(self._recipe.seed)
-        self.network = ClickNetwork()
+        self.network = ClickNetwork(LIGHT_BACKBONES[self._backbone]())
         self.network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         # The tracker's helpers need only `basemodel`, which both networks have.
         self._optimizers = make_optimizers(cast(Any, self.network), self._recipe)
         self.samples, self.seconds = 0, 0.0
-        if (folder / CHECKPOINT).exists():
-            self._resume()
+        if saved:
+            self._resume(saved)
         elif pretrained:
             load_pretrained(cast(Any, self.network), pretrained)
 
@@ -120,13 +127,12 @@ class ClickRun:
     def _parts(self) -> list[Any]:
         return [self.network, *self._optimizers]
 
-    def _resume(self) -> None:
+    def _resume(self, saved: dict[str, Any]) -> None:
         try:
-            saved = torch.load(self._folder / CHECKPOINT, map_location=self._device, weights_only=True)
             self.samples, self.seconds, names = saved["samples"], saved["seconds"], saved["datasets"]
             for part, state in zip(self._parts(), saved["states"], strict=True):
                 part.load_state_dict(state)
-        except (OSError, RuntimeError, EOFError, KeyError, pickle.UnpicklingError) as error:
+        except (RuntimeError, KeyError) as error:
             raise UserError(f"{self._folder / CHECKPOINT} is not a click run's checkpoint: {error!r}") from error
         if names != self._names:
             raise UserError(f"{self._folder} holds a run on other data ({', '.join(names)}): choose another folder")
@@ -135,11 +141,19 @@ class ClickRun:
         self._folder.mkdir(parents=True, exist_ok=True)
         position = {"samples": self.samples, "seconds": round(self.seconds, 3)}
         partial = self._folder / f"{CHECKPOINT}.partial"
-        torch.save({"datasets": self._names, "states": [p.state_dict() for p in self._parts()], **position}, partial)
+        states = [part.state_dict() for part in self._parts()]
+        torch.save({"backbone": self._backbone, "datasets": self._names, "states": states, **position}, partial)
         partial.replace(self._folder / CHECKPOINT)
         means = zip(ClickLosses._fields, torch.stack(recent).mean(dim=0).tolist(), strict=True)
         with (self._folder / LOG).open("a") as log:
             print(json.dumps(position | {name: round(value, 4) for name, value in means}), file=log)
+
+
+def _read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise UserError(f"{path} is not a click run's checkpoint: {error!r}") from error
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -45,7 +45,7 @@ class Stage(Strict):
 
 
 class Recipe(Strict):
-    architecture: Literal["mobilenet", "alexnet", "googlenet"]
+    architecture: Literal["efficientnet", "mobilenet", "alexnet", "googlenet"]
     search_size: SearchSize | None = None
     pretrained: str | None = None
     total_pairs: PositiveInt

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-IMAGENET_WEIGHTS = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
+IMAGENET_WEIGHTS = "timm/efficientnet_lite0.ra_in1k"
 
 
 @click.command("train-click")
