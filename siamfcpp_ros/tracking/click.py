@@ -19,6 +19,9 @@ from siamfcpp_ros.tracking.frame import Frame, as_frame
 SCALES = 12
 SMALLEST_VIEW = 24  # pixels across
 SMALLEST_BOX = 4
+# Between these ratios of height to width, a box goes from its full width to this share of it.
+UPRIGHT = 1.2, 1.8
+BODY_WIDTH = 0.88
 
 
 class ClickToBox:
@@ -34,17 +37,13 @@ class ClickToBox:
         x, y = min(x, frame.width - 1), min(y, frame.height - 1)
         steps = np.geomspace(SMALLEST_VIEW, max(math.sqrt(frame.width * frame.height), SMALLEST_VIEW), SCALES) / CROP
         looks = np.array([self._look(frame, x, y, step) for step in steps])
-        edges = _consensus(looks[:, :4], looks[:, 4])
+        edges = _without_limbs(_consensus(looks[:, :4], looks[:, 4]))
         left, top, right, bottom = (edges + np.tile((x + 0.5, y + 0.5), 2)).clip(0, (frame.width, frame.height) * 2)
         return Box(float(left), float(top), float(right - left), float(bottom - top))
 
     def _look(self, frame: Frame, x: float, y: float, step: float) -> np.ndarray:
         """The network's row for a crop with `step` frame pixels to a pixel, its box in frame pixels from the click."""
-        crop = _crop(frame, x, y, step)
-        seen = self._session.run(None, {"crop": crop[None, :CROP, :CROP].copy()})[0][0]
-        mirrored = self._session.run(None, {"crop": crop[None, :CROP, :0:-1].copy()})[0][0]
-        mirrored[[0, 2]] = -mirrored[[2, 0]]
-        row = (seen + mirrored) / 2
+        row = self._session.run(None, {"crop": _crop(frame, x, y, step)[None, :CROP, :CROP].copy()})[0][0]
         row[:4] *= step
         return row
 
@@ -59,6 +58,13 @@ def _consensus(boxes: np.ndarray, expected: np.ndarray) -> np.ndarray:
     trust = expected**2 + 1e-9
     winner = (overlaps @ trust).argmax()
     return np.average(np.hstack([near, far]), axis=0, weights=trust * overlaps[winner] ** 2)
+
+
+def _without_limbs(edges: np.ndarray) -> np.ndarray:
+    """An upright target is mostly a walker, whose box at mid-stride would bring much background into the template."""
+    left, top, right, bottom = edges
+    trim = (right - left) * (1 - np.interp((bottom - top) / (right - left), UPRIGHT, (1, BODY_WIDTH))) / 2
+    return np.array([min(left + trim, -SMALLEST_BOX / 2), top, max(right - trim, SMALLEST_BOX / 2), bottom])
 
 
 def _crop(frame: Frame, x: float, y: float, step: float) -> np.ndarray:
