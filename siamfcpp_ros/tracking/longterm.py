@@ -27,8 +27,10 @@ MOST_PASSES = 3
 GLIMPSE_SCORE = 0.15
 # Over a longer step the camera is measured before the search, since it may have moved far.
 LONGEST_CALM_SECONDS = 0.07
-# So it is after this fall in score: a jerk or a cut may have put a stranger in the target's place.
+# After this fall in score, or this change in the crop's mean colour, a jerk or a cut may have put a stranger in the
+# target's place.
 SUSPECT_FALL = 0.08
+SUSPECT_TINT = 8
 # How much of the difference between the first box and the network's idea of it is kept as the operator's style.
 STYLE_SHARE = 0.7
 STYLE_LIMITS = 0.7, 1.3
@@ -70,6 +72,7 @@ class LongTermFollower:
         self._in_sight = True  # seen or glimpsed in every frame since it was last seen
         self._calm = False  # the last frame showed the target clearly, and no look-alike is known
         self._score = self._evidence = self._record = 1.0
+        self._tint: tuple[float, ...] = ()  # of the latest search
         self._style = np.ones(2)
         for each in find_candidates(matcher.search(frame, self._box(), self.memory.first, self._fill), *self._image):
             if separation(each.centre, self._centre, self._size) < NEAR:
@@ -81,10 +84,15 @@ class LongTermFollower:
             return self._follow_with_camera(frame, elapsed, settings)
         # A target found just where its velocity put it shows that the camera did not jerk, which saves measuring it.
         expected = _clip(self._centre + self._motion.steady_step(elapsed, settings), 0, self._last_pixel)
+        tint = self._tint
         candidates = self._look(frame, settings, self._around(expected), self.memory.kernel, continuing=True)
         choice = choose(candidates, expected, self._size, self._lookalikes, settings)
-        as_before = choice is not None and choice.candidate.score >= self._score - SUSPECT_FALL
-        if not (choice and as_before and choice.is_clear(expected, self._size, settings)):
+        if not (
+            choice
+            and choice.is_clear(expected, self._size, settings)
+            and choice.candidate.score >= self._score - SUSPECT_FALL
+            and math.dist(tint, self._tint) < SUSPECT_TINT
+        ):
             return self._follow_with_camera(frame, elapsed, settings, Glance(expected, candidates))
         self._motion.infer_camera(choice.candidate.centre - self._centre, elapsed)
         if (missed := self._camera.rest(frame, self._motion.camera_step, elapsed)) is not None:
@@ -151,7 +159,8 @@ class LongTermFollower:
         """One network pass."""
         if self._camera.blank:
             return []
-        found = find_candidates(self._matcher.search(frame, around, kernel, self._fill), *self._image)
+        response = self._matcher.search(frame, around, kernel, self._fill)
+        found, self._tint = find_candidates(response, *self._image), response.tint
         trust = ELSEWHERE_TRUST if self._scene.elsewhere else 1
         found = [Candidate(each.centre, each.size * self._style, each.score * trust, each.quality) for each in found]
         # In sight, the target's colours change with the light. After a gap, they help to tell it from a stranger.

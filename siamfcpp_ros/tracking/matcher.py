@@ -6,6 +6,7 @@ Pixels are inclusive, as in the paper's code: a box's centre is x + (width - 1) 
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from siamfcpp_ros.engines.base import Engine
@@ -27,6 +28,7 @@ class Response:
     cells: np.ndarray  # (6, cells): score, quality, and x0, y0, x1, y1 in the crop
     origin: tuple[float, float]  # the crop's first pixel in the frame
     step: float  # the frame's pixels for one of the crop's
+    tint: tuple[float, ...] = ()  # the crop's mean colour
 
     def in_frame(self, x0: Number, y0: Number, x1: Number, y1: Number) -> tuple[np.ndarray, np.ndarray]:
         """The centre and size of a box in the crop, or of a row of them."""
@@ -71,9 +73,11 @@ class Matcher:
         """Look for an object of about the size of `around`, about its centre."""
         size = self._spec.search_size
         scale = self._spec.template_size / context_side(around.width, around.height)
-        cells = _finite(self._engine.search(_crop(frame, around.centre, size, scale, fill), kernel))
+        crop = _crop(frame, around.centre, size, scale, fill)
+        tint = tuple(cv2.mean(crop[::16]))
+        cells = _finite(self._engine.search(crop, kernel))
         x, y = around.centre
-        return Response(cells, (x - size // 2 / scale, y - size // 2 / scale), 1 / scale)
+        return Response(cells, (x - size // 2 / scale, y - size // 2 / scale), 1 / scale, tint)
 
     def ranking(self, response: Response, penalty: np.ndarray, settings: Settings) -> np.ndarray:
         """The paper's order of preference among cells. It stays high with no target, so it is no confidence."""
