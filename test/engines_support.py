@@ -16,6 +16,7 @@ from siamfcpp_ros.network.export import export_model, load_network
 
 # Each gives 3x3 cells or more, for a fraction of the usual cost.
 SMALL_SEARCH = {"alexnet": 191, "googlenet": 175}
+TRAINED = {"efficientnet": "default", "mobilenet": "fast"}
 
 
 def siamfcpp(*arguments):
@@ -50,13 +51,13 @@ def untrained(architecture):
 
 @functools.cache
 def _exported(base, architecture):
-    network = load_network(load_model()) if architecture == "mobilenet" else untrained(architecture)
+    network = load_network(load_model(TRAINED[architecture])) if architecture in TRAINED else untrained(architecture)
     return export_model(network, architecture, base / f"exported_{architecture}", {}, {})
 
 
 @pytest.fixture
 def exported(tmp_path_factory):
-    """A function from an architecture to a model that must not be changed. The light one has the shipped weights."""
+    """A function from an architecture to a model that must not be changed. The light ones have shipped weights."""
     return functools.partial(_exported, tmp_path_factory.getbasetemp())
 
 

@@ -95,7 +95,7 @@ def test_bad_input_is_explained(tmp_path):
     cv2.imwrite(str(tmp_path / "0.png"), Footage().picture(0))
     assert "go together" in siamfcpp("bench", tmp_path).output
     assert "needs at least 7 frames" in siamfcpp("bench", tmp_path, "--box", "9,9,50,50").output
-    assert "four finite numbers" in siamfcpp("bench", tmp_path, "--box", "9,9,50").output
+    assert "expected X,Y,W,H" in siamfcpp("bench", tmp_path, "--box", "9,9,50").output
     (tmp_path / "vit.onnx").write_text("not weights")
     lines = siamfcpp("bench", "--frames", 10, "--peers", tmp_path, "--no-formats").stdout
     assert "must hold one file like *nano*backbone*.onnx" in lines and "not run: OpenCV" in lines

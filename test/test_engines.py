@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from engines_support import copied, exported, light, siamfcpp, two_kernels  # noqa: F401
+from engines_support import TRAINED, copied, exported, light, siamfcpp, two_kernels  # noqa: F401
 
 from siamfcpp_ros.engines import selection
 from siamfcpp_ros.engines.onnx_runtime import open_session
@@ -113,10 +113,11 @@ def test_regrouping_the_first_layer_changes_only_the_padding_by_a_rounding(light
     np.testing.assert_allclose(cells[:2], reference.cells[:2], atol=0.01)
 
 
-def test_an_int8_model_with_a_smaller_crop_follows_its_float_original(light, tmp_path):
-    network = load_network(light)
+@pytest.mark.parametrize("architecture", TRAINED)
+def test_an_int8_model_with_a_smaller_crop_follows_its_float_original(architecture, exported, tmp_path):
+    network = load_network(exported(architecture))
     network.search_size = 191
-    original = export_model(network, "mobilenet", tmp_path / "float", {}, {})
+    original = export_model(network, architecture, tmp_path / "float", {}, {})
     tracker, pairs = Tracker(original.folder, plain=True), []
     embed, search = tracker.engine.embed, tracker.engine.search
     tracker.engine.embed = lambda template: pairs.append([template]) or embed(template)
@@ -130,7 +131,7 @@ def test_an_int8_model_with_a_smaller_crop_follows_its_float_original(light, tmp
     boxes = [step(tracker, index) for index in range(0, 140, 7)]
     reference = Reference.of(original)
     calibration = [*pairs[:12], (reference.template, reference.search)]
-    quantized = Tracker(export_model(network, "mobilenet", tmp_path / "int8", {}, {}, calibration).folder, plain=True)
+    quantized = Tracker(export_model(network, architecture, tmp_path / "int8", {}, {}, calibration).folder, plain=True)
     assert quantized.engine.precision == "INT8"
     assert np.abs(np.array([step(quantized, index) for index in range(84, 140, 7)]) - boxes[12:]).mean() < 1.5
     weights = onnx.load_from_string(quantized.engine.model.read(INT8_SEARCH_GRAPH)).graph.initializer

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from engines_support import exported, untrained  # noqa: F401
+from engines_support import TRAINED, exported, untrained  # noqa: F401
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from torch.nn import functional
@@ -69,7 +69,7 @@ def half_share(graph):
 def test_fp16_graphs_match_torch(architecture, exported):
     model = exported(architecture)
     graphs = converted(model)
-    engine = Evaluated(graphs, operators=()) if architecture == "mobilenet" else Evaluated(graphs)
+    engine = Evaluated(graphs, operators=()) if architecture in TRAINED else Evaluated(graphs)
     deviation = Reference.of(model).deviation(engine)
     assert deviation.score > 1e-6, "FP16 rounds more than that"
     assert deviation.within(LIMITS["FP16"])

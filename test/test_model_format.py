@@ -35,7 +35,7 @@ def edit(folder, path, value):
         *(("spec.search_size", value, "search_size is") for value in ("255", 255.0, 0, -255, 10**9, True, None)),
         ("spec.search_size", 271, "search has shape"),
         ("spec.template_size", 111, "template has shape"),
-        ("spec.cells", 12, "cells has shape"),
+        ("spec.cells", 9, "cells has shape"),
         ("spec.stride", 64, "do not fit"),
         *(("spec.kernel_shape", value, "kernel_shape is") for value in ("1,129,8,8", [1, 129], [1, 129, 8, -8])),
         ("spec.kernel_shape", [1, 129, 4, 16], "kernel has shape"),

@@ -118,7 +118,7 @@ def test_two_processes_share_a_run_across_a_change_of_stage(tmp_path, data):
     assert recipe["pretrained"] == "backbone.safetensors"
 
 
-@pytest.mark.parametrize(("name", "frozen"), [("alexnet", 3), ("googlenet", 2), ("default", 4)])
+@pytest.mark.parametrize(("name", "frozen"), [("alexnet", 3), ("googlenet", 2), ("default", 3), ("fast", 4)])
 def test_each_recipe_trains_only_the_stages_that_it_unfreezes(tmp_path, data, name, frozen):
     recipe = load_recipe(name)
     weights, pretrained = random_weights(tmp_path, recipe.architecture)
