@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from siamfcpp_ros.network.layers import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone, ConvBlock
+from siamfcpp_ros.network.wide_depthwise import WideDepthwise
 
 EXPANSION = 6
 
@@ -31,7 +32,11 @@ class InvertedResidual(nn.Module):
         hidden = EXPANSION * inputs
         self.conv_pw = nn.Conv2d(inputs, hidden, 1, bias=False)
         self.bn1 = nn.BatchNorm2d(hidden)
-        self.conv_dw = nn.Conv2d(hidden, hidden, kernel, stride, kernel // 2, groups=hidden, bias=False)
+        self.conv_dw = (
+            WideDepthwise(hidden)
+            if (kernel, stride) == (5, 1)
+            else nn.Conv2d(hidden, hidden, kernel, stride, kernel // 2, groups=hidden, bias=False)
+        )
         self.bn2 = nn.BatchNorm2d(hidden)
         self.conv_pwl = nn.Conv2d(hidden, outputs, 1, bias=False)
         self.bn3 = nn.BatchNorm2d(outputs)
