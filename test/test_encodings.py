@@ -51,8 +51,8 @@ def test_samples_match_the_converted_frame(picture, encoding, padding, big_endia
     frame = decode_raw(*encode(picture, encoding, padding, big_endian))
     assert np.array_equal(frame.bgr(), decode_raw(*encode(picture, encoding)).bgr())
     yuv = encoding[0] in "uyn"  # OpenCV repeats their colour in blocks, where a sample interpolates it
-    whole, random = BgrFrame(picture if yuv else frame.bgr()), np.random.default_rng(1)
-    for step in (0.3, 1, 1.4, 1.6, 2.7, 3.6):
+    whole, random = BgrFrame(picture if yuv else frame.bgr()).exact(), np.random.default_rng(1)
+    for step in (0.3, 1, 1.25, 1.4, 1.6, 2.7, 3.6):
         size = tuple(random.integers(40, 48, 2).tolist())
         left, top = random.uniform(3, 8, 2)
         sample = frame.sample(left, top, step, size, FILL)
@@ -61,7 +61,7 @@ def test_samples_match_the_converted_frame(picture, encoding, padding, big_endia
             (x, y): difference(sample, whole.sample(left + x, top + y, step, size, FILL)).mean()
             for x, y in [(0, 0), (0.6, 0), (-0.6, 0), (0, 0.6), (0, -0.6)]
         }
-        assert errors[0, 0] < (1.5 if step < 1.5 and not yuv else 2 + 1.7 * step), step
+        assert errors[0, 0] < (1.5 if step < 1.3 and not yuv else 2 + 1.7 * step), step
         assert min(errors, key=errors.get) == (0, 0), step
 
 

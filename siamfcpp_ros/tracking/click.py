@@ -71,5 +71,5 @@ def _crop(frame: Frame, x: float, y: float, step: float) -> np.ndarray:
     """A square with the click at its middle pixel. A wide view is sampled finer and averaged, against aliasing."""
     side, fineness = 2 * CLICK + 1, 2 if step > 1.5 else 1
     reach = (side * fineness - 1) / 2 * step / fineness
-    fine = frame.sample(x - reach, y - reach, step / fineness, (side * fineness,) * 2, (OUTSIDE,) * 3)
+    fine = frame.exact().sample(x - reach, y - reach, step / fineness, (side * fineness,) * 2, (OUTSIDE,) * 3)
     return cv2.resize(fine, (side, side), interpolation=cv2.INTER_AREA)

@@ -92,6 +92,6 @@ def _crop(frame: Frame, centre: tuple[float, float], size: int, scale: float, fi
 
 
 def _finite(output: np.ndarray) -> np.ndarray:
-    if not np.isfinite(output).all():
+    if not math.isfinite(cv2.sumElems(output.ravel())[0]):
         raise EngineFault("the engine returned numbers that are not finite")
     return output

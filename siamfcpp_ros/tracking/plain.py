@@ -16,11 +16,11 @@ class PlainFollower:
         self._box = box
         blue, green, red = frame.bgr().mean(axis=(0, 1)).astype(int).tolist()
         self._fill: Colour = blue, green, red
-        self._kernel = matcher.embed(frame, box, self._fill)
+        self._kernel = matcher.embed(frame.exact(), box, self._fill)
 
     def follow(self, frame: Frame, elapsed: float, settings: Settings) -> Estimate:
         last = self._box
-        response = self._matcher.search(frame, last, self._kernel, self._fill)
+        response = self._matcher.search(frame.exact(), last, self._kernel, self._fill)
         centres, sizes = response.in_frame(*response.cells[2:])
         penalty = shape_penalty(sizes, last, settings.penalty_k)
         best = int(self._matcher.ranking(response, penalty, settings).argmax())

@@ -1,40 +1,14 @@
 """Frames that stay in the camera's own layout. A sample warps that layout, and converts only the result."""
 
 import functools
-import math
-from abc import abstractmethod
 
 import cv2
 import numpy as np
 
-from siamfcpp_ros.tracking.frame import Colour, Frame
+from siamfcpp_ros.tracking.frame import RawFrame
+from siamfcpp_ros.tracking.warps import WIDEST_BLENDED_STEP, Size, pick, span, warp
 
-Size = tuple[int, int]
-
-# Past this step, a layout that cannot be interpolated as it stands is no longer converted over the area sampled.
-WIDEST_CONVERTED_STEP = 1.5
-# Past this one, a sample takes the nearest pixel. That is within a sixth of its own, and halves the memory read,
-# which is what makes a large frame slow.
-WIDEST_INTERPOLATED_STEP = 3
 NARROWEST_STRETCH = 64  # counts; a flat scene's noise is not blown up to black and white
-
-
-class RawFrame(Frame):
-    def sample(self, left: float, top: float, step: float, size: Size, fill: Colour) -> np.ndarray:
-        columns, rows = _inside(left, step, size[0], self.width), _inside(top, step, size[1], self.height)
-        inner = len(columns), len(rows)
-        if not columns or not rows:
-            return np.full((size[1], size[0], 3), fill, np.uint8)
-        made = max(inner[0], 2), max(inner[1], 2)  # OpenCV 4.5 fails to convert a single pixel
-        picture = self._sample(left + step * columns.start, top + step * rows.start, step, made)[: inner[1], : inner[0]]
-        if inner == size:
-            return np.ascontiguousarray(picture)
-        margins = rows.start, size[1] - rows.stop, columns.start, size[0] - columns.stop
-        return cv2.copyMakeBorder(picture, *margins, cv2.BORDER_CONSTANT, value=fill)
-
-    @abstractmethod
-    def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        """As `sample`, but with the frame's edge repeated outside it. The result may be larger than `size`."""
 
 
 class PackedFrame(RawFrame):
@@ -45,7 +19,7 @@ class PackedFrame(RawFrame):
         self.height, self.width = pixels.shape[:2]
 
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        return cv2.cvtColor(_warp(self._pixels, left, top, step, step, size), self._code)
+        return cv2.cvtColor(warp(self._pixels, left, top, step, step, size), self._code)
 
     def bgr(self) -> np.ndarray:
         return cv2.cvtColor(self._pixels, self._code)
@@ -58,11 +32,7 @@ class Mono16Frame(RawFrame):
         self._stretch = Stretch(pixels)
 
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        pixels = self._pixels
-        if not pixels.dtype.isnative and step <= WIDEST_CONVERTED_STEP:
-            area, left, top = _area(pixels, left, top, step, size)
-            pixels = area.astype(np.uint16)
-        counts = _warp(pixels, left, top, step, step, size)
+        counts = warp(self._pixels, left, top, step, step, size)
         return cv2.cvtColor(self._stretch(counts), cv2.COLOR_GRAY2BGR)
 
     def bgr(self) -> np.ndarray:
@@ -80,7 +50,7 @@ class Yuv422Frame(RawFrame):
         width, height = _even(size)
         luma = _warp_alternate(self._pixels.reshape(self.height, -1), self._luma, left, top, step, (width, height))
         pairs = self._pixels.reshape(self.height, self.width // 2, 4)
-        pairs = _warp(pairs, (left + step / 2 - 0.5) / 2, top + step / 2, step, 2 * step, (width // 2, height // 2))
+        pairs = warp(pairs, (left + step / 2 - 0.5) / 2, top + step / 2, step, 2 * step, (width // 2, height // 2))
         chroma = cv2.extractChannel(pairs.reshape(height // 2, width, 2), 1 - self._luma).reshape(height // 2, -1, 2)
         return cv2.cvtColorTwoPlane(luma, chroma, cv2.COLOR_YUV2BGR_NV12)
 
@@ -97,10 +67,10 @@ class Yuv420Frame(RawFrame):
 
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
         width, height = _even(size)
-        luma = _warp(self._planes[: self.height], left, top, step, step, (width, height))
+        luma = warp(self._planes[: self.height], left, top, step, step, (width, height))
         chroma = self._planes[self.height :].reshape(self.height // 2, self.width // 2, 2)
         shift = step / 2 - 0.5  # colour sits in the middle of 2x2 pixels, both in the frame and in the sample
-        chroma = _warp(chroma, (left + shift) / 2, (top + shift) / 2, step, step, (width // 2, height // 2))
+        chroma = warp(chroma, (left + shift) / 2, (top + shift) / 2, step, step, (width // 2, height // 2))
         return cv2.cvtColorTwoPlane(luma, chroma, self._code)
 
     def bgr(self) -> np.ndarray:
@@ -118,20 +88,14 @@ class BayerFrame(RawFrame):
         self._to_bytes = Stretch(mosaic) if mosaic.itemsize == 2 else np.asarray
 
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        if step <= WIDEST_CONVERTED_STEP:
-            area, x, y = _area(self._mosaic, left, top, step, size)
-            return _warp(cv2.cvtColor(self._to_bytes(area), self._code), x, y, step, step, size)
+        if step <= WIDEST_BLENDED_STEP:
+            columns, rows = span(left, step, size[0], self.width), span(top, step, size[1], self.height)
+            area = cv2.cvtColor(self._to_bytes(self._mosaic[rows, columns]), self._code)
+            return warp(area, left - columns.start, top - rows.start, step, step, size)
         # From here on, one pixel of each colour from each 2x2 cell holds all the detail that can show.
         cells = [divmod(self._pattern.index(colour), 2) for colour in "bgr"]
-        if self._mosaic.itemsize == 1 and step <= WIDEST_INTERPOLATED_STEP:
-            return cv2.merge(
-                [
-                    _warp_alternate(self._mosaic[y::2], x, (left - x) / 2, (top - y) / 2, step / 2, size)
-                    for y, x in cells
-                ]
-            )
         halves = [
-            _pick(_pairs(self._mosaic[y::2]), (left - 0.5) / 2, (top - 0.5) / 2, step / 2, step / 2, size)
+            pick(_pairs(self._mosaic[y::2]), (left - 0.5) / 2, (top - 0.5) / 2, step / 2, step / 2, size)
             for y in (0, 1)
         ]
         halves = [self._to_bytes(half.view(self._mosaic.dtype)).reshape(size[1], size[0], 2) for half in halves]
@@ -168,24 +132,10 @@ class Stretch:
         return cv2.addWeighted(counts, gain, counts, 0, -low * gain, dtype=cv2.CV_8U)
 
 
-def _warp(pixels: np.ndarray, left: float, top: float, step_x: float, step_y: float, size: Size) -> np.ndarray:
-    """Bilinear, except at a wide step, and for numbers in the other byte order."""
-    if step_x > WIDEST_INTERPOLATED_STEP or not pixels.dtype.isnative:
-        return _pick(pixels, left, top, step_x, step_y, size)
-    to_frame, flags = np.array([[step_x, 0, left], [0, step_y, top]], float), cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-    return cv2.warpAffine(pixels, to_frame, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-
-
-def _pick(pixels: np.ndarray, left: float, top: float, step_x: float, step_y: float, size: Size) -> np.ndarray:
-    to_frame, flags = np.array([[step_x, 0, left], [0, step_y, top]], float), cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
-    native = pixels.view(pixels.dtype.newbyteorder("="))
-    return cv2.warpAffine(native, to_frame, size, flags=flags, borderMode=cv2.BORDER_REPLICATE).view(pixels.dtype)
-
-
 def _warp_alternate(rows: np.ndarray, first: int, left: float, top: float, step: float, size: Size) -> np.ndarray:
     """Warp the bytes `rows[:, first::2]`, as the upper halves of pairs. The lower halves add less than one level."""
     skipped = 1 - first
-    pairs = _warp(_pairs(rows[:, skipped:]), left - skipped, top, step, step, size)
+    pairs = warp(_pairs(rows[:, skipped:]), left - skipped, top, step, step, size)
     return cv2.convertScaleAbs(pairs, alpha=1 / 256, beta=-0.5)
 
 
@@ -193,17 +143,6 @@ def _pairs(rows: np.ndarray) -> np.ndarray:
     """Each two neighbours as one number. OpenCV copies a view of every other one, and is slow on two channels."""
     row = rows[0, : rows.shape[1] // 2 * 2].view("<u2" if rows.itemsize == 1 else "<i4")
     return np.lib.stride_tricks.as_strided(row, (len(rows), len(row)), (rows.strides[0], row.itemsize))
-
-
-def _inside(start: float, step: float, count: int, side: int) -> range:
-    """Which of `count` points lie on a frame of `side` pixels."""
-    return range(max(math.ceil((-0.5 - start) / step), 0), min(math.floor((side - 0.5 - start) / step) + 1, count))
-
-
-def _area(pixels: np.ndarray, left: float, top: float, step: float, size: Size) -> tuple[np.ndarray, float, float]:
-    """The part that a sample reads, with a margin and an even corner; and `left` and `top` within it."""
-    x, y = (max(int(start) - 3, 0) // 2 * 2 for start in (left, top))
-    return pixels[y : int(top + step * size[1]) + 5, x : int(left + step * size[0]) + 5], left - x, top - y
 
 
 def _even(size: Size) -> Size:

@@ -53,6 +53,9 @@ class TimedFrame(Frame):
     def bgr(self) -> np.ndarray:
         return self._watch.time(self._frame.bgr)
 
+    def exact(self) -> Frame:
+        return TimedFrame(self._frame.exact(), self._watch)
+
 
 class TimedTracker:
     """A tracker like `like`, on the same engine unless another is given."""
