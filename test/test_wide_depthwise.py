@@ -1,8 +1,7 @@
 import pytest
+import torch
 
-torch = pytest.importorskip("torch")
-
-from siamfcpp_ros.network.wide_depthwise import WideDepthwise  # noqa: E402
+from siamfcpp_ros.network.wide_depthwise import WideDepthwise
 
 
 @pytest.mark.parametrize("shape", [(2, 6, 8, 8), (1, 6, 3, 11)])

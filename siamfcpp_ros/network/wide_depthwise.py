@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 
 class WideDepthwise(nn.Conv2d):
@@ -34,6 +35,6 @@ class _ByCorners(torch.autograd.Function):
         padded, of_weight = functional.pad(x, (2, 2, 2, 2)), torch.empty_like(weight)
         for top, left in itertools.product((0, 2), repeat=2):
             window = padded[..., top : top + height + 2, left : left + width + 2]
-            corner = nn.grad.conv2d_weight(window, (channels, 1, 3, 3), gradient, groups=channels)
+            corner = conv2d_weight(window, (channels, 1, 3, 3), gradient, groups=channels)
             of_weight[..., top : top + 3, left : left + 3] = corner
         return functional.conv2d(gradient, weight.flip(2, 3), padding=2, groups=channels), of_weight
