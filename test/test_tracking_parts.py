@@ -58,10 +58,10 @@ def test_a_look_alike_that_walks_up_to_the_target_is_not_taken_for_it(penalty, f
 @pytest.mark.parametrize(
     ("rivals", "wins"),
     [
-        ([at(130, 0.9)] * 3, True),
-        ([at(130, 0.6)] * 3, False),  # too small a lead
-        ([at(130, 0.9), at(130, 0.9), at(130, 0.3), at(130, 0.9)], False),
-        ([at(130, 0.9), at(70, 0.9), at(130, 0.9)], False),  # not the same one
+        ([at(125, 0.9)] * 3, True),
+        ([at(125, 0.6)] * 3, False),  # too small a lead
+        ([at(125, 0.9), at(125, 0.9), at(125, 0.3), at(125, 0.9)], False),
+        ([at(125, 0.9), at(75, 0.9), at(125, 0.9)], False),  # not the same one
         ([at(104, 0.9)] * 3, False),  # the target itself
     ],
 )
@@ -69,6 +69,16 @@ def test_a_rival_takes_over_only_by_leading_three_times_running(rivals, wins):
     appeal, target = Appeal(), at(100, 0.5)
     winners = [appeal.hear(target, [rival, target], lambda box: 1, 0.2) for rival in rivals]
     assert [each is not None for each in winners] == [False] * (len(rivals) - 1) + [wins]
+
+
+@pytest.mark.parametrize(("seconds_since_break", "wins"), [(None, False), (2, True), (20, False)])
+def test_a_far_rival_takes_over_only_after_a_break_in_the_track(seconds_since_break, wins):
+    appeal, target, rival = Appeal(), at(100, 0.5), at(145, 0.9)
+    if seconds_since_break:
+        appeal.note_break()
+    assert appeal.is_due([rival], seconds_since_break or PERIOD)
+    winners = [appeal.hear(target, [rival, target], lambda box: 1, 0.2) for _ in range(3)]
+    assert (winners[-1] is rival) == wins
 
 
 def test_an_appeal_costs_a_pass_only_now_and_then_and_with_a_rival_in_sight():

@@ -1,5 +1,6 @@
 """Undoes a swap. After one, the running template learns the stranger, so only the first template can tell."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -15,11 +16,15 @@ HEARD_SCORE = 0.4
 WINNING_SCORE = 0.6
 SAME_PLACE = 0.45  # in target sizes
 LARGEST_MOVE = 1.5
+# An unbroken track can only have slid from the target to a neighbour. After a gap or a jump, it may be anywhere.
+NEIGHBOUR = 1.5
+OPEN_SECONDS = 10
 
 
 class Appeal:
     def __init__(self) -> None:
         self._wait = 0.0
+        self._open = 0.0  # seconds for which a far rival is still heard
         self._wins = 0
         self._offset = np.zeros(2)  # from the target to the rival that is winning
 
@@ -27,9 +32,13 @@ class Appeal:
     def pending(self) -> bool:
         return self._wins > 0
 
+    def note_break(self) -> None:
+        self._open = OPEN_SECONDS
+
     def is_due(self, others: list[Candidate], elapsed: float) -> bool:
         """A hearing costs a network pass, so it needs a rival in sight."""
         self._wait -= elapsed
+        self._open -= elapsed
         return self._wait <= 0 and (self.pending or any(each.score >= HEARD_SCORE for each in others))
 
     def hear(
@@ -37,9 +46,10 @@ class Appeal:
     ) -> Candidate | None:
         """`found` and `likeness` are by the first template and colours. Returns a rival once it has won."""
         self._wait = HEARING_SECONDS
-        apart = [separation(each.centre, target.centre, target.size) >= SAME_PLACE for each in found]
-        own = max((each.score for each, away in zip(found, apart, strict=True) if not away), default=0)
-        rivals = [each for each, away in zip(found, apart, strict=True) if away and each.score >= WINNING_SCORE]
+        placed = [(each, separation(each.centre, target.centre, target.size)) for each in found]
+        own = max((each.score for each, away in placed if away < SAME_PLACE), default=0)
+        reach = math.inf if self.pending or self._open > 0 else NEIGHBOUR
+        rivals = [each for each, away in placed if SAME_PLACE <= away < reach and each.score >= WINNING_SCORE]
         merits = [each.score + likeness(each.box) for each in rivals]
         if not rivals or max(merits) < own + likeness(target.box) + least_lead:
             self._wins = 0

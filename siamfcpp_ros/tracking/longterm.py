@@ -128,6 +128,8 @@ class LongTermFollower:
         self._lookalikes.observe(others, seen.candidate if seen else None, self._size, elapsed)
         clear = seen is not None and unbroken and seen.is_clear(expected, self._size, settings)
         self._calm = clear and not (self._lookalikes or self._appeal.pending)
+        if not (seen and unbroken and seen.is_near(expected, self._size)):
+            self._appeal.note_break()
         if seen:
             if unbroken:
                 self._motion.seen(seen.candidate.centre - last, elapsed)
