@@ -25,7 +25,7 @@ class Settings:
     recent_template: float = _setting(
         0.75, 0, 1, "The running template's share beside the first. Higher adapts, and drifts."
     )
-    resize_rate: float = _setting(0.45, 0, 1, "Higher lets the box's size follow faster, with more jitter.")
+    resize_rate: float = _setting(0.65, 0, 1, "Higher lets the box's size follow faster, with more jitter.")
     size_anchor: float = _setting(0.12, 0, 1, "Higher holds the box nearer its first size, against swelling.")
     distance_penalty: float = _setting(1, 0, 10, "Higher distrusts a candidate far from the prediction more.")
     shape_penalty: float = _setting(0.4, 0, 10, "Higher distrusts a sudden change of size or shape more.")
