@@ -18,10 +18,18 @@ from siamfcpp_ros.evaluation.metrics import overlaps, present, success_curve
 from siamfcpp_ros.evaluation.running import track_clip
 from siamfcpp_ros.evaluation.sequence import Clip
 from siamfcpp_ros.tracking.click import ClickToBox
+from siamfcpp_ros.tracking.estimate import Box
+from siamfcpp_ros.tracking.frame import Frame
 from siamfcpp_ros.tracking.tracker import Tracker
 
 MIDDLE = 0.3  # clicks are uniform over this much of the true box's width and height
+TRACKED_CLICKS = 5  # on each first frame: after one, a single early loss decides the result
 FIXED_SIDES = range(16, 200, 4)
+
+
+def point_in(truth: np.ndarray, frame: Frame, rng: np.random.Generator) -> np.ndarray:
+    point = truth[:2] + truth[2:] * (0.5 + MIDDLE * rng.uniform(-0.5, 0.5, 2))
+    return point.clip(0, (frame.width, frame.height))
 
 
 def clicked(clicks: ClickToBox, clip: Clip, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -32,12 +40,16 @@ def clicked(clicks: ClickToBox, clip: Clip, count: int, rng: np.random.Generator
     for index, (_, frame) in enumerate(clip.open()):
         if index in chosen:
             truth = clip.truth[index]
-            point = truth[:2] + truth[2:] * (0.5 + MIDDLE * rng.uniform(-0.5, 0.5, 2))
-            point = point.clip(0, (frame.width, frame.height))
+            point = point_in(truth, frame, rng)
             start = time.process_time()
             box = clicks.box(frame, *point)
             rows.append([*truth, *box, *point, time.process_time() - start])
     return np.array(rows)
+
+
+def first_box(clicks: ClickToBox, clip: Clip, rng: np.random.Generator) -> Box:
+    _, frame = next(iter(clip.open()))
+    return clicks.box(frame, *point_in(clip.truth[0], frame, rng))
 
 
 def squares(points: np.ndarray, side: int) -> np.ndarray:
@@ -72,8 +84,11 @@ def main(
         side = report(path.name, np.vstack(by_clip))
         if track:
             first, tracker = np.array([rows[0] for rows in by_clip]), make_tracker()
-            starts = {"true box": first[:, :4], "click": first[:, 4:8], "square": squares(first[:, 8:10], side)}
+            starts = {"true box": first[:, :4], "square": squares(first[:, 8:10], side)}
             print("  AUC from the", ", ".join(f"{k} {mean_auc(tracker, clips, v):.3f}" for k, v in starts.items()))
+            tries = [np.array([first_box(clicks, clip, rng) for clip in clips]) for _ in range(TRACKED_CLICKS)]
+            scores = [mean_auc(tracker, clips, boxes) for boxes in tries]
+            print(f"  AUC from a click {np.mean(scores):.3f}, from {min(scores):.3f} to {max(scores):.3f}")
     if len(datasets) > 1:
         report("all", np.vstack(everything))
 

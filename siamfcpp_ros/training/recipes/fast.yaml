@@ -32,4 +32,3 @@ pairs:
   neighbours: 0.7
   shadows: 0.35
   occluded: 0.2
-tracking: {resize_rate: 0.45}
