@@ -11,9 +11,9 @@ from siamfcpp_ros.evaluation.reliability import Claims, collect_claims
 
 # Floors for AUC, not aims: another processor's rounding can lose a sequence, and that costs a mean 0.03.
 FLOORS = {
-    "default": {"aerial": 0.54, "ground": 0.61},
+    "default": {"aerial": 0.60, "ground": 0.64},
     "fast": {"aerial": 0.52, "ground": 0.61},
-    "plain": {"aerial": 0.50, "ground": 0.58},
+    "plain": {"aerial": 0.50, "ground": 0.63},
 }
 
 

@@ -21,7 +21,7 @@ SMALLEST_VIEW = 24  # pixels across
 SMALLEST_BOX = 4
 # Between these ratios of height to width, a box goes from its full width to this share of it.
 UPRIGHT = 1.2, 1.8
-BODY_WIDTH = 0.88
+BODY_WIDTH = 0.8
 
 
 class ClickToBox:
