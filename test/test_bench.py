@@ -49,6 +49,9 @@ def test_each_stage_gets_its_own_time():
             engine.now += 0.002
             return super().sample(*arguments)
 
+        def exact(self):
+            return self
+
     def decode():
         engine.now += 0.001
         return SlowFrame(np.zeros((100, 100, 3), np.uint8))
