@@ -7,6 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 
+from siamfcpp_ros.evaluation.metrics import overlaps
+
 
 class Screen:
     """With no window manager, a window's place is wherever it asked to be."""
@@ -35,6 +37,12 @@ def screen():
             yield Screen(f":{int(server.stdout.readline())}")
         finally:
             server.terminate()
+
+
+def assert_is_clicked_box(box, truth):
+    """A generated vehicle's true box holds its turned corners, which a click's box cuts."""
+    assert box.centre == pytest.approx(truth.centre, abs=5)
+    assert overlaps(np.array([box]), np.array([truth]))[0] > 0.6
 
 
 def read_cloud(cloud):

@@ -11,7 +11,7 @@ import pytest
 import rclpy
 import yaml
 from geometry_msgs.msg import Point, PointStamped
-from picking_support import read_cloud
+from picking_support import assert_is_clicked_box, read_cloud
 from ros_support import image_message, ros, stamp_ns  # noqa: F401
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header
@@ -246,4 +246,4 @@ def test_publish_point_starts_the_real_tracker_on_the_vehicle(ros):
     column, row = np.multiply(footage.box(0).centre, clouds[-1].width / 640).astype(int)
     clicks.publish(rviz_click(*read_cloud(clouds[-1])[0][row * clouds[-1].width + column]))
     track = ros.until(lambda: [each for each in tracks if each.state == Track.TRACKING], film, 0.1)[0]
-    assert (track.x, track.y, track.width, track.height) == pytest.approx(tuple(footage.box(0)), abs=15)
+    assert_is_clicked_box(Box(track.x, track.y, track.width, track.height), footage.box(0))

@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 import pytest
-from picking_support import screen  # noqa: F401
+from picking_support import assert_is_clicked_box, screen  # noqa: F401
 from ros_support import image_message, ros, stamp_ns  # noqa: F401
 from sensor_msgs.msg import Image
 
@@ -64,7 +64,7 @@ def test_a_click_is_the_vehicles_box_and_escape_closes(screen, window):
     footage = Footage()
     window.show(footage.picture(0))
     screen.click(*footage.box(0).centre)
-    assert window.pick(footage.picture(0)) == pytest.approx(tuple(footage.box(0)), abs=12)
+    assert_is_clicked_box(window.pick(footage.picture(0)), footage.box(0))
     screen.do("key", "Escape")
     assert window.pick(footage.picture(0)) is None
 
