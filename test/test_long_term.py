@@ -146,10 +146,10 @@ def test_black_frames_change_neither_the_size_nor_the_memory():
     flight = Flight()
     seen = flight.fly(range(1, 20))[-1]
     memory = flight.tracker._follower.memory
-    kernel, size = memory.kernel.copy(), memory.size.copy()
+    kernel, size = memory.kernel.copy(), [*memory.size]
     estimates = [flight.show(np.zeros((480, 640, 3), np.uint8)) for _ in range(300)]
     assert phases(estimates) == [State.COASTING, State.LOST]
-    assert np.array_equal(memory.kernel, kernel) and np.array_equal(memory.size, size)
+    assert np.array_equal(memory.kernel, kernel) and [*memory.size] == size
     again = flight.fly([19] * 30)[-1]
     assert again.state == State.TRACKING
     assert again.box[2:] == pytest.approx(seen.box[2:], rel=0.1)

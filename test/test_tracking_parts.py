@@ -14,13 +14,14 @@ from siamfcpp_ros.tracking.matcher import Response
 from siamfcpp_ros.tracking.motion import Motion
 from siamfcpp_ros.tracking.redetection import tile_centres
 from siamfcpp_ros.tracking.scene import Scene
+from siamfcpp_ros.tracking.vector import ZERO, Vector
 
-SIZE = np.array([20.0, 40.0])
+SIZE = Vector(20, 40)
 PERIOD = 1 / 30
 
 
 def at(x, score):
-    return Candidate(np.array([x, 100.0]), SIZE, score, 0.8)
+    return Candidate(Vector(x, 100), SIZE, score, 0.8)
 
 
 def test_tiles_cover_the_image_and_spread_outward():
@@ -28,7 +29,7 @@ def test_tiles_cover_the_image_and_spread_outward():
     for _ in range(50):
         image, spacing = rng.integers(50, 2000, 2), rng.uniform(60, 900)
         start = rng.random(2) * image
-        centres = tile_centres(start, spacing, *image)
+        centres = tile_centres(Vector(*start), spacing, *image)
         points = rng.random((100, 1, 2)) * image
         assert np.abs(points - centres).max(axis=2).min(axis=1).max() <= spacing / 2
         assert (np.diff(np.linalg.norm(centres - start, axis=1)) >= 0).all()
@@ -47,12 +48,12 @@ def test_cells_that_agree_become_one_candidate():
 def test_a_look_alike_that_walks_up_to_the_target_is_not_taken_for_it(penalty, followed):
     lookalikes, target = Lookalikes(), at(100, 0.8)
     for x in range(160, 119, -2):
-        lookalikes.advance(np.zeros(2), PERIOD)
+        lookalikes.advance(ZERO, PERIOD)
         lookalikes.observe([at(x, 0.7)], target, SIZE, PERIOD)
-    lookalikes.advance(np.zeros(2), PERIOD)
+    lookalikes.advance(ZERO, PERIOD)
     half_hidden = [at(118, 0.8), at(100, 0.45)]
     choice = choose(half_hidden, target.centre, SIZE, lookalikes, Settings(lookalike_penalty=penalty))
-    assert choice.candidate.centre[0] == followed
+    assert choice.candidate.centre.x == followed
 
 
 @pytest.mark.parametrize(
@@ -109,10 +110,10 @@ def test_only_a_jump_of_the_scene_counts_as_elsewhere_and_only_until_it_returns(
 def test_a_following_camera_predicts_no_move_until_it_jerks():
     motion, settings = Motion(shift_error=1), Settings()
     for _ in range(60):
-        step = motion.expected_step(np.array([-10.0, 0]), PERIOD, settings)
-        motion.seen(np.zeros(2), PERIOD)
-    assert step == pytest.approx([0, 0], abs=0.1)
-    assert motion.expected_step(np.array([-10.0, 50]), PERIOD, settings) == pytest.approx([0, 50], abs=0.1)
+        step = motion.expected_step(Vector(-10, 0), PERIOD, settings)
+        motion.seen(ZERO, PERIOD)
+    assert [*step] == pytest.approx([0, 0], abs=0.1)
+    assert [*motion.expected_step(Vector(-10, 50), PERIOD, settings)] == pytest.approx([0, 50], abs=0.1)
 
 
 def test_a_fitted_curve_gives_back_the_true_chances():

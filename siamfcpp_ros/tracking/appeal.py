@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from siamfcpp_ros.tracking.candidates import Candidate
 from siamfcpp_ros.tracking.estimate import Box
 from siamfcpp_ros.tracking.lookalikes import separation
+from siamfcpp_ros.tracking.vector import ZERO
 
 HEARING_SECONDS = 0.19
 HEARINGS_TO_WIN = 3
@@ -26,7 +25,7 @@ class Appeal:
         self._wait = 0.0
         self._open = 0.0  # seconds for which a far rival is still heard
         self._wins = 0
-        self._offset = np.zeros(2)  # from the target to the rival that is winning
+        self._offset = ZERO  # from the target to the rival that is winning
 
     @property
     def pending(self) -> bool:

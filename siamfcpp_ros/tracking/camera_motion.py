@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from siamfcpp_ros.tracking.frame import Colour, Frame
+from siamfcpp_ros.tracking.vector import ZERO, Vector
 
 THUMBNAIL_WIDTH = 96
 # Unrelated pictures of this size seldom give a correlation peak this high.
@@ -23,26 +24,26 @@ class CameraMotion:
         blue, green, red = thumbnail.mean(axis=(0, 1)).astype(int).tolist()
         self.mean_colour: Colour = blue, green, red
         self.blank = False  # the last frame showed nothing: a lens cap, or a dead video link
-        self._inferred, self._rested = np.zeros(2), 0.0  # pixels and seconds since the thumbnail
+        self._inferred, self._rested = ZERO, 0.0  # pixels and seconds since the thumbnail
         self._last = self._prepared(cv2.cvtColor(thumbnail, cv2.COLOR_BGR2GRAY))
 
-    def rest(self, frame: Frame, inferred: np.ndarray, elapsed: float) -> np.ndarray | None:
+    def rest(self, frame: Frame, inferred: Vector, elapsed: float) -> Vector | None:
         """Take an `inferred` shift on trust. Now and then, returns what such shifts missed, in pixels a second."""
         self._inferred = self._inferred + inferred
         self._rested = seconds = self._rested + elapsed
         missed = self.shift(frame) if seconds >= LONGEST_REST_SECONDS else None
         return None if missed is None else missed / seconds
 
-    def shift(self, frame: Frame) -> np.ndarray | None:
+    def shift(self, frame: Frame) -> Vector | None:
         """In pixels since the last frame, or None where the two do not line up (water, sky, a cut)."""
-        inferred, self._inferred, self._rested = self._inferred, np.zeros(2), 0
+        inferred, self._inferred, self._rested = self._inferred, ZERO, 0
         self.thumbnail = self._thumbnail(frame)
         grey = cv2.cvtColor(self.thumbnail, cv2.COLOR_BGR2GRAY)
         darkest, brightest, _, _ = cv2.minMaxLoc(grey)
         self.blank = brightest - darkest < BLANK_CONTRAST
         last, self._last = self._last, self._prepared(grey)
         shift, peak = cv2.phaseCorrelate(last, self._last)
-        return np.array(shift) * self._step - inferred if peak >= LEAST_PEAK and not self.blank else None
+        return Vector(*shift) * self._step - inferred if peak >= LEAST_PEAK and not self.blank else None
 
     def _thumbnail(self, frame: Frame) -> np.ndarray:
         left = (frame.width - 1 - self._step * (self._size[0] - 1)) / 2

@@ -6,6 +6,7 @@ import numpy as np
 
 from siamfcpp_ros.tracking.estimate import Box
 from siamfcpp_ros.tracking.matcher import Response
+from siamfcpp_ros.tracking.vector import Vector
 
 LEAST_SCORE = 0.1
 MOST_CANDIDATES = 4
@@ -15,8 +16,8 @@ VOTING_IOU = 0.6
 
 @dataclass(frozen=True)
 class Candidate:
-    centre: np.ndarray
-    size: np.ndarray
+    centre: Vector
+    size: Vector
     score: float
     quality: float
 
@@ -40,7 +41,7 @@ def find_candidates(response: Response, width: int, height: int) -> list[Candida
         share = strength / strength[best] * (iou > VOTING_IOU)
         votes = share * share * share
         centre, size = response.in_frame(*(cells[2:] @ votes / votes.sum()).tolist())
-        if 0 <= centre[0] < width and 0 <= centre[1] < height:
+        if 0 <= centre.x < width and 0 <= centre.y < height:
             found.append(Candidate(centre, size, *cells[:2, best].tolist()))
         strength[iou > SAME_OBJECT_IOU] = 0
     return found

@@ -3,12 +3,11 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from siamfcpp_ros.tracking.candidates import Candidate
 from siamfcpp_ros.tracking.lookalikes import LEAST_SCORE, Lookalikes, separation
 from siamfcpp_ros.tracking.matcher import context_side
 from siamfcpp_ros.tracking.settings import Settings
+from siamfcpp_ros.tracking.vector import Vector
 
 # In target sizes from the prediction.
 NEAR = 0.5
@@ -21,23 +20,23 @@ class Choice:
     rival: float  # the runner-up's plausibility
     alone: bool = False  # no other candidate scores as a look-alike would
 
-    def is_near(self, expected: np.ndarray, size: np.ndarray) -> bool:
+    def is_near(self, expected: Vector, size: Vector) -> bool:
         return separation(self.candidate.centre, expected, size) < NEAR
 
-    def is_clear(self, expected: np.ndarray, size: np.ndarray, settings: Settings) -> bool:
+    def is_clear(self, expected: Vector, size: Vector, settings: Settings) -> bool:
         """Alone, where it was expected, and good enough to be believed anywhere."""
         believed = self.plausibility >= max(settings.keep_score, settings.redetect_score)
         return believed and self.alone and self.is_near(expected, size)
 
 
 def choose(
-    candidates: list[Candidate], expected: np.ndarray, size: np.ndarray, lookalikes: Lookalikes, settings: Settings
+    candidates: list[Candidate], expected: Vector, size: Vector, lookalikes: Lookalikes, settings: Settings
 ) -> Choice | None:
-    side = context_side(*size.tolist())
+    side = context_side(*size)
 
     def plausibility(each: Candidate) -> float:
-        distance = math.hypot(*(each.centre - expected).tolist()) / side
-        reshaping = abs(math.log(each.size[0] / size[0])) + abs(math.log(each.size[1] / size[1]))
+        distance = math.hypot(*(each.centre - expected)) / side
+        reshaping = abs(math.log(each.size.x / size.x)) + abs(math.log(each.size.y / size.y))
         doubt = settings.distance_penalty * distance**2 + settings.shape_penalty * reshaping
         known = settings.lookalike_penalty * lookalikes.explains(each, expected, size)
         return each.score * math.exp(-doubt) * (1 - known)

@@ -20,6 +20,7 @@ from siamfcpp_ros.tracking.motion import Motion, blend_rate
 from siamfcpp_ros.tracking.redetection import Redetection
 from siamfcpp_ros.tracking.scene import Scene
 from siamfcpp_ros.tracking.settings import Settings
+from siamfcpp_ros.tracking.vector import Vector
 
 SMALLEST_SIDE = 8
 MOST_PASSES = 3
@@ -48,7 +49,7 @@ RECORD_SECONDS = 2
 class Glance(NamedTuple):
     """A search made before the camera's motion was measured."""
 
-    centre: np.ndarray
+    centre: Vector
     candidates: list[Candidate]
 
 
@@ -58,8 +59,8 @@ class LongTermFollower:
     def __init__(self, matcher: Matcher, frame: Frame, box: Box) -> None:
         self._matcher = matcher
         self._image = frame.width, frame.height
-        self._last_pixel = np.array(self._image, float) - 1
-        self._centre, self._size = np.array(box.centre), np.maximum(box[2:], SMALLEST_SIDE)
+        self._last_pixel = Vector(frame.width - 1, frame.height - 1)
+        self._centre, self._size = Vector(*box.centre), Vector(box.width, box.height).clipped(SMALLEST_SIDE, math.inf)
         self._camera = CameraMotion(frame)
         self._fill = self._camera.mean_colour
         self.memory = Memory(matcher, frame, self._box(), self._fill)
@@ -73,17 +74,17 @@ class LongTermFollower:
         self._calm = False  # the last frame showed the target clearly, and no look-alike is known
         self._score = self._evidence = self._record = 1.0
         self._tint: tuple[float, ...] = ()  # of the latest search
-        self._style = np.ones(2)
+        self._style = Vector(1, 1)
         for each in find_candidates(matcher.search(frame, self._box(), self.memory.first, self._fill), *self._image):
             if separation(each.centre, self._centre, self._size) < NEAR:
-                self._style = np.clip(self._size / each.size, *STYLE_LIMITS) ** STYLE_SHARE
+                self._style = (self._size / each.size).clipped(*STYLE_LIMITS) ** STYLE_SHARE
                 break
 
     def follow(self, frame: Frame, elapsed: float, settings: Settings) -> Estimate:
         if not (self._calm and elapsed <= LONGEST_CALM_SECONDS):
             return self._follow_with_camera(frame, elapsed, settings)
         # A target found just where its velocity put it shows that the camera did not jerk, which saves measuring it.
-        expected = _clip(self._centre + self._motion.steady_step(elapsed, settings), 0, self._last_pixel)
+        expected = (self._centre + self._motion.steady_step(elapsed, settings)).clipped(0, self._last_pixel)
         tint = self._tint
         candidates = self._look(frame, settings, self._around(expected), self.memory.kernel, continuing=True)
         choice = choose(candidates, expected, self._size, self._lookalikes, settings)
@@ -106,7 +107,7 @@ class LongTermFollower:
         shift = self._camera.shift(frame)
         self._scene.observe(self._camera.thumbnail, lined_up=shift is not None)
         last = self._centre
-        expected = _clip(last + self._motion.expected_step(shift, elapsed, settings), 0, self._last_pixel)
+        expected = (last + self._motion.expected_step(shift, elapsed, settings)).clipped(0, self._last_pixel)
         self._lookalikes.advance(self._motion.camera_step, elapsed)
         lost = self._unseen > settings.coast_seconds
         unbroken = self._in_sight and not (lost or self._scene.elsewhere) and elapsed <= settings.coast_seconds
@@ -183,7 +184,7 @@ class LongTermFollower:
         return Choice(winner, winner.score, seen.plausibility)
 
     def _redetect(
-        self, frame: Frame, last: np.ndarray, nearby: list[Candidate], passes: int, settings: Settings
+        self, frame: Frame, last: Vector, nearby: list[Candidate], passes: int, settings: Settings
     ) -> Candidate | None:
         if self._unseen > settings.redetect_seconds:
             return None
@@ -197,8 +198,8 @@ class LongTermFollower:
     def _accept(self, frame: Frame, choice: Choice, elapsed: float, settings: Settings) -> Estimate:
         target = choice.candidate
         rate = settings.resize_rate * min(target.score * target.quality / SURE_STRENGTH, 1)
-        pull = _clip(self.memory.first_size / target.size, 1 / PULLED_RATIO, PULLED_RATIO) ** settings.size_anchor
-        self._size = _clip(self._size + rate * (target.size * pull - self._size), SMALLEST_SIDE, self._last_pixel + 1)
+        pull = (self.memory.first_size / target.size).clipped(1 / PULLED_RATIO, PULLED_RATIO) ** settings.size_anchor
+        self._size = self._size.towards(target.size * pull, rate).clipped(SMALLEST_SIDE, Vector(*self._image))
         self._centre, self._score = target.centre, target.score
         if not (self._unseen or self._appeal.pending) and target.score >= settings.trust_score:
             self.memory.learn(frame, self._box(), elapsed, settings.recent_template)
@@ -209,17 +210,12 @@ class LongTermFollower:
         self._record += blend_rate(elapsed, RECORD_SECONDS) * (evidence - self._record)
         return self._estimate(State.TRACKING, (evidence + self._evidence) / 4 + self._record / 2, target.quality)
 
-    def _around(self, centre: np.ndarray) -> Box:
-        return Box.around(*centre.tolist(), *(self._size * ZOOM).tolist())
+    def _around(self, centre: Vector) -> Box:
+        return Box.around(*centre, *self._size * ZOOM)
 
     def _box(self) -> Box:
-        return Box.around(*self._centre.tolist(), *self._size.tolist())
+        return Box.around(*self._centre, *self._size)
 
     def _estimate(self, state: State, confidence: float, quality: float) -> Estimate:
-        right, down = self._motion.velocity.tolist()
+        right, down = self._motion.velocity
         return Estimate(state, self._box(), confidence, quality, (right, down))
-
-
-def _clip(values: np.ndarray, low: float, high: float | np.ndarray) -> np.ndarray:
-    """On two numbers, `np.clip` takes several times as long."""
-    return np.minimum(np.maximum(values, low), high)

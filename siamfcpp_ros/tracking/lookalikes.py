@@ -3,10 +3,9 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from siamfcpp_ros.tracking.candidates import Candidate
 from siamfcpp_ros.tracking.motion import blend_rate
+from siamfcpp_ros.tracking.vector import ZERO, Vector
 
 LEAST_SCORE = 0.25
 FORGET_SECONDS = 0.6
@@ -20,15 +19,15 @@ SCORE_SWING = 0.25
 
 @dataclass
 class Lookalike:
-    centre: np.ndarray
-    velocity: np.ndarray  # against the background
+    centre: Vector
+    velocity: Vector  # against the background
     score: float
     unseen: float = 0
 
 
-def separation(a: np.ndarray, b: np.ndarray, size: np.ndarray) -> float:
+def separation(a: Vector, b: Vector, size: Vector) -> float:
     """In widths and heights of `size`."""
-    return math.hypot((a[0] - b[0]) / size[0], (a[1] - b[1]) / size[1])
+    return math.hypot((a.x - b.x) / size.x, (a.y - b.y) / size.y)
 
 
 class Lookalikes:
@@ -38,13 +37,13 @@ class Lookalikes:
     def __len__(self) -> int:
         return len(self._known)
 
-    def advance(self, camera_step: np.ndarray, elapsed: float) -> None:
+    def advance(self, camera_step: Vector, elapsed: float) -> None:
         for each in self._known:
             each.centre = each.centre + camera_step + each.velocity * elapsed
             each.unseen += elapsed
         self._known = [each for each in self._known if each.unseen <= FORGET_SECONDS]
 
-    def explains(self, candidate: Candidate, expected: np.ndarray, size: np.ndarray) -> bool:
+    def explains(self, candidate: Candidate, expected: Vector, size: Vector) -> bool:
         """Whether a look-alike was expected clearly nearer to the candidate than the target was."""
         limit = min(MATCH_DISTANCE, separation(candidate.centre, expected, size) / 2)
         return any(
@@ -52,7 +51,7 @@ class Lookalikes:
             for each in self._known
         )
 
-    def observe(self, others: list[Candidate], target: Candidate | None, size: np.ndarray, elapsed: float) -> None:
+    def observe(self, others: list[Candidate], target: Candidate | None, size: Vector, elapsed: float) -> None:
         """Only something seen at the same time as the target is known not to be it."""
         for other in others:
             if target and separation(other.centre, target.centre, size) < LEAST_SEPARATION:
@@ -61,7 +60,7 @@ class Lookalikes:
             if distances and min(distances) < MATCH_DISTANCE:
                 known = self._known[distances.index(min(distances))]
                 surprise = (other.centre - known.centre) / max(known.unseen, elapsed)
-                known.velocity = known.velocity + blend_rate(elapsed, VELOCITY_SECONDS) * surprise
+                known.velocity = known.velocity + surprise * blend_rate(elapsed, VELOCITY_SECONDS)
                 known.centre, known.score, known.unseen = other.centre, other.score, 0
             elif target and other.score >= LEAST_SCORE:
-                self._known.append(Lookalike(other.centre, np.zeros(2), other.score))
+                self._known.append(Lookalike(other.centre, ZERO, other.score))

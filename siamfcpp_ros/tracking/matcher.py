@@ -13,8 +13,7 @@ from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.tracking.estimate import Box
 from siamfcpp_ros.tracking.frame import Colour, Frame
 from siamfcpp_ros.tracking.settings import Settings
-
-Number = float | np.ndarray
+from siamfcpp_ros.tracking.vector import Vector
 
 
 class EngineFault(RuntimeError):
@@ -30,11 +29,11 @@ class Response:
     step: float  # the frame's pixels for one of the crop's
     tint: tuple[float, ...] = ()  # the crop's mean colour
 
-    def in_frame(self, x0: Number, y0: Number, x1: Number, y1: Number) -> tuple[np.ndarray, np.ndarray]:
-        """The centre and size of a box in the crop, or of a row of them."""
+    def in_frame(self, x0: float, y0: float, x1: float, y1: float) -> tuple[Vector, Vector]:
+        """The centre and size of a box in the crop."""
         (left, top), step = self.origin, self.step
-        centre = left + step * (x0 + x1) / 2, top + step * (y0 + y1) / 2
-        return np.array(centre, float), np.array((step * (x1 - x0 + 1), step * (y1 - y0 + 1)), float)
+        centre = Vector(left + step * (x0 + x1) / 2, top + step * (y0 + y1) / 2)
+        return centre, Vector(step * (x1 - x0 + 1), step * (y1 - y0 + 1))
 
 
 def context_side(width: float, height: float) -> float:

@@ -6,6 +6,7 @@ from siamfcpp_ros.tracking.colours import colour_signature
 from siamfcpp_ros.tracking.estimate import Box
 from siamfcpp_ros.tracking.frame import Colour, Frame
 from siamfcpp_ros.tracking.matcher import Matcher
+from siamfcpp_ros.tracking.vector import Vector
 
 UPDATE_SECONDS = 0.19
 # The running template is half the last second, which follows a turn, and half the last ten, which resists drift.
@@ -22,7 +23,7 @@ class Memory:
         self._matcher = matcher
         self._fill = fill
         self.first = matcher.embed(frame, box, fill)
-        self.first_size = np.array(box[2:])
+        self.first_size = Vector(box.width, box.height)
         self.size = self.first_size  # on trusted frames: the last box seen may be of a half-hidden target
         self._first_colours = colour_signature(frame, box, fill)
         self.forget()
@@ -48,7 +49,7 @@ class Memory:
         if self._waited < UPDATE_SECONDS:
             return
         self._waited = 0
-        self.size = (self.size + box[2:]) / 2
+        self.size = (self.size + Vector(box.width, box.height)) / 2
         colours = self._recent_colours + colour_signature(frame, box, self._fill) / 2
         self._recent_colours = colours / np.linalg.norm(colours)
         if recent_share:

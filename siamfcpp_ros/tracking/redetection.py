@@ -12,6 +12,7 @@ from siamfcpp_ros.tracking.lookalikes import separation
 from siamfcpp_ros.tracking.matcher import context_side
 from siamfcpp_ros.tracking.memory import Memory
 from siamfcpp_ros.tracking.settings import Settings
+from siamfcpp_ros.tracking.vector import Vector
 
 # The network still finds a target shown this much too small, and a tile then covers twice the area.
 ZOOM_OUT = 1.4
@@ -33,18 +34,18 @@ class Suspect:
     frames: int = 0
 
 
-def tile_centres(start: np.ndarray, spacing: float, width: int, height: int) -> np.ndarray:
+def tile_centres(start: Vector, spacing: float, width: int, height: int) -> np.ndarray:
     """Centres (N, 2) of a grid that covers the image, nearest to `start` first."""
     counts = [min(int(np.ceil(side / spacing)), MOST_TILES_A_SIDE) for side in (width, height)]
     axes = [(np.arange(count) + 0.5) * side / count for count, side in zip(counts, (width, height), strict=True)]
     grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
-    return grid[np.argsort(np.linalg.norm(grid - start, axis=1), kind="stable")]
+    return grid[np.argsort(np.linalg.norm(grid - (start.x, start.y), axis=1), kind="stable")]
 
 
 class Redetection:
     """One search, from a loss until the target is found."""
 
-    def __init__(self, memory: Memory, search_ratio: float, last_seen: np.ndarray, image: tuple[int, int]) -> None:
+    def __init__(self, memory: Memory, search_ratio: float, last_seen: Vector, image: tuple[int, int]) -> None:
         """`search_ratio` is the search crop's side over the template's."""
         self._memory = memory
         self._last_seen = last_seen
@@ -53,7 +54,7 @@ class Redetection:
         # The last moments before a loss may have spoilt the running template and size, so sweeps take turns.
         turns = [
             (memory.size, memory.kernel),
-            (np.sqrt(memory.size * memory.first_size), memory.first),
+            ((memory.size * memory.first_size) ** 0.5, memory.first),
             (memory.size * FARTHER, memory.kernel),
         ]
         self._sweep = itertools.cycle(
@@ -70,7 +71,7 @@ class Redetection:
                 self._suspect = Suspect(each, kernel)
 
     def step(
-        self, look: Look, predicted: np.ndarray, camera_step: np.ndarray, passes: int, settings: Settings
+        self, look: Look, predicted: Vector, camera_step: Vector, passes: int, settings: Settings
     ) -> Candidate | None:
         """Spend this frame's passes. Returns the target once it has been verified."""
         if self._suspect:
@@ -85,7 +86,7 @@ class Redetection:
             self.suggest(look(around, kernel), kernel, settings)
         return None
 
-    def _verify(self, suspect: Suspect, look: Look, camera_step: np.ndarray, settings: Settings) -> Candidate | None:
+    def _verify(self, suspect: Suspect, look: Look, camera_step: Vector, settings: Settings) -> Candidate | None:
         last = suspect.candidate
         expected = last.centre + camera_step
         # The running template may have drifted to whatever caused the loss, so the first has a veto.
