@@ -55,7 +55,7 @@ class BgrFrame(RawFrame):
         self.height, self.width = pixels.shape[:2]
 
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        return warp(self._pixels, left, top, step, step, size)
+        return warp(self._pixels, left, top, step, size)
 
     def bgr(self) -> np.ndarray:
         return self._pixels

@@ -1,12 +1,14 @@
 """Frames that stay in the camera's own layout. A sample warps that layout, and converts only the result."""
 
 import functools
+from abc import abstractmethod
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from siamfcpp_ros.tracking.frame import RawFrame
-from siamfcpp_ros.tracking.warps import WIDEST_BLENDED_STEP, Size, pick, span, warp
+from siamfcpp_ros.tracking.warps import WIDEST_BLENDED_STEP, Area, Size, blend, pick, warp
 
 NARROWEST_STRETCH = 64  # counts; a flat scene's noise is not blown up to black and white
 
@@ -19,7 +21,7 @@ class PackedFrame(RawFrame):
         self.height, self.width = pixels.shape[:2]
 
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        return cv2.cvtColor(warp(self._pixels, left, top, step, step, size), self._code)
+        return cv2.cvtColor(warp(self._pixels, left, top, step, size), self._code)
 
     def bgr(self) -> np.ndarray:
         return cv2.cvtColor(self._pixels, self._code)
@@ -32,52 +34,75 @@ class Mono16Frame(RawFrame):
         self._stretch = Stretch(pixels)
 
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        counts = warp(self._pixels, left, top, step, step, size)
+        counts = warp(self._pixels, left, top, step, size)
         return cv2.cvtColor(self._stretch(counts), cv2.COLOR_GRAY2BGR)
 
     def bgr(self) -> np.ndarray:
         return cv2.cvtColor(self._stretch(self._pixels), cv2.COLOR_GRAY2BGR)
 
 
-class Yuv422Frame(RawFrame):
+class SubsampledFrame(RawFrame):
+    """Its pixels share colours in 2x2 cells or pairs. A small area is converted and then scaled."""
+
+    def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
+        if step <= WIDEST_BLENDED_STEP:
+            return blend(self._convert, (self.height, self.width), left, top, step, size)
+        return self._pick(left, top, step, (size[0] + size[0] % 2, size[1] + size[1] % 2))
+
+    def bgr(self) -> np.ndarray:
+        return self._convert((slice(0, self.height), slice(0, self.width)))
+
+    @abstractmethod
+    def _convert(self, area: Area) -> np.ndarray:
+        """As BGR."""
+
+    @abstractmethod
+    def _pick(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
+        """A sample of an even `size` from the nearest pixels. Its colours are shared in 2x2 cells too."""
+
+
+class Yuv422Frame(SubsampledFrame):
     """`pixels` is (height, width, 2), with brightness in channel `luma`, and U and V by turns in the other."""
 
     def __init__(self, pixels: np.ndarray, luma: int) -> None:
         self._pixels, self._luma = pixels, luma
         self.height, self.width = pixels.shape[:2]
 
-    def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        width, height = _even(size)
-        luma = _warp_alternate(self._pixels.reshape(self.height, -1), self._luma, left, top, step, (width, height))
-        pairs = self._pixels.reshape(self.height, self.width // 2, 4)
-        pairs = warp(pairs, (left + step / 2 - 0.5) / 2, top + step / 2, step, 2 * step, (width // 2, height // 2))
+    def _convert(self, area: Area) -> np.ndarray:
+        return cv2.cvtColor(self._pixels[area], cv2.COLOR_YUV2BGR_UYVY if self._luma else cv2.COLOR_YUV2BGR_YUY2)
+
+    def _pick(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
+        rows, (width, height) = self._pixels.reshape(self.height, -1), size
+        luma = cv2.extractChannel(_pick_pairs(rows, left, top, step, step, size), self._luma)
+        pairs = rows.reshape(self.height, -1, 4)
+        pairs = pick(pairs, (left + step / 2 - 0.5) / 2, top + step / 2, step, 2 * step, (width // 2, height // 2))
         chroma = cv2.extractChannel(pairs.reshape(height // 2, width, 2), 1 - self._luma).reshape(height // 2, -1, 2)
         return cv2.cvtColorTwoPlane(luma, chroma, cv2.COLOR_YUV2BGR_NV12)
 
-    def bgr(self) -> np.ndarray:
-        return cv2.cvtColor(self._pixels, cv2.COLOR_YUV2BGR_UYVY if self._luma else cv2.COLOR_YUV2BGR_YUY2)
 
-
-class Yuv420Frame(RawFrame):
+class Yuv420Frame(SubsampledFrame):
     """`planes` is the rows of brightness, then half as many of interleaved colour."""
 
     def __init__(self, planes: np.ndarray, code: int) -> None:
-        self._planes, self._code = planes, code
         self.height, self.width = planes.shape[0] * 2 // 3, planes.shape[1]
+        self._luma, self._chroma, self._code = planes[: self.height], planes[self.height :], code
 
-    def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        width, height = _even(size)
-        luma = warp(self._planes[: self.height], left, top, step, step, (width, height))
-        chroma = self._planes[self.height :].reshape(self.height // 2, self.width // 2, 2)
+    def _convert(self, area: Area) -> np.ndarray:
+        rows, columns = area
+        chroma = self._chroma[rows.start // 2 : rows.stop // 2, columns]
+        # OpenCV 4.5 needs both planes to have one row length in memory.
+        return cv2.cvtColor(np.concatenate([self._luma[area], chroma]), self._code)
+
+    def _pick(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
         shift = step / 2 - 0.5  # colour sits in the middle of 2x2 pixels, both in the frame and in the sample
-        chroma = warp(chroma, (left + shift) / 2, (top + shift) / 2, step, step, (width // 2, height // 2))
-        return cv2.cvtColorTwoPlane(luma, chroma, self._code)
+        half = size[0] // 2, size[1] // 2
+        chroma = pick(
+            self._chroma.reshape(self.height // 2, -1, 2), (left + shift) / 2, (top + shift) / 2, step, step, half
+        )
+        return cv2.cvtColorTwoPlane(pick(self._luma, left, top, step, step, size), chroma, self._code)
 
-    def bgr(self) -> np.ndarray:
-        return cv2.cvtColor(self._planes, self._code)
 
-
-class BayerFrame(RawFrame):
+class BayerFrame(SubsampledFrame):
     """`pattern` names the colours of the top-left 2x2 pixels, row by row."""
 
     def __init__(self, mosaic: np.ndarray, pattern: str) -> None:
@@ -87,24 +112,19 @@ class BayerFrame(RawFrame):
         self._code = getattr(cv2, f"COLOR_Bayer{(pattern[3] + pattern[2]).upper()}2BGR")
         self._to_bytes = Stretch(mosaic) if mosaic.itemsize == 2 else np.asarray
 
-    def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        if step <= WIDEST_BLENDED_STEP:
-            columns, rows = span(left, step, size[0], self.width), span(top, step, size[1], self.height)
-            area = cv2.cvtColor(self._to_bytes(self._mosaic[rows, columns]), self._code)
-            return warp(area, left - columns.start, top - rows.start, step, step, size)
-        # From here on, one pixel of each colour from each 2x2 cell holds all the detail that can show.
-        cells = [divmod(self._pattern.index(colour), 2) for colour in "bgr"]
-        halves = [
-            pick(_pairs(self._mosaic[y::2]), (left - 0.5) / 2, (top - 0.5) / 2, step / 2, step / 2, size)
-            for y in (0, 1)
-        ]
-        halves = [self._to_bytes(half.view(self._mosaic.dtype)).reshape(size[1], size[0], 2) for half in halves]
-        planes = [*cv2.split(halves[0]), *cv2.split(halves[1])]
-        blue, green, red = (planes[2 * y + x] for y, x in cells)
-        return cv2.merge([blue, cv2.addWeighted(green, 0.5, planes[self._pattern.rindex("g")], 0.5, 0), red])
+    def _convert(self, area: Area) -> np.ndarray:
+        return cv2.cvtColor(self._to_bytes(self._mosaic[area]), self._code)
 
-    def bgr(self) -> np.ndarray:
-        return cv2.cvtColor(self._to_bytes(self._mosaic), self._code)
+    def _pick(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
+        def two_colours(row: int, left: float, top: float, step: float, size: Size) -> Sequence[np.ndarray]:
+            pairs = _pick_pairs(self._mosaic[row::2], left / 2, (top - row) / 2, step / 2, step / 2, size)
+            return cv2.split(self._to_bytes(pairs))
+
+        row, column = divmod(self._pattern.index("r"), 2)
+        beside = two_colours(row, left - 0.5, top, step, size)
+        half = size[0] // 2, size[1] // 2
+        blue = two_colours(1 - row, left + step / 2 - (1 - column), top + step / 2, 2 * step, half)[1 - column]
+        return cv2.merge([cv2.resize(blue, size), beside[1 - column], beside[column]])
 
 
 class Stretch:
@@ -132,18 +152,8 @@ class Stretch:
         return cv2.addWeighted(counts, gain, counts, 0, -low * gain, dtype=cv2.CV_8U)
 
 
-def _warp_alternate(rows: np.ndarray, first: int, left: float, top: float, step: float, size: Size) -> np.ndarray:
-    """Warp the bytes `rows[:, first::2]`, as the upper halves of pairs. The lower halves add less than one level."""
-    skipped = 1 - first
-    pairs = warp(_pairs(rows[:, skipped:]), left - skipped, top, step, step, size)
-    return cv2.convertScaleAbs(pairs, alpha=1 / 256, beta=-0.5)
-
-
-def _pairs(rows: np.ndarray) -> np.ndarray:
-    """Each two neighbours as one number. OpenCV copies a view of every other one, and is slow on two channels."""
-    row = rows[0, : rows.shape[1] // 2 * 2].view("<u2" if rows.itemsize == 1 else "<i4")
-    return np.lib.stride_tricks.as_strided(row, (len(rows), len(row)), (rows.strides[0], row.itemsize))
-
-
-def _even(size: Size) -> Size:
-    return size[0] + size[0] % 2, size[1] + size[1] % 2
+def _pick_pairs(rows: np.ndarray, left: float, top: float, step_x: float, step_y: float, size: Size) -> np.ndarray:
+    """`pick` with each two neighbours as a pixel of two channels. OpenCV is slow on two, so it sees one or four."""
+    rows = rows[:, : rows.shape[1] // 2 * 2]
+    pixels = rows.view(np.uint16) if rows.itemsize == 1 else rows.view(np.uint8).reshape(len(rows), -1, 4)
+    return pick(pixels, left, top, step_x, step_y, size).view(rows.dtype).reshape(size[1], size[0], 2)
