@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from siamfcpp_ros import Estimate, Settings, State, UserError
+from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.evaluation.reliability import fit_logistic
 from siamfcpp_ros.tracking.appeal import Appeal
 from siamfcpp_ros.tracking.calibration import calibrated
@@ -39,9 +40,22 @@ def test_cells_that_agree_become_one_candidate():
     cells = [(score, 1, x - 5, 40, x + 5, 60) for score, x in [(0.9, 20), (0.9, 21), (0.5, 55), (0.7, 195), (0.05, 90)]]
     found = find_candidates(Response(np.transpose(cells), origin=(10, 0), step=2), 320, 240)
     assert [(*each.centre, *each.size, each.score) for each in found] == [
-        (51, 100, 22, 42, 0.9),
-        (120, 100, 22, 42, 0.5),
+        pytest.approx((51, 100, 22, 42, 0.9)),
+        pytest.approx((120, 100, 22, 42, 0.5)),
     ]
+
+
+def test_the_first_candidate_is_the_weighted_mean_of_the_cells_that_overlap_the_best():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        boxes = rng.normal((100, 90, 40, 60), 6, (30, 4))
+        score, quality = rng.uniform(0.1, 1, (2, 30))
+        cells = np.vstack([score, quality, boxes.T[:2], boxes.T[:2] + boxes.T[2:] - 1])
+        best = (score * quality).argmax()
+        votes = (score * quality) ** 3 * (overlaps(boxes, boxes[[best] * 30]) > 0.6)
+        first, *others = find_candidates(Response(cells, origin=(0, 0), step=1), 320, 240)
+        assert first.box == pytest.approx(np.average(boxes, axis=0, weights=votes))
+        assert first.score == score[best] and len(others) < 4
 
 
 @pytest.mark.parametrize(("penalty", "followed"), [(1, 100), (0, 118)])
