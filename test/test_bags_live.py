@@ -62,6 +62,12 @@ def test_a_replay_gives_the_live_nodes_boxes_exactly(ros, tmp_path):
     choose(sent[-11], **footage.box(sent[-11])._asdict())
     assert ros.set_parameter("tracker", "resize_rate", 0.91).successful
     fly(1)
+    ros.until(lambda: tracks[-1].state == Track.NO_CAMERA)
+    camera.publish(
+        image_message(footage.picture(sent[-1]), stamp(sent[-1]) + 1)
+    )  # too near to tell the outage's length
+    ros.until(lambda: tracks[-1].updated)
+    fly(1)
     choose(sent[-6], **dict(zip("xy", footage.box(sent[-6]).centre, strict=True)))
     assert ros.call(Trigger, "stop_tracking").success
     fly(0, 3)

@@ -64,6 +64,19 @@ def test_the_camera_starts_late_stops_and_returns_changed_while_simulated_time_i
     assert (track.state, track.image_width) == (Track.IDLE, 400) and "320x240 to 400x300" in rig.process.log
 
 
+def test_a_camera_without_stamps_is_not_coasted_through_an_outage(ros):
+    rig = Rig(ros, camera_timeout=0.3).ready()
+    rig.choose()
+
+    def after_an_outage(picture):
+        ros.until(lambda: rig.tracks[-1].state == Track.NO_CAMERA)
+        return rig.step(image_message(picture, 0))
+
+    assert after_an_outage(FOOTAGE.picture(0)).state == Track.TRACKING
+    track = after_an_outage(0 * FOOTAGE.picture(0))
+    assert track.state == Track.LOST and has_no_box(track)
+
+
 def test_odd_stamps_and_odd_boxes(ros):
     rig = Rig(ros).ready()
     rig.choose()

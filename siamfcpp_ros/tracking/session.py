@@ -71,6 +71,7 @@ class Session:
         self._last: Shot | None = None
         self._catch_up: _CatchUp | None = None
         self._settings: Settings | None = None
+        self._after_gap = False  # follows from the reports alone, so that a replay knows it too
 
     @property
     def behind(self) -> bool:
@@ -134,7 +135,7 @@ class Session:
         estimate = None
         if self._tracker is not None and not self.behind:
             self._apply_settings(self._tracker)
-            estimate = self._update(self._tracker, frame, shot)
+            estimate = self._update(self._tracker, frame, shot, self._after_gap)
         unknown = Estimate(State.LOST if self._target_id else State.IDLE)
         self._send(estimate or unknown, estimate is not None, shot, frame)
 
@@ -156,9 +157,9 @@ class Session:
     def no_camera(self) -> None:
         self._send(Estimate(State.NO_CAMERA), False, None, None)
 
-    def _update(self, tracker: Tracker, frame: Frame, shot: Shot) -> Estimate | None:
+    def _update(self, tracker: Tracker, frame: Frame, shot: Shot, after_gap: bool = False) -> Estimate | None:
         try:
-            estimate = tracker.update(frame, shot.stamp)
+            estimate = tracker.update(frame, shot.stamp, after_gap=after_gap)
             if estimate.state in (State.TRACKING, State.COASTING) and not all(map(math.isfinite, estimate.box)):
                 raise EngineFault("the box is not finite")
         except Exception as error:  # each runtime has its own kinds
@@ -185,6 +186,7 @@ class Session:
 
     def _send(self, estimate: Estimate, updated: bool, shot: Shot | None, frame: Frame | None) -> None:
         self._sequence += 1
+        self._after_gap = estimate.state is State.NO_CAMERA or (self._after_gap and not updated)
         self._report(Report(self._sequence - 1, self._target_id, estimate, updated, shot, frame))
 
 

@@ -63,8 +63,11 @@ class Tracker:
         self._stamp = stamp
         return Estimate(State.TRACKING, box, 1.0, 1.0)
 
-    def update(self, frame: Frame | np.ndarray, stamp: float | None = None) -> Estimate:
-        """`stamp` is in seconds. If the engine raises, so does this, and the next frame may be tried."""
+    def update(self, frame: Frame | np.ndarray, stamp: float | None = None, *, after_gap: bool = False) -> Estimate:
+        """`stamp` is in seconds. If the engine raises, so does this, and the next frame may be tried.
+
+        `after_gap` says that the camera was away. Unless the stamps tell for how long, it was too long to coast.
+        """
         frame = as_frame(frame)
         if self._follower is None:
             return Estimate(State.IDLE)
@@ -72,9 +75,9 @@ class Tracker:
             was = "x".join(map(str, self._image))
             raise UserError(f"the frame is {frame.width}x{frame.height}, but the target was chosen at {was}")
         elapsed = stamp - self._stamp if stamp is not None and self._stamp is not None else 0
-        estimate = self._follower.follow(
-            frame, elapsed if SHORTEST_PERIOD <= elapsed < math.inf else ASSUMED_PERIOD, self.settings
-        )
+        if not SHORTEST_PERIOD <= elapsed < math.inf:
+            elapsed = ASSUMED_PERIOD + after_gap * self.settings.coast_seconds
+        estimate = self._follower.follow(frame, elapsed, self.settings)
         self._stamp = stamp
         return estimate if self.plain else calibrated(estimate, self.engine.model.spec.calibration)
 

@@ -31,6 +31,7 @@ class _Step(NamedTuple):
     frame: int
     track: int | None = None  # with neither a track nor a choice, a step of a catch-up
     choice: Choice | None = None
+    after_gap: bool = False
 
 
 def flown_model(flight: Flight) -> str | None:
@@ -89,7 +90,7 @@ class _Player:
         if step.choice is not None:
             self._choose(step.choice.message, step.frame, frame)
         elif step.track is not None:
-            self._track(step.track, frame)
+            self._track(step.track, frame, step.after_gap)
         elif frame is None:
             self._missing += 1
         elif self._target:
@@ -109,12 +110,13 @@ class _Player:
         elif choice.action != Action.SETTINGS:
             self._target = 0
 
-    def _track(self, index: int, frame: Frame | None) -> None:
+    def _track(self, index: int, frame: Frame | None, after_gap: bool) -> None:
         track, recorded = self._flight.tracks[index], self._flight.published[index]
         if frame is None:
             self._missing += 1
         if self._target == track["target_id"]:
-            row = self.published[index - 1] if frame is None else _run(self._tracker, frame, track["stamp"])
+            held = self.published[index - 1]
+            row = held if frame is None else _run(self._tracker, frame, track["stamp"], after_gap=after_gap)
         elif frame is not None and recorded["state"] == State.TRACKING:
             row = _run(self._tracker, frame, track["stamp"], Box(*recorded["box"].tolist()))
             self._target = int(track["target_id"])
@@ -142,19 +144,26 @@ def _steps(flight: Flight) -> Iterator[_Step]:
     choices = defaultdict(list)
     for choice in flight.choices:
         choices[choice.before].append(choice)
-    for index, track in enumerate(flight.tracks):
+    after_gap = False
+    for index, (track, state) in enumerate(zip(flight.tracks, flight.published["state"], strict=True)):
         for choice in choices.get(index, ()):
             start, *catch_up = choice.frames or [NO_FRAME]
             yield _Step(start, choice=choice)
             if start != NO_FRAME:
                 yield from map(_Step, catch_up)
         if track["updated"] and track["target_id"]:
-            yield _Step(int(flight.track_frames[index]), index)
+            yield _Step(int(flight.track_frames[index]), index, after_gap=after_gap)
+        after_gap = bool(state == State.NO_CAMERA or (after_gap and not track["updated"]))
 
 
-def _run(tracker: Tracker, frame: Frame, stamp: int, box: Box | None = None) -> tuple[Any, ...]:
+def _run(
+    tracker: Tracker, frame: Frame, stamp: int, box: Box | None = None, after_gap: bool = False
+) -> tuple[Any, ...]:
     began = time.perf_counter()
-    estimate = tracker.update(frame, seconds(stamp)) if box is None else tracker.init(frame, box, seconds(stamp))
+    if box is None:
+        estimate = tracker.update(frame, seconds(stamp), after_gap=after_gap)
+    else:
+        estimate = tracker.init(frame, box, seconds(stamp))
     return as_row(estimate, time.perf_counter() - began)
 
 
