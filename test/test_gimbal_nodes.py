@@ -15,6 +15,7 @@ from geometry_msgs.msg import Quaternion, QuaternionStamped, TwistStamped, Vecto
 from mavlink_support import AUTOPILOT, CAMERA, peer  # noqa: F401
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import Parameter, parameter_value_to_python
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from ros_support import ROOT, ros, stamp_ns  # noqa: F401
 from sensor_msgs.msg import CameraInfo
 
@@ -69,6 +70,16 @@ def test_bearings_follow_the_calibration_of_their_own_frame(ros):
         assert not ros.node.set_parameters([Parameter("horizontal_fov", value=wrong)])[0].successful
     ros.node.set_parameters([Parameter("horizontal_fov", value=90)])
     assert camera.fill(4)[0] == pytest.approx(math.atan(100.5 / 320))
+
+
+def test_a_calibration_that_was_latched_before_the_start_is_read(ros):
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    info = CameraInfo(width=640, height=480, k=[500, 0, 320, 0, 500, 240, 0, 0, 1.0])
+    ros.node.create_publisher(CameraInfo, "camera_info", latched).publish(info)
+    camera = Calibrated(ros)
+    ros.until(lambda: camera.fill(1)[0] == pytest.approx(math.atan(0.2)))
+    camera.calibrate(2, 1000.0)
+    assert camera.fill(2)[0] == pytest.approx(math.atan(0.1))
 
 
 def test_binning_a_region_and_rectified_images_are_read_from_camera_info(ros):

@@ -4,8 +4,9 @@ import math
 from collections import deque
 
 from geometry_msgs.msg import Vector3Stamped
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo
 
 from siamfcpp_ros.errors import UserError
@@ -14,6 +15,8 @@ from siamfcpp_ros.nodes.parameters import declare
 from siamfcpp_ros.tracking.bearing import NO_RAY, Lens, angle_rates, angles, lens_from_calibration, lens_from_view
 from siamfcpp_ros.tracking.estimate import Estimate, State
 
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+SEARCH_PERIOD = 0.5
 RATE_STEP = 1e-4  # seconds of pixel velocity over which a rate is taken
 FOV_HELP = "Degrees from the image's left edge to its right, used when camera_info gives no calibration. 0 is unknown."
 RECTIFIED_HELP = "The images are rectified, so camera_info's projection applies, and no distortion."
@@ -28,7 +31,10 @@ class Bearings:
         self._lenses: deque[tuple[int, Lens | None]] = deque(maxlen=64)
         self._last: tuple[int, int, Lens | None, tuple[float, float, float]] = (0, 0, None, NO_RAY)
         self._rays = node.create_publisher(Vector3Stamped, "track/ray", 10)
-        node.create_subscription(CameraInfo, "camera_info", self._on_camera_info, qos_profile_sensor_data)
+        self._infos = node.create_subscription(CameraInfo, "camera_info", self._on_camera_info, qos_profile_sensor_data)
+        self._timer = node.create_timer(
+            SEARCH_PERIOD, self._seek_latched, clock=Clock(clock_type=ClockType.STEADY_TIME)
+        )
 
     def fill(self, track: Track, estimate: Estimate) -> None:
         """`track` must have its header, its target's id and the image's size."""
@@ -64,7 +70,19 @@ class Bearings:
         fov = self._node.get_parameter("horizontal_fov").value
         return lens_from_view(size, math.radians(fov)) if fov else None
 
+    def _seek_latched(self) -> None:
+        """A calibration that was published once, before we listened, reaches only a transient-local subscriber."""
+        offers = [each.qos_profile for each in self._node.get_publishers_info_by_topic(self._infos.topic_name)]
+        if any((each.reliability, each.durability) == (LATCHED.reliability, LATCHED.durability) for each in offers):
+            self._timer.cancel()
+            self._node.create_subscription(CameraInfo, "camera_info", self._on_latched, LATCHED)
+
+    def _on_latched(self, info: CameraInfo) -> None:
+        if not self._lenses:  # all later ones reach the other subscription
+            self._on_camera_info(info)
+
     def _on_camera_info(self, info: CameraInfo) -> None:
+        self._timer.cancel()
         try:
             lens = _lens_of(info, self._node.get_parameter("rectified").value)
         except UserError as error:
