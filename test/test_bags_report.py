@@ -68,6 +68,14 @@ def test_a_video_has_every_frame_or_is_not_linked(tmp_path, readable):
     assert not readable or open_source(tmp_path / "recorded.mp4").length == 4
 
 
+def test_an_overwritten_report_leaves_no_video_of_the_earlier_one(tmp_path):
+    bag, out = write_bag(tmp_path / "flight", flown()[0]), tmp_path / "report"
+    siamfcpp("report", bag, "--out", out, "--replay", "--unmarked")
+    assert (out / "replay.mp4").exists()
+    siamfcpp("report", bag, "--out", out, "--overwrite")
+    assert sorted(path.name for path in out.iterdir()) == ["recorded.mp4", "report.html", "unmarked.mp4"]
+
+
 def test_a_report_compares_a_replay_with_the_flight_where_there_is_no_ros(tmp_path):
     bag = write_bag(tmp_path / "flight", flown()[0], "SQLITE3")
     np.savetxt(tmp_path / "truth.txt", FOOTAGE.truth())

@@ -7,6 +7,7 @@ from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
 from siamfcpp_ros.errors import UserError
 
 PAGE, UNMARKED = "report.html", "unmarked.mp4"
+RUNS = "recorded", "replay"
 
 
 @click.command("report")
@@ -40,7 +41,7 @@ def command(
 
     out = out or Path(f"{bag_name(bag)}_report")
     replay = replay or given("model", "engine", "plain", "settings")
-    videos = {name: out / f"{name}.mp4" for name in ("recorded", "replay")[: 1 + replay] if not no_video}
+    videos = {name: out / f"{name}.mp4" for name in RUNS[: 1 + replay] if not no_video}
     check_outputs([out / PAGE, *videos.values(), out / UNMARKED if unmarked else None], [truth], overwrite)
     flight = Flight(bag, topic, track_topic)
     if not flight.track_topic:
@@ -58,7 +59,10 @@ def command(
     elif unmarked:
         write_video(out / UNMARKED, flight, None)
     written = [path for name, path in videos.items() if write_video(path, flight, by_frame[name])]
+    earlier = {out / f"{name}.mp4" for name in RUNS if (out / PAGE).exists()}
     write_report(out / PAGE, flight, tracks, labels, written, notes)
+    for path in earlier - set(written):  # it would pass for this flight's
+        path.unlink(missing_ok=True)
     for note in [*flight.notes, *notes]:
         click.echo(f"Note: {note}", err=True)
     click.echo(out / PAGE)
