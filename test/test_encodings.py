@@ -93,6 +93,28 @@ def test_a_4k_frame_is_neither_copied_nor_converted(encoding):
     assert peak < 2e6
 
 
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda pixels: pixels[..., ::-1],
+        lambda pixels: pixels[::-1],
+        lambda pixels: pixels[:, ::-1],
+        lambda pixels: pixels.transpose(1, 0, 2),
+        lambda pixels: np.broadcast_to(pixels[:, :1], pixels.shape),
+    ],
+)
+def test_a_view_of_an_array_gives_the_samples_of_its_copy_without_being_copied(view):
+    pixels = view(np.random.default_rng(0).integers(256, size=(1080, 1920, 3), dtype=np.uint8))
+    packed = BgrFrame(pixels.copy())
+    tracemalloc.start()
+    for step in (0.5, 2, 9):
+        arguments = -4.25, 7.25, step, (99, 99), FILL
+        assert np.array_equal(BgrFrame(pixels).sample(*arguments), packed.sample(*arguments))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < pixels.size / 10
+
+
 def thermal(counts):
     return decode_raw("mono16", counts.shape[1], counts.shape[0], 2 * counts.shape[1], 0, counts.astype("<u2"))
 

@@ -90,7 +90,6 @@ class Yuv420Frame(SubsampledFrame):
     def _convert(self, area: Area) -> np.ndarray:
         rows, columns = area
         chroma = self._chroma[rows.start // 2 : rows.stop // 2, columns]
-        # OpenCV 4.5 needs both planes to have one row length in memory.
         return cv2.cvtColor(np.concatenate([self._luma[area], chroma]), self._code)
 
     def _pick(self, left: float, top: float, step: float, size: Size) -> np.ndarray:

@@ -29,6 +29,9 @@ def warp(pixels: np.ndarray, left: float, top: float, step: float, size: Size) -
 
 def pick(pixels: np.ndarray, left: float, top: float, step_x: float, step_y: float, size: Size) -> np.ndarray:
     """The nearest pixels, at any step and in either byte order."""
+    if pixels.strides[0] <= 0 or not pixels[0].flags.c_contiguous:  # OpenCV would copy all of `rgb[..., ::-1]`
+        rows, columns = _nearest(top, step_y, size[1], len(pixels)), _nearest(left, step_x, size[0], pixels.shape[1])
+        return pixels[rows[:, None], columns]
     native = pixels.view(pixels.dtype.newbyteorder("="))
     line = CACHE_LINE / pixels.strides[1]
     if line / step_x >= DENSE_READS:
@@ -50,6 +53,10 @@ def _affine(
 ) -> np.ndarray:
     to_frame = np.array([[step_x, 0, left], [0, step_y, top]], float)
     return cv2.warpAffine(pixels, to_frame, size, flags=cv2.WARP_INVERSE_MAP | how, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _nearest(start: float, step: float, count: int, side: int) -> np.ndarray:
+    return np.rint(start + step * np.arange(count)).astype(int).clip(0, side - 1)
 
 
 def _span(start: float, step: float, count: int, side: int) -> slice:
