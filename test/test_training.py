@@ -19,6 +19,7 @@ from siamfcpp_ros.network.siamfcpp import cell_points
 from siamfcpp_ros.training import objective
 from siamfcpp_ros.training.batches import Batches
 from siamfcpp_ros.training.datasets import find_datasets
+from siamfcpp_ros.training.exporting import export_run
 from siamfcpp_ros.training.loop import train
 from siamfcpp_ros.training.optimizers import rate_factor
 from siamfcpp_ros.training.recipe import Recipe, load_recipe
@@ -139,6 +140,25 @@ def test_a_run_is_not_continued_with_another_recipe(tmp_path, data):
     train(Recipe(**TINY | {"total_pairs": 2}), find_datasets([data]), tmp_path / "run")
     with pytest.raises(UserError, match="differs in total_pairs"):
         train(Recipe(**TINY), find_datasets([data]), tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"search_size": 200}, {"stages": [{"start": 0.9, "frozen": 0, "search_size": 200}]}, {"architecture": "alexnet"}],
+)
+def test_a_search_size_that_does_not_fit_is_refused_before_training(tmp_path, data, change):
+    with pytest.raises(UserError, match="does not fit"):
+        train(Recipe(**TINY | change), find_datasets([data]), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_export_refuses_a_size_that_does_not_fit_and_another_kind_of_run(tmp_path, data):
+    train(Recipe(**TINY | {"total_pairs": 2}), find_datasets([data]), tmp_path / "run")
+    with pytest.raises(UserError, match="200 does not fit mobilenet"):
+        export_run(tmp_path / "run", tmp_path / "model", 200)
+    torch.save({"samples": 1}, tmp_path / "run/checkpoint.pt")
+    with pytest.raises(UserError, match="is not a run of"):
+        export_run(tmp_path / "run", tmp_path / "model")
 
 
 def test_random_stages_are_not_frozen(tmp_path, data):

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import torch
+
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.network.alexnet import AlexNet
 from siamfcpp_ros.network.efficientnet import EfficientNet
@@ -10,7 +12,7 @@ from siamfcpp_ros.network.layers import Backbone
 from siamfcpp_ros.network.light import LightSiamFCpp
 from siamfcpp_ros.network.mobilenet import MobileNet
 from siamfcpp_ros.network.paper import PaperSiamFCpp
-from siamfcpp_ros.network.siamfcpp import SiamFCpp
+from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE, SiamFCpp
 
 LIGHT_BACKBONES: dict[str, Callable[[], Backbone]] = {"efficientnet": EfficientNet, "mobilenet": MobileNet}
 ARCHITECTURES: dict[str, Callable[[], SiamFCpp]] = {
@@ -28,3 +30,14 @@ def build_network(architecture: str, search_size: int | None = None) -> SiamFCpp
     network = ARCHITECTURES[architecture]()
     network.search_size = search_size or network.search_size
     return network
+
+
+@torch.no_grad()
+def check_search_size(architecture: str, size: int) -> None:
+    network = build_network(architecture, size).eval()
+    try:
+        network(torch.zeros(1, 3, size, size), network.embed(torch.zeros(1, 4, TEMPLATE_SIZE, TEMPLATE_SIZE)))
+    except RuntimeError as error:
+        raise UserError(
+            f"a search size of {size} does not fit {architecture}: take one less than a multiple of 16, from 175 up"
+        ) from error

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from siamfcpp_ros.model import Model
+from siamfcpp_ros.network.architectures import check_search_size
 from siamfcpp_ros.network.export import export_model
 from siamfcpp_ros.training.datasets import Dataset
 from siamfcpp_ros.training.pairs import PairMaker
@@ -21,7 +22,9 @@ def export_run(
     """With `int8_data`, on which its ranges are measured, the model also gets an INT8 graph for the CPU."""
     run = Run.resume(folder, torch.device("cpu"))
     recipe, network = run.recipe, run.average
-    network.search_size = search_size or network.search_size
+    if search_size:
+        check_search_size(recipe.architecture, search_size)
+        network.search_size = search_size
     if recipe.pretrained and recipe.pretrained.endswith(".safetensors"):
         # Models get shared, and a path says more about the trainer's machine than about the model.
         recipe = recipe.model_copy(update={"pretrained": Path(recipe.pretrained).name})

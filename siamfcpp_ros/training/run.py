@@ -13,7 +13,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.network.architectures import build_network
+from siamfcpp_ros.network.architectures import build_network, check_search_size
 from siamfcpp_ros.network.siamfcpp import SiamFCpp
 from siamfcpp_ros.training.optimizers import make_optimizers
 from siamfcpp_ros.training.recipe import Recipe
@@ -43,6 +43,8 @@ class Run:
             if changed:
                 raise UserError(f"{folder} holds a run that differs in {', '.join(changed)}: choose another folder")
             return run
+        for size in filter(None, {recipe.search_size, *(stage.search_size for stage in recipe.stages)}):
+            check_search_size(recipe.architecture, size)
         run = cls._untrained(folder, recipe, datasets, device)
         if recipe.pretrained:
             load_pretrained(run.network, recipe.pretrained)
@@ -57,6 +59,8 @@ class Run:
             saved = torch.load(folder / CHECKPOINT, map_location=device, weights_only=True)
         except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
             raise UserError(f"{folder} holds no readable {CHECKPOINT}: {error}") from error
+        if "recipe" not in saved:
+            raise UserError(f"{folder} is not a run of `siamfcpp train`")
         run = cls._untrained(folder, Recipe.model_validate(saved["recipe"]), saved["datasets"], device)
         for part, state in zip(run._parts(), saved["states"], strict=True):
             part.load_state_dict(state)

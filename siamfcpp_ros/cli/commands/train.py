@@ -8,7 +8,7 @@ import click
 @click.command()
 @click.argument("data", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run's folder.")
-@click.option("--recipe", default="default", help="A YAML file, or default, alexnet or googlenet.")
+@click.option("--recipe", default="default", help="A YAML file, or default, fast, alexnet or googlenet.")
 @click.option("--pretrained", help="Start from this safetensors file or Hugging Face repository, not the recipe's.")
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Fit the whole schedule into this time.")
 @click.option("--threads", type=click.IntRange(1), help="CPU threads.  [default: torch's choice]")

@@ -1,4 +1,4 @@
-# The shipped model `fast`. It is made for little data and a CPU; docs/training.md explains each setting.
+# The weights of `fast`. It is made for little data and a CPU; docs/training.md explains each setting.
 architecture: mobilenet
 pretrained: timm/mobilenetv4_conv_small.e2400_r224_in1k
 total_pairs: 3000000
