@@ -174,6 +174,11 @@ def test_a_bad_parameter_ends_the_node_with_a_reason(ros, parameters, reason):
     assert reason in process.log and "Traceback" not in process.log
 
 
+def test_a_missing_parameter_file_ends_the_node_with_a_reason(ros):
+    node = ros.start("siamfcpp_ros.nodes.tracker", "--ros-args", "--params-file", "nowhere.yaml", "--")
+    assert node.popen.wait(60) == 1 and "cannot start" in node.log and "Traceback" not in node.log
+
+
 def test_every_kind_of_image_keeps_the_target(ros):
     rig = Rig(ros, remap={"image": "front/image_raw"})
     ros.until(lambda: "ready" in rig.process.log)

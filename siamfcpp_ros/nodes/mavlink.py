@@ -34,7 +34,7 @@ class MavlinkNode(Node):
         system = declare(self, "system_id", 1, "The aircraft's system id.", 1, 255)
         component = declare(self, "component_id", 100, "This camera's. Ground stations look at 100 to 105.", 7, 255)
         key_file = declare(self, "signing_key_file", "", "A passphrase or 64 hex digits. Empty turns signing off.")
-        self._viewing_delay = declare(self, "viewing_delay", 0.0, "Seconds by which the pilot's video is behind.", 0, 5)
+        self._viewing_delay = declare(self, "viewing_delay", 0.0, "Seconds by which the pilot's video is late.", 0, 60)
         steer = declare(self, "steer_gimbal", False, "Take the gimbal and send it gimbal/rates.")
         manager = declare(self, "gimbal_manager", 1, "The gimbal manager's component, usually the autopilot.", 1, 255)
         device = declare(self, "gimbal_device", 0, "The gimbal's id, or 0 if there is only one.", 0, 255)

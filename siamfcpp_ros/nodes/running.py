@@ -23,8 +23,11 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 def run(make_node: Callable[[], Node]) -> None:
     """A node ends itself by raising SystemExit, or UserError, from a callback. `destroy_node` is always called."""
     _keep_image_buffers()
-    # rclpy's own handlers shut the context down under threads that are still publishing.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        # rclpy's own handlers shut the context down under threads that are still publishing.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        sys.exit(f"Error: ROS cannot start with these arguments: {error}")
     signalled = _signal_pipe()
     handler = _ToRosLog()
     library_log = logging.getLogger("siamfcpp_ros")
