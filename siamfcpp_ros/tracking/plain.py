@@ -21,14 +21,15 @@ class PlainFollower:
     def follow(self, frame: Frame, elapsed: float, settings: Settings) -> Estimate:
         last = self._box
         response = self._matcher.search(frame.exact(), last, self._kernel, self._fill)
-        sizes = (response.step * (response.cells[4:] - response.cells[2:4] + 1)).astype(float)
+        starts, ends, origin = response.cells[2:4], response.cells[4:], np.array(response.origin, np.float32)
+        sizes = (response.step * (ends - starts + 1)).astype(float)
         penalty = shape_penalty(sizes, last, settings.penalty_k)
         best = int(self._matcher.ranking(response, penalty, settings).argmax())
         score, quality = response.cells[:2, best].tolist()
         rate = penalty[best] * score * quality * settings.size_rate
         size = (1 - rate) * np.array(last[2:]) + rate * sizes[:, best]
         limits = frame.width, frame.height
-        centre = np.clip([*response.in_frame(*response.cells[2:, best].tolist())[0]], 0, limits)
+        centre = (origin + response.step * (starts + ends)[:, best] / 2).astype(float).clip(0, limits)
         self._box = Box.around(*centre, *np.maximum(np.minimum(size, limits), SMALLEST_SIDE))
         velocity_x, velocity_y = ((centre - last.centre) / elapsed).tolist()
         return Estimate(State.TRACKING, self._box, score, quality, (velocity_x, velocity_y))
