@@ -91,17 +91,20 @@ def test_a_far_rival_takes_over_only_after_a_break_in_the_track(seconds_since_br
     appeal, target, rival = Appeal(), at(100, 0.5), at(145, 0.9)
     if seconds_since_break:
         appeal.note_break()
-    assert appeal.is_due([rival], seconds_since_break or PERIOD)
+    appeal.advance(seconds_since_break or PERIOD)
+    assert appeal.is_due([rival])
     winners = [appeal.hear(target, [rival, target], lambda box: 1, 0.2) for _ in range(3)]
     assert (winners[-1] is rival) == wins
 
 
 def test_an_appeal_costs_a_pass_only_now_and_then_and_with_a_rival_in_sight():
     appeal, target = Appeal(), at(100, 0.8)
-    assert not appeal.is_due([at(130, 0.2)], 1)
-    assert appeal.is_due([at(130, 0.7)], PERIOD)
+    assert not appeal.is_due([at(130, 0.2)])
+    assert appeal.is_due([at(130, 0.7)])
     appeal.hear(target, [target], lambda box: 1, 0.2)
-    assert [appeal.is_due([at(130, 0.7)], PERIOD) for _ in range(6)] == [False] * 5 + [True]
+    for frame in range(1, 7):
+        appeal.advance(PERIOD)
+        assert appeal.is_due([at(130, 0.7)]) == (frame == 6)
 
 
 def test_only_a_jump_of_the_scene_counts_as_elsewhere_and_only_until_it_returns():

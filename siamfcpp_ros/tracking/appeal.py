@@ -5,14 +5,12 @@ from collections.abc import Callable
 
 from siamfcpp_ros.tracking.candidates import Candidate
 from siamfcpp_ros.tracking.estimate import Box
-from siamfcpp_ros.tracking.lookalikes import separation
+from siamfcpp_ros.tracking.lookalikes import RIVAL_SCORE, separation
 from siamfcpp_ros.tracking.vector import ZERO
 
 HEARING_SECONDS = 0.19
 HEARINGS_TO_WIN = 3
-# The least score of a rival under the running template, to be heard, and under the first, to win.
-HEARD_SCORE = 0.4
-WINNING_SCORE = 0.6
+WINNING_SCORE = 0.6  # under the first template
 SAME_PLACE = 0.45  # in target sizes
 LARGEST_MOVE = 1.5
 # An unbroken track can only have slid from the target to a neighbour. After a gap or a jump, it may be anywhere.
@@ -34,11 +32,13 @@ class Appeal:
     def note_break(self) -> None:
         self._open = OPEN_SECONDS
 
-    def is_due(self, others: list[Candidate], elapsed: float) -> bool:
-        """A hearing costs a network pass, so it needs a rival in sight."""
+    def advance(self, elapsed: float) -> None:
         self._wait -= elapsed
         self._open -= elapsed
-        return self._wait <= 0 and (self.pending or any(each.score >= HEARD_SCORE for each in others))
+
+    def is_due(self, others: list[Candidate]) -> bool:
+        """A hearing costs a network pass, so it needs a rival in sight."""
+        return self._wait <= 0 and (self.pending or any(each.score >= RIVAL_SCORE for each in others))
 
     def hear(
         self, target: Candidate, found: list[Candidate], likeness: Callable[[Box], float], least_lead: float

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from siamfcpp_ros.tracking.candidates import Candidate
-from siamfcpp_ros.tracking.lookalikes import LEAST_SCORE, Lookalikes, separation
+from siamfcpp_ros.tracking.lookalikes import RIVAL_SCORE, Lookalikes, separation
 from siamfcpp_ros.tracking.matcher import context_side
 from siamfcpp_ros.tracking.settings import Settings
 from siamfcpp_ros.tracking.vector import Vector
@@ -18,7 +18,7 @@ class Choice:
     candidate: Candidate
     plausibility: float  # its score, less what speaks against it
     rival: float  # the runner-up's plausibility
-    alone: bool = False  # no other candidate scores as a look-alike would
+    alone: bool = False  # no other candidate could pass for the target
 
     def is_near(self, expected: Vector, size: Vector) -> bool:
         return separation(self.candidate.centre, expected, size) < NEAR
@@ -44,5 +44,5 @@ def choose(
     ranked = sorted(((plausibility(each), each) for each in candidates), key=lambda pair: -pair[0])
     if not ranked:
         return None
-    alone = all(each.score < LEAST_SCORE for _, each in ranked[1:])
+    alone = all(each.score < RIVAL_SCORE for _, each in ranked[1:])
     return Choice(ranked[0][1], ranked[0][0], ranked[1][0] if len(ranked) > 1 else 0, alone)

@@ -71,7 +71,7 @@ class LongTermFollower:
         self._redetection: Redetection | None = None
         self._unseen = 0.0
         self._in_sight = True  # seen or glimpsed in every frame since it was last seen
-        self._calm = False  # the last frame showed the target clearly, and no look-alike is known
+        self._calm = False  # the last frame showed the target clearly, and no rival is known
         self._score = self._evidence = self._record = 1.0
         self._tint: tuple[float, ...] = ()  # of the latest search
         self._style = Vector(1, 1)
@@ -99,6 +99,10 @@ class LongTermFollower:
         if (missed := self._camera.rest(frame, self._motion.camera_step, elapsed)) is not None:
             self._motion.correct_camera(missed)
         self._scene.observe(self._camera.thumbnail, lined_up=True)
+        self._lookalikes.advance(self._motion.camera_step, elapsed)
+        others = [each for each in candidates if each is not choice.candidate]
+        self._lookalikes.observe(others, choice.candidate, self._size, elapsed)
+        self._appeal.advance(elapsed)
         return self._accept(frame, choice, elapsed, settings)
 
     def _follow_with_camera(
@@ -128,13 +132,14 @@ class LongTermFollower:
         others = [each for each in candidates if not choice or each is not choice.candidate]
         self._lookalikes.observe(others, seen.candidate if seen else None, self._size, elapsed)
         clear = seen is not None and unbroken and seen.is_clear(expected, self._size, settings)
-        self._calm = clear and not (self._lookalikes or self._appeal.pending)
+        self._calm = clear and not (self._lookalikes.hold_a_rival or self._appeal.pending)
         if not (seen and unbroken and seen.is_near(expected, self._size)):
             self._appeal.note_break()
         if seen:
             if unbroken:
                 self._motion.seen(seen.candidate.centre - last, elapsed)
-            if self._appeal.is_due(others, elapsed):
+            self._appeal.advance(elapsed)
+            if self._appeal.is_due(others):
                 seen = self._hear_appeal(frame, seen, settings)
             return self._accept(frame, seen, elapsed, settings)
 

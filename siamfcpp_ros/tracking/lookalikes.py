@@ -8,6 +8,8 @@ from siamfcpp_ros.tracking.motion import blend_rate
 from siamfcpp_ros.tracking.vector import ZERO, Vector
 
 LEAST_SCORE = 0.25
+# A fainter one is remembered, but could not pass for a clear target.
+RIVAL_SCORE = 0.4
 FORGET_SECONDS = 0.6
 VELOCITY_SECONDS = 0.3
 # In target sizes: nearer than this, a second box is a part of the target and not another object.
@@ -34,8 +36,9 @@ class Lookalikes:
     def __init__(self) -> None:
         self._known: list[Lookalike] = []
 
-    def __len__(self) -> int:
-        return len(self._known)
+    @property
+    def hold_a_rival(self) -> bool:
+        return any(each.score >= RIVAL_SCORE for each in self._known)
 
     def advance(self, camera_step: Vector, elapsed: float) -> None:
         for each in self._known:
