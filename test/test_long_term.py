@@ -176,6 +176,36 @@ def test_a_jerk_is_followed_within_the_budget_whenever_the_camera_was_last_measu
     assert flight.engine.searches - before <= 3
 
 
+@pytest.mark.parametrize(("error", "state"), [(0, State.TRACKING), (-30, State.COASTING)])
+def test_a_jerk_that_lines_up_poorly_is_believed_only_if_the_target_is_there(error, state, monkeypatch):
+    flight, correlate = Flight(), cv2.phaseCorrelate
+    flight.fly(range(1, 10))
+    monkeypatch.setattr(cv2, "phaseCorrelate", lambda *pair: (np.add(correlate(*pair)[0], (error, 0)).tolist(), 0.1))
+    before, last = flight.engine.searches, flight.footage.box(10)
+    estimate = flight.show(moved(flight.footage.picture(10), 170))
+    assert estimate.state == state and flight.engine.searches - before <= 3
+    assert iou(estimate, last, 170 if state == State.TRACKING else 0) > 0.6
+
+
+def test_only_a_strong_look_alike_has_the_camera_measured_in_every_frame(monkeypatch):
+    def measurements(score):
+        flight, calls, correlate = Flight(), [], cv2.phaseCorrelate
+        search = flight.engine.search
+
+        def with_a_look_alike(crop, kernel):
+            cells = search(crop, kernel)
+            cells[:, 0] = score, 0.8, 5, 5, 65, 55
+            return cells
+
+        with monkeypatch.context() as patch:
+            patch.setattr(flight.engine, "search", with_a_look_alike)
+            patch.setattr(cv2, "phaseCorrelate", lambda *pair: calls.append(1) or correlate(*pair))
+            flight.fly(range(1, 31))
+        return len(calls)
+
+    assert measurements(0.3) < 10 and measurements(0.5) == 30
+
+
 @pytest.mark.parametrize(("period", "measurements"), [(1 / 30, range(9, 20)), (1 / 10, [60])])
 def test_a_clear_target_in_quick_frames_saves_measuring_the_camera(period, measurements, monkeypatch):
     flight, calls, correlate = Flight(), [], cv2.phaseCorrelate

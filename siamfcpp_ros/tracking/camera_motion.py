@@ -24,6 +24,7 @@ class CameraMotion:
         blue, green, red = thumbnail.mean(axis=(0, 1)).astype(int).tolist()
         self.mean_colour: Colour = blue, green, red
         self.blank = False  # the last frame showed nothing: a lens cap, or a dead video link
+        self.guess = ZERO  # the last shift, however poorly the frames lined up
         self._inferred, self._rested = ZERO, 0.0  # pixels and seconds since the thumbnail
         self._last = self._prepared(cv2.cvtColor(thumbnail, cv2.COLOR_BGR2GRAY))
 
@@ -43,7 +44,8 @@ class CameraMotion:
         self.blank = brightest - darkest < BLANK_CONTRAST
         last, self._last = self._last, self._prepared(grey)
         shift, peak = cv2.phaseCorrelate(last, self._last)
-        return Vector(*shift) * self._step - inferred if peak >= LEAST_PEAK and not self.blank else None
+        self.guess = Vector(*shift) * self._step - inferred
+        return self.guess if peak >= LEAST_PEAK and not self.blank else None
 
     def _thumbnail(self, frame: Frame) -> np.ndarray:
         left = (frame.width - 1 - self._step * (self._size[0] - 1)) / 2

@@ -51,6 +51,7 @@ class Glance(NamedTuple):
 
     centre: Vector
     candidates: list[Candidate]
+    passes: int = 1  # spent so far
 
 
 class LongTermFollower:
@@ -87,13 +88,8 @@ class LongTermFollower:
         expected = (self._centre + self._motion.steady_step(elapsed, settings)).clipped(0, self._last_pixel)
         tint = self._tint
         candidates = self._look(frame, settings, self._around(expected), self.memory.kernel, continuing=True)
-        choice = choose(candidates, expected, self._size, self._lookalikes, settings)
-        if not (
-            choice
-            and choice.is_clear(expected, self._size, settings)
-            and choice.candidate.score >= self._score - SUSPECT_FALL
-            and math.dist(tint, self._tint) < SUSPECT_TINT
-        ):
+        choice = self._undoubted(candidates, expected, settings)
+        if not (choice and math.dist(tint, self._tint) < SUSPECT_TINT):
             return self._follow_with_camera(frame, elapsed, settings, Glance(expected, candidates))
         self._motion.infer_camera(choice.candidate.centre - self._centre, elapsed)
         if (missed := self._camera.rest(frame, self._motion.camera_step, elapsed)) is not None:
@@ -105,17 +101,38 @@ class LongTermFollower:
         self._appeal.advance(elapsed)
         return self._accept(frame, choice, elapsed, settings)
 
+    def _undoubted(self, candidates: list[Candidate], expected: Vector, settings: Settings) -> Choice | None:
+        choice = choose(candidates, expected, self._size, self._lookalikes, settings)
+        clear = choice and choice.is_clear(expected, self._size, settings)
+        return choice if choice and clear and choice.candidate.score >= self._score - SUSPECT_FALL else None
+
+    def _try_guess(self, frame: Frame, glance: Glance, settings: Settings) -> tuple[Vector | None, Glance]:
+        """After calm frames the last thumbnail is old, and lines up poorly. The target itself can confirm a jerk."""
+        guess = self._camera.guess
+        jerk = (guess - self._motion.camera_step) * settings.camera_motion
+        there = (glance.centre + jerk).clipped(0, self._last_pixel)
+        if separation(there, glance.centre, self._size) < NEAR:
+            return None, glance
+        candidates = self._look(frame, settings, self._around(there), self.memory.kernel)
+        choice = self._undoubted(candidates, there, settings)
+        here = (each for each in glance.candidates if separation(each.centre, glance.centre, self._size) < NEAR)
+        if choice and all(each.score < choice.candidate.score - SUSPECT_FALL for each in here):
+            return guess, Glance(there, candidates, passes=2)
+        return None, glance._replace(passes=2)
+
     def _follow_with_camera(
         self, frame: Frame, elapsed: float, settings: Settings, glance: Glance | None = None
     ) -> Estimate:
         shift = self._camera.shift(frame)
         self._scene.observe(self._camera.thumbnail, lined_up=shift is not None)
+        if glance and shift is None and not self._scene.elsewhere:
+            shift, glance = self._try_guess(frame, glance, settings)
         last = self._centre
         expected = (last + self._motion.expected_step(shift, elapsed, settings)).clipped(0, self._last_pixel)
         self._lookalikes.advance(self._motion.camera_step, elapsed)
         lost = self._unseen > settings.coast_seconds
         unbroken = self._in_sight and not (lost or self._scene.elsewhere) and elapsed <= settings.coast_seconds
-        passes = MOST_PASSES - (glance is not None)
+        passes = MOST_PASSES - (glance.passes if glance else 0)
         if lost or self._camera.blank:
             candidates = []
         elif glance and unbroken and separation(glance.centre, expected, self._size) < NEAR:
@@ -139,7 +156,7 @@ class LongTermFollower:
             if unbroken:
                 self._motion.seen(seen.candidate.centre - last, elapsed)
             self._appeal.advance(elapsed)
-            if self._appeal.is_due(others):
+            if passes and self._appeal.is_due(others):
                 seen = self._hear_appeal(frame, seen, settings)
             return self._accept(frame, seen, elapsed, settings)
 
