@@ -47,7 +47,7 @@ class SubsampledFrame(RawFrame):
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
         if step <= WIDEST_BLENDED_STEP:
             return blend(self._convert, (self.height, self.width), left, top, step, size)
-        return self._pick(left, top, step, (size[0] + size[0] % 2, size[1] + size[1] % 2))
+        return self._pick(left, top, step, size)
 
     def bgr(self) -> np.ndarray:
         return self._convert((slice(0, self.height), slice(0, self.width)))
@@ -58,7 +58,7 @@ class SubsampledFrame(RawFrame):
 
     @abstractmethod
     def _pick(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        """A sample of an even `size` from the nearest pixels. Its colours are shared in 2x2 cells too."""
+        """As `_sample`, from the nearest pixels. Some of its colour is shared in 2x2 cells too."""
 
 
 class Yuv422Frame(SubsampledFrame):
@@ -72,11 +72,11 @@ class Yuv422Frame(SubsampledFrame):
         return cv2.cvtColor(self._pixels[area], cv2.COLOR_YUV2BGR_UYVY if self._luma else cv2.COLOR_YUV2BGR_YUY2)
 
     def _pick(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        rows, (width, height) = self._pixels.reshape(self.height, -1), size
-        luma = cv2.extractChannel(_pick_pairs(rows, left, top, step, step, size), self._luma)
+        rows, (width, height) = self._pixels.reshape(self.height, -1), _cells(size)
+        luma = cv2.extractChannel(_pick_pairs(rows, left, top, step, step, (2 * width, 2 * height)), self._luma)
         pairs = rows.reshape(self.height, -1, 4)
-        pairs = pick(pairs, (left + step / 2 - 0.5) / 2, top + step / 2, step, 2 * step, (width // 2, height // 2))
-        chroma = cv2.extractChannel(pairs.reshape(height // 2, width, 2), 1 - self._luma).reshape(height // 2, -1, 2)
+        pairs = pick(pairs, (left + step / 2 - 0.5) / 2, top + step / 2, step, 2 * step, (width, height))
+        chroma = cv2.extractChannel(pairs.reshape(height, -1, 2), 1 - self._luma).reshape(height, width, 2)
         return cv2.cvtColorTwoPlane(luma, chroma, cv2.COLOR_YUV2BGR_NV12)
 
 
@@ -94,11 +94,12 @@ class Yuv420Frame(SubsampledFrame):
 
     def _pick(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
         shift = step / 2 - 0.5  # colour sits in the middle of 2x2 pixels, both in the frame and in the sample
-        half = size[0] // 2, size[1] // 2
+        half = _cells(size)
         chroma = pick(
             self._chroma.reshape(self.height // 2, -1, 2), (left + shift) / 2, (top + shift) / 2, step, step, half
         )
-        return cv2.cvtColorTwoPlane(pick(self._luma, left, top, step, step, size), chroma, self._code)
+        luma = pick(self._luma, left, top, step, step, (2 * half[0], 2 * half[1]))
+        return cv2.cvtColorTwoPlane(luma, chroma, self._code)
 
 
 class BayerFrame(SubsampledFrame):
@@ -121,9 +122,8 @@ class BayerFrame(SubsampledFrame):
 
         row, column = divmod(self._pattern.index("r"), 2)
         beside = two_colours(row, left - 0.5, top, step, size)
-        half = size[0] // 2, size[1] // 2
-        blue = two_colours(1 - row, left + step / 2 - (1 - column), top + step / 2, 2 * step, half)[1 - column]
-        return cv2.merge([cv2.resize(blue, size), beside[1 - column], beside[column]])
+        blue = two_colours(1 - row, left + step / 2 - (1 - column), top + step / 2, 2 * step, _cells(size))[1 - column]
+        return cv2.merge([cv2.resize(blue, None, fx=2, fy=2)[: size[1], : size[0]], beside[1 - column], beside[column]])
 
 
 class Stretch:
@@ -149,6 +149,11 @@ class Stretch:
         low, high = self._band
         counts, gain = counts.astype(np.uint16, copy=False), 255 / (high - low)
         return cv2.addWeighted(counts, gain, counts, 0, -low * gain, dtype=cv2.CV_8U)
+
+
+def _cells(size: Size) -> Size:
+    """How many 2x2 cells cover `size`."""
+    return (size[0] + 1) // 2, (size[1] + 1) // 2
 
 
 def _pick_pairs(rows: np.ndarray, left: float, top: float, step_x: float, step_y: float, size: Size) -> np.ndarray:
