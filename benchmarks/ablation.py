@@ -16,8 +16,8 @@ from tqdm import tqdm
 
 from benchmarks.starts import Run, run_clip
 from siamfcpp_ros.cli.options import TrackerOptions
-from siamfcpp_ros.evaluation.boxfiles import Results
-from siamfcpp_ros.evaluation.datasets import open_dataset
+from siamfcpp_ros.datasets.boxfiles import Results
+from siamfcpp_ros.datasets.discovery import open_dataset
 from siamfcpp_ros.evaluation.reliability import Claims
 from siamfcpp_ros.evaluation.scoring import compare, summarise
 

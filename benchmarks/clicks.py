@@ -13,13 +13,13 @@ import numpy as np
 from tqdm import tqdm
 
 from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
-from siamfcpp_ros.evaluation.datasets import open_dataset
+from siamfcpp_ros.datasets.discovery import open_dataset
+from siamfcpp_ros.datasets.sequence import Clip
+from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.evaluation.metrics import overlaps, present, success_curve
 from siamfcpp_ros.evaluation.running import track_clip
-from siamfcpp_ros.evaluation.sequence import Clip
+from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.tracking.click import ClickToBox
-from siamfcpp_ros.tracking.estimate import Box
-from siamfcpp_ros.tracking.frame import Frame
 from siamfcpp_ros.tracking.tracker import Tracker
 
 MIDDLE = 0.3  # clicks are uniform over this much of the true box's width and height

@@ -9,8 +9,8 @@ import numpy as np
 from tqdm import trange
 
 from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
+from siamfcpp_ros.estimate import Box, State
 from siamfcpp_ros.synthetic import VEHICLE, ground, paste, vehicle
-from siamfcpp_ros.tracking.estimate import Box, State
 from siamfcpp_ros.tracking.tracker import Tracker
 
 FRAMES, FPS = 70, 30

@@ -12,10 +12,10 @@ import numpy as np
 from tqdm import tqdm
 
 from siamfcpp_ros.control.follower import FollowerSettings
-from siamfcpp_ros.control.geometry import STILL, Attitude, Rates
 from siamfcpp_ros.control.prediction import Sighting
-from siamfcpp_ros.control.simulation import Scenario, World
-from siamfcpp_ros.control.trial import Following, fly, tracked_boxes, true_boxes
+from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
+from siamfcpp_ros.simulation.gimbal import Scenario, World
+from siamfcpp_ros.simulation.trial import Following, fly, tracked_boxes, true_boxes
 from siamfcpp_ros.tracking.tracker import Tracker
 
 GAINS = np.arange(4, 14.1, 0.5)

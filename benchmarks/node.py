@@ -22,8 +22,8 @@ from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 
 from siamfcpp_ros import Tracker
 from siamfcpp_ros.msg import Track
-from siamfcpp_ros.nodes.dds import PROFILE_VARIABLES, confine_to_this_machine, use_shared_memory
-from siamfcpp_ros.nodes.messages import nanoseconds, time_message
+from siamfcpp_ros.nodes.common.dds import PROFILE_VARIABLES, confine_to_this_machine, use_shared_memory
+from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
 from siamfcpp_ros.srv import InitTarget
 from siamfcpp_ros.synthetic import Footage
 

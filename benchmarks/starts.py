@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from siamfcpp_ros.cli.options import TrackerOptions
+from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.evaluation.metrics import present
 from siamfcpp_ros.evaluation.reliability import Claims, claims_over
-from siamfcpp_ros.evaluation.sequence import Clip
 
 Run = tuple[Clip, Claims]  # the clip with its truth in the order played, and what a tracker made of it
 

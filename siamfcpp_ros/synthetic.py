@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from siamfcpp_ros.estimate import NO_BOX, Box
+from siamfcpp_ros.imaging.frame import BgrFrame, Frame
 from siamfcpp_ros.sources import Source
-from siamfcpp_ros.tracking.estimate import NO_BOX, Box
-from siamfcpp_ros.tracking.frame import BgrFrame, Frame
 
 VIEW = 400
 TILE = 1024  # the ground repeats, so footage can be of any length

@@ -8,11 +8,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from siamfcpp_ros.drawing import annotate
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.estimate import NO_BOX, Box, Estimate, State
+from siamfcpp_ros.imaging.drawing import annotate
+from siamfcpp_ros.imaging.frame import Frame, as_frame
 from siamfcpp_ros.tracking.click import ClickToBox
-from siamfcpp_ros.tracking.estimate import NO_BOX, Box, Estimate, State
-from siamfcpp_ros.tracking.frame import Frame, as_frame
 
 HINT = "Click a target, or drag a box round it. Esc closes."
 SMALLEST_DRAG = 6  # screen pixels; a shorter one is a click by an unsteady hand

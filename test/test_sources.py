@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from siamfcpp_ros import UserError
+from siamfcpp_ros.imaging.video import VideoWriter
 from siamfcpp_ros.sources import list_images, open_source
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.encodings import decode_raw
-from siamfcpp_ros.video import VideoWriter
 
 
 def test_a_folder_is_read_in_natural_order(tmp_path):

@@ -12,8 +12,8 @@ from siamfcpp_ros.cli.options import TrackerOptions
 from siamfcpp_ros.errors import UserError
 
 if TYPE_CHECKING:
-    from siamfcpp_ros.evaluation.bags.flight import Flight
-    from siamfcpp_ros.evaluation.bags.replay import Replay
+    from siamfcpp_ros.bags.flight import Flight
+    from siamfcpp_ros.bags.replay import Replay
 
 BAG_OPTIONS = [
     click.option("--topic", help="The bag's image topic, if it has several."),
@@ -41,7 +41,7 @@ def given(*names: str) -> bool:
 
 def replayed(flight: "Flight", make_tracker: TrackerOptions) -> "Replay":
     """On the model that flew, unless the user names one."""
-    from siamfcpp_ros.evaluation.bags.replay import flown_model, replay
+    from siamfcpp_ros.bags.replay import flown_model, replay
 
     if not given("model") and (name := flown_model(flight)):
         make_tracker = dataclasses.replace(make_tracker, model=name)

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from siamfcpp_ros.control.geometry import Attitude, Rates
 from siamfcpp_ros.control.prediction import Prediction
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.geometry.attitude import Attitude, Rates
 
 FULL_YAW = (-math.pi, math.pi)
 FULL_PITCH = (-math.pi / 2, math.pi / 2)

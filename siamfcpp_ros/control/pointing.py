@@ -6,7 +6,7 @@ from collections import deque
 
 import numpy as np
 
-from siamfcpp_ros.control.geometry import STILL, Attitude, Rates, wrapped
+from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates, wrapped
 
 HISTORY = 2048  # four seconds at the highest rate
 REPORT_LIFE = 1.0  # seconds for which a reported attitude counts as a measurement

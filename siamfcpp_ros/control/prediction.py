@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from siamfcpp_ros.control.geometry import bearing, direction, wrapped
 from siamfcpp_ros.control.pointing import Pointing
-from siamfcpp_ros.tracking.estimate import State
+from siamfcpp_ros.estimate import State
+from siamfcpp_ros.geometry.attitude import bearing, direction, wrapped
 
 # Things that steer swing: their acceleration is taken for noise through a damped oscillator. Steady motion is exact.
 SWING, DAMPING = 2.0, 0.4  # radians a second, and the ratio

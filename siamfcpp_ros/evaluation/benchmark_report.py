@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from siamfcpp_ros.datasets.sequence import Dataset
 from siamfcpp_ros.evaluation import page
 from siamfcpp_ros.evaluation.scorecard import Scorecard
 from siamfcpp_ros.evaluation.scoring import FAILED_OVERLAP, GOOD_OVERLAP, LABELS
-from siamfcpp_ros.evaluation.sequence import Dataset
 
 PLOTS = {
     "success": ("Success (area under the curve)", "Overlap threshold", "Share of frames"),

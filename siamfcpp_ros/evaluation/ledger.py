@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from siamfcpp_ros.datasets.boxfiles import replacing, result_line
+from siamfcpp_ros.datasets.sequence import listed
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.evaluation.boxfiles import replacing, result_line
-from siamfcpp_ros.evaluation.sequence import listed
 from siamfcpp_ros.tracking.tracker import Tracker
 
 FORMAT = "siamfcpp_ros results"
@@ -22,7 +22,7 @@ VERSION = 1
 RECORD = "run.json"
 REPORT = "report.html"
 SUBMISSION = "submission.zip"
-TRACKING_CODE = ("tracking/**/*.py", "engines/**/*.py", "sources.py")
+TRACKING_CODE = tuple(f"{folder}/**/*.py" for folder in ("tracking", "engines", "geometry", "imaging", "sources"))
 ADVICE = "choose another --out, or pass --overwrite to replace them"
 
 

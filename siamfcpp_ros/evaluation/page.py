@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from siamfcpp_ros.evaluation.boxfiles import replacing
+from siamfcpp_ros.datasets.boxfiles import replacing
 
 SIGNATURE = '<!DOCTYPE html>\n<meta name="generator" content="siamfcpp_ros">\n'
 STYLE = """

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from siamfcpp_ros.evaluation.boxfiles import Results
+from siamfcpp_ros.datasets.boxfiles import Results
 
 T = TypeVar("T")
 NANOSECOND = 1e-9

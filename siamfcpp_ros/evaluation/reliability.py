@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.evaluation.metrics import overlaps, present
-from siamfcpp_ros.evaluation.sequence import Clip
+from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.tracking.calibration import CONFIDENCE_CURVES, QUALITY_CURVE
-from siamfcpp_ros.tracking.estimate import Estimate, State
-from siamfcpp_ros.tracking.frame import Frame
 from siamfcpp_ros.tracking.tracker import Tracker
 
 ON_TARGET_IOU = 0.1

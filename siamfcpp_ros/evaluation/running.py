@@ -16,11 +16,11 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from siamfcpp_ros.datasets.sequence import Clip, Dataset, fingerprint
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.evaluation.ledger import Ledger, describe, locked
 from siamfcpp_ros.evaluation.realtime import in_real_time
-from siamfcpp_ros.evaluation.sequence import Clip, Dataset, fingerprint
-from siamfcpp_ros.tracking.frame import Frame
+from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.tracking.tracker import Tracker
 
 Outcome = tuple[str, np.ndarray | str]  # a sequence's name, and its rows or what went wrong

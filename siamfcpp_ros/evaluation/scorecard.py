@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from siamfcpp_ros.datasets.boxfiles import Results, read_results
+from siamfcpp_ros.datasets.layouts import any_case
+from siamfcpp_ros.datasets.sequence import Clip, Dataset, listed
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.evaluation.boxfiles import Results, read_results
-from siamfcpp_ros.evaluation.layouts import any_case
 from siamfcpp_ros.evaluation.ledger import read_record
 from siamfcpp_ros.evaluation.realtime import delayed
 from siamfcpp_ros.evaluation.scoring import LABELS, Summary, compare, summarise
-from siamfcpp_ros.evaluation.sequence import Clip, Dataset, listed
 from siamfcpp_ros.sources import DEFAULT_FPS
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from siamfcpp_ros.datasets.boxfiles import Results
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.evaluation import metrics
-from siamfcpp_ros.evaluation.boxfiles import Results
 
 GOOD_OVERLAP = 0.5
 FAILED_OVERLAP = 0.1

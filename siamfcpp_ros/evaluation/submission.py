@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from siamfcpp_ros.evaluation.boxfiles import read_results, replacing
+from siamfcpp_ros.datasets.boxfiles import read_results, replacing
+from siamfcpp_ros.datasets.sequence import Dataset
 from siamfcpp_ros.evaluation.metrics import held
-from siamfcpp_ros.evaluation.sequence import Dataset
 
 
 def write_submission(dataset: Dataset, folder: Path, path: Path) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.estimate import Box
+from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.sources import read_image
-from siamfcpp_ros.tracking.estimate import Box
-from siamfcpp_ros.tracking.frame import Frame
 from siamfcpp_ros.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)

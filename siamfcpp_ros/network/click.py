@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from siamfcpp_ros.models.click_model import CLICK, CROP
 from siamfcpp_ros.network.export import OPSET
 from siamfcpp_ros.network.layers import Backbone, ConvBlock
-from siamfcpp_ros.tracking.click_model import CLICK, CROP
 
 WIDTH = 96
 STRIDE = 16

@@ -13,14 +13,14 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.nodes.camera_input import compressed_topic, image_topic
-from siamfcpp_ros.nodes.dds import use_shared_memory
-from siamfcpp_ros.nodes.parameters import declare
-from siamfcpp_ros.nodes.running import run
+from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.live.loop import settle
+from siamfcpp_ros.nodes.common.dds import use_shared_memory
+from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.common.running import run
+from siamfcpp_ros.nodes.tracker_parts.camera_input import compressed_topic, image_topic
 from siamfcpp_ros.sources import open_source
 from siamfcpp_ros.synthetic import Footage
-from siamfcpp_ros.tracking.frame import Frame
-from siamfcpp_ros.tracking.live import settle
 
 SETTLING = 0.5  # seconds for subscribers to find us in turn, and for the last frame to reach them
 SOURCE_HELP = "A video, a folder of images, a camera's number or device, or `generated`."

@@ -9,11 +9,11 @@ from rclpy.duration import Duration
 from rclpy.time import Time
 
 from siamfcpp_ros.control.follower import FollowerSettings, follow
-from siamfcpp_ros.control.geometry import STILL, Rates
 from siamfcpp_ros.control.prediction import Prediction
-from siamfcpp_ros.nodes.parameters import declare
+from siamfcpp_ros.geometry.attitude import STILL, Rates
+from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.common.running import run
 from siamfcpp_ros.nodes.predictor import PredictorNode, seconds
-from siamfcpp_ros.nodes.running import run
 
 STOP_FOR = 1.0  # seconds of zero rates, after which the topic is left to a joystick
 

@@ -12,16 +12,16 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_srvs.srv import Trigger
 
-from siamfcpp_ros.control.geometry import Rates
-from siamfcpp_ros.control.mavlink.camera import Answer, Camera, View
-from siamfcpp_ros.control.mavlink.gimbal import GimbalClient
-from siamfcpp_ros.control.mavlink.link import FORMS, Link, read_key
+from siamfcpp_ros.estimate import Box, State
+from siamfcpp_ros.geometry.attitude import Rates
+from siamfcpp_ros.mavlink.camera import Answer, Camera, View
+from siamfcpp_ros.mavlink.gimbal import GimbalClient
+from siamfcpp_ros.mavlink.link import FORMS, Link, read_key
 from siamfcpp_ros.msg import Track
-from siamfcpp_ros.nodes.messages import nanoseconds, time_message
-from siamfcpp_ros.nodes.parameters import declare
-from siamfcpp_ros.nodes.running import run
+from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
+from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.common.running import run
 from siamfcpp_ros.srv import InitTarget
-from siamfcpp_ros.tracking.estimate import Box, State
 
 POLL = 0.01
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)

@@ -10,12 +10,12 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 
 from siamfcpp_ros import msg
-from siamfcpp_ros.control.geometry import Attitude
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import Prediction, Predictor, PredictorSettings, Sighting
-from siamfcpp_ros.nodes.parameters import declare
-from siamfcpp_ros.nodes.running import run
-from siamfcpp_ros.tracking.estimate import State
+from siamfcpp_ros.estimate import State
+from siamfcpp_ros.geometry.attitude import Attitude
+from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.common.running import run
 
 UNKNOWN = Prediction(math.nan, math.nan, math.nan, math.nan, math.nan, math.nan, False)
 WITH_BOX = (State.TRACKING, State.COASTING)

@@ -9,13 +9,13 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
-from siamfcpp_ros.control.geometry import Attitude, Rates
-from siamfcpp_ros.control.simulation import Gimbal, Scenario, World
+from siamfcpp_ros.geometry.attitude import Attitude, Rates
 from siamfcpp_ros.msg import Track
-from siamfcpp_ros.nodes.dds import use_shared_memory
-from siamfcpp_ros.nodes.messages import time_message
-from siamfcpp_ros.nodes.parameters import declare
-from siamfcpp_ros.nodes.running import run
+from siamfcpp_ros.nodes.common.dds import use_shared_memory
+from siamfcpp_ros.nodes.common.messages import time_message
+from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.common.running import run
+from siamfcpp_ros.simulation.gimbal import Gimbal, Scenario, World
 
 STEP_NS = 10_000_000
 SEED, HIDDEN_AT = 3, 9.1  # a path that crosses the trees at speed, and not before

@@ -7,20 +7,20 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 
+from siamfcpp_ros.live.history import History
+from siamfcpp_ros.live.loop import LiveTracking
+from siamfcpp_ros.live.session import Choice, Report
 from siamfcpp_ros.msg import TargetChoice, Track
-from siamfcpp_ros.nodes import messages
-from siamfcpp_ros.nodes.bearings import Bearings
-from siamfcpp_ros.nodes.camera_input import CameraInput
-from siamfcpp_ros.nodes.dds import use_shared_memory
-from siamfcpp_ros.nodes.diagnostics import Diagnostics
-from siamfcpp_ros.nodes.parameters import declare
-from siamfcpp_ros.nodes.requests import Requests
-from siamfcpp_ros.nodes.running import run
-from siamfcpp_ros.nodes.tracker_setup import TrackerSetup
-from siamfcpp_ros.nodes.viewers import Viewers
-from siamfcpp_ros.tracking.history import History
-from siamfcpp_ros.tracking.live import LiveTracking
-from siamfcpp_ros.tracking.session import Choice, Report
+from siamfcpp_ros.nodes.common import messages
+from siamfcpp_ros.nodes.common.dds import use_shared_memory
+from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.common.running import run
+from siamfcpp_ros.nodes.tracker_parts.bearings import Bearings
+from siamfcpp_ros.nodes.tracker_parts.camera_input import CameraInput
+from siamfcpp_ros.nodes.tracker_parts.diagnostics import Diagnostics
+from siamfcpp_ros.nodes.tracker_parts.requests import Requests
+from siamfcpp_ros.nodes.tracker_parts.tracker_setup import TrackerSetup
+from siamfcpp_ros.nodes.tracker_parts.viewers import Viewers
 
 CLOSING_SECONDS = 1.0
 CHOICES_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # a recorder may start late

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from siamfcpp_ros.tracking.estimate import Estimate, State
+from siamfcpp_ros.estimate import Estimate, State
 
 # A model's calibration holds a logistic curve, as [slope, offset], under each of these names.
 CONFIDENCE_CURVES = {State.TRACKING: "tracking", State.COASTING: "coasting"}

@@ -12,9 +12,9 @@ import numpy as np
 
 from siamfcpp_ros.engines.onnx_runtime import open_session
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.tracking.click_model import CLICK, CROP, OUTSIDE, SHIPPED_CLICK_MODEL, read_click_graph
-from siamfcpp_ros.tracking.estimate import Box
-from siamfcpp_ros.tracking.frame import Frame, as_frame
+from siamfcpp_ros.estimate import Box
+from siamfcpp_ros.imaging.frame import Frame, as_frame
+from siamfcpp_ros.models.click_model import CLICK, CROP, OUTSIDE, SHIPPED_CLICK_MODEL, read_click_graph
 
 SCALES = 12
 SMALLEST_VIEW = 24  # pixels across

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.tracking.frame import BgrFrame, Frame
-from siamfcpp_ros.tracking.raw_frames import BayerFrame, Mono16Frame, PackedFrame, Yuv420Frame, Yuv422Frame
+from siamfcpp_ros.imaging.frame import BgrFrame, Frame
+from siamfcpp_ros.imaging.raw_frames import BayerFrame, Mono16Frame, PackedFrame, Yuv420Frame, Yuv422Frame
 
 MOST_PIXELS = 36_000_000  # of a compressed frame, which a few bytes can claim; 8K video has 33 million
 LONGEST_SIDE = 32_766  # OpenCV 4 warps nothing longer

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 
 from siamfcpp_ros.engines.base import Engine
-from siamfcpp_ros.tracking.estimate import Box
-from siamfcpp_ros.tracking.frame import Colour, Frame
+from siamfcpp_ros.estimate import Box
+from siamfcpp_ros.geometry.vector import Vector
+from siamfcpp_ros.imaging.frame import Colour, Frame
 from siamfcpp_ros.tracking.settings import Settings
-from siamfcpp_ros.tracking.vector import Vector
 
 
 class EngineFault(RuntimeError):

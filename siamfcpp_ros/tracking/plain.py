@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from siamfcpp_ros.tracking.estimate import Box, Estimate, State
-from siamfcpp_ros.tracking.frame import Colour, Frame
+from siamfcpp_ros.estimate import Box, Estimate, State
+from siamfcpp_ros.imaging.frame import Colour, Frame
 from siamfcpp_ros.tracking.matcher import Matcher, shape_penalty
 from siamfcpp_ros.tracking.settings import Settings
 

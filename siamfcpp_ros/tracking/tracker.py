@@ -9,11 +9,11 @@ import numpy as np
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.estimate import Box, Estimate, State
+from siamfcpp_ros.imaging.frame import Frame, as_frame
 from siamfcpp_ros.model import load_model
 from siamfcpp_ros.tracking.calibration import calibrated
-from siamfcpp_ros.tracking.estimate import Box, Estimate, State
-from siamfcpp_ros.tracking.frame import Frame, as_frame
-from siamfcpp_ros.tracking.longterm import LongTermFollower
+from siamfcpp_ros.tracking.longterm.pipeline import LongTermFollower
 from siamfcpp_ros.tracking.matcher import Matcher
 from siamfcpp_ros.tracking.plain import PlainFollower
 from siamfcpp_ros.tracking.settings import Settings

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils import data
 
-from siamfcpp_ros.training.datasets import Dataset
+from siamfcpp_ros.datasets.objects import Dataset
 from siamfcpp_ros.training.pairs import PairMaker
 from siamfcpp_ros.training.recipe import Recipe
 from siamfcpp_ros.training.sampler import Sampler

@@ -13,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from siamfcpp_ros.datasets.objects import Dataset
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.network.architectures import LIGHT_BACKBONES
 from siamfcpp_ros.network.click import ClickNetwork
 from siamfcpp_ros.training.click_objective import ClickLosses, click_losses
 from siamfcpp_ros.training.click_samples import ClickSampleMaker
-from siamfcpp_ros.training.datasets import Dataset
 from siamfcpp_ros.training.heads import with_heads
 from siamfcpp_ros.training.optimizers import make_optimizers, rate_factor
 from siamfcpp_ros.training.recipe import Recipe

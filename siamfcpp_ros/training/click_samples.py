@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
+from siamfcpp_ros.datasets.objects import Sighting, Track
+from siamfcpp_ros.models.click_model import CLICK, CROP, OUTSIDE
 from siamfcpp_ros.network.click import IDEAL_SIDE, OCTAVES
-from siamfcpp_ros.tracking.click_model import CLICK, CROP, OUTSIDE
 from siamfcpp_ros.training import photometry, sprites, warping
-from siamfcpp_ros.training.datasets import Sighting, Track
 from siamfcpp_ros.training.sampler import Sampler, can_be_cut_out, pick
 
 CLICKED = CLICK + 0.5  # the clicked pixel's centre, in warping's continuous coordinates

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import torch
 
+from siamfcpp_ros.datasets.objects import Dataset
 from siamfcpp_ros.model import Model
 from siamfcpp_ros.network.architectures import check_search_size
 from siamfcpp_ros.network.export import export_model
-from siamfcpp_ros.training.datasets import Dataset
 from siamfcpp_ros.training.pairs import PairMaker
 from siamfcpp_ros.training.run import Run
 from siamfcpp_ros.training.sampler import Sampler

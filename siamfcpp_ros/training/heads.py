@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from siamfcpp_ros.training.datasets import Dataset, Sighting
+from siamfcpp_ros.datasets.objects import Dataset, Sighting
 
 SMALLEST_HEAD = 15
 # In head widths.

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, distributed, nn
 from tqdm import tqdm
 
+from siamfcpp_ros.datasets.objects import Dataset
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.training.batches import Batches
-from siamfcpp_ros.training.datasets import Dataset
 from siamfcpp_ros.training.objective import Losses, Objective
 from siamfcpp_ros.training.optimizers import rate_factor
 from siamfcpp_ros.training.recipe import Recipe

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from siamfcpp_ros.datasets.objects import Sighting, Track
 from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE
 from siamfcpp_ros.training import photometry, sprites, warping
-from siamfcpp_ros.training.datasets import Sighting, Track
 from siamfcpp_ros.training.recipe import PairSettings
 from siamfcpp_ros.training.sampler import Sampler, can_be_cut_out, pick, size_of
 

@@ -8,8 +8,8 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
+from siamfcpp_ros.datasets.objects import Dataset, Sighting, Track
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.training.datasets import Dataset, Sighting, Track
 
 Item = TypeVar("Item")
 SMALLEST_SPRITE = 24

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from siamfcpp_ros.datasets.objects import Sighting
 from siamfcpp_ros.training import warping
-from siamfcpp_ros.training.datasets import Sighting
 
 MARGIN = 6
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from siamfcpp_ros.training.datasets import Sighting
+from siamfcpp_ros.datasets.objects import Sighting
 
 # Objects seldom fill their box's corners, so an octagon predicts a turned object's box better than the box does.
 OCTAGON = np.array([(0.2, 0), (0.8, 0), (1, 0.2), (1, 0.8), (0.8, 1), (0.2, 1), (0, 0.8), (0, 0.2)])

@@ -14,8 +14,8 @@ def command(model: str, dataset: Path, out: Path) -> None:
     """Copy MODEL to OUT, with confidence and quality fitted to how it does on DATASET."""
     from tqdm import tqdm
 
+    from siamfcpp_ros.datasets.discovery import open_dataset
     from siamfcpp_ros.engines.selection import open_engine
-    from siamfcpp_ros.evaluation.datasets import open_dataset
     from siamfcpp_ros.evaluation.reliability import Claims, collect_claims, fit_curves
     from siamfcpp_ros.model import check_unused, load_model, save_model
     from siamfcpp_ros.tracking.tracker import Tracker

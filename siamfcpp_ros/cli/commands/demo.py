@@ -9,7 +9,7 @@ import click
 
 from siamfcpp_ros.cli.options import pixels
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.tracking.estimate import Box
+from siamfcpp_ros.estimate import Box
 
 
 @click.command()
@@ -35,12 +35,12 @@ def command(
     an annotated video in demo_output/.
     """
     importlib.import_module("rclpy")  # the first thing to be missed without ROS, which the message then names
+    from siamfcpp_ros.imaging.video import VideoWriter
     from siamfcpp_ros.nodes.camera import generated_footage
-    from siamfcpp_ros.nodes.dds import confine_to_this_machine
-    from siamfcpp_ros.nodes.demo import Demo
-    from siamfcpp_ros.nodes.running import run
+    from siamfcpp_ros.nodes.common.dds import confine_to_this_machine
+    from siamfcpp_ros.nodes.common.running import run
+    from siamfcpp_ros.nodes.demos.tracking import Demo
     from siamfcpp_ros.sources import open_source
-    from siamfcpp_ros.video import VideoWriter
     from siamfcpp_ros.window import has_screen
 
     window = has_screen() and not no_window

@@ -35,9 +35,9 @@ def command(
     DATASET is OTB, UAV123, UAV20L, DTB70, UAVDT, VisDrone-SOT, LaSOT, GOT-10k or TrackingNet as downloaded, or a
     folder of NAME/groundtruth.txt beside a video or img/. The same command resumes a run that was stopped.
     """
+    from siamfcpp_ros.datasets.discovery import open_dataset
     from siamfcpp_ros.evaluation import ledger, running, scorecard
     from siamfcpp_ros.evaluation.benchmark_report import write_report
-    from siamfcpp_ros.evaluation.datasets import open_dataset
     from siamfcpp_ros.evaluation.submission import write_submission
 
     dataset = open_dataset(dataset_path, subset, fps).only(sequences)

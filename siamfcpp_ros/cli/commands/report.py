@@ -33,11 +33,11 @@ def command(
     make_tracker: TrackerOptions,
 ) -> None:
     """Show what the tracker did in a flight's bag, as a web page and a video. Needs no ROS."""
-    from siamfcpp_ros.evaluation.bags.flight import Flight
-    from siamfcpp_ros.evaluation.bags.pictures import write_video
-    from siamfcpp_ros.evaluation.bags.report import write_report
-    from siamfcpp_ros.evaluation.bags.storage import bag_name
-    from siamfcpp_ros.evaluation.bags.truth import read_truth, score_table
+    from siamfcpp_ros.bags.flight import Flight
+    from siamfcpp_ros.bags.pictures import write_video
+    from siamfcpp_ros.bags.report import write_report
+    from siamfcpp_ros.bags.storage import bag_name
+    from siamfcpp_ros.bags.truth import read_truth, score_table
 
     out = out or Path(f"{bag_name(bag)}_report")
     replay = replay or given("model", "engine", "plain", "settings")

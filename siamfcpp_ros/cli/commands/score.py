@@ -64,9 +64,9 @@ def command(
     GROUNDTRUTH is a data set as for `eval`, a folder of NAME.txt, or one file. Each of RESULTS is a folder of NAME.txt,
     or one file, with a line a frame: x,y,width,height[,confidence[,seconds]].
     """
+    from siamfcpp_ros.datasets.boxfiles import read_boxes
+    from siamfcpp_ros.datasets.discovery import open_dataset
     from siamfcpp_ros.evaluation import scorecard
-    from siamfcpp_ros.evaluation.boxfiles import read_boxes
-    from siamfcpp_ros.evaluation.datasets import open_dataset
 
     check_outputs([report], [groundtruth, *results], overwrite)
     dataset = open_dataset(groundtruth, subset, fps)

@@ -16,10 +16,10 @@ from siamfcpp_ros.errors import UserError
 def command(model: str, out: Path | None, seconds: float) -> None:
     """Steer a simulated gimbal over real ROS 2, and leave a video and a plot of the error in demo_output/."""
     importlib.import_module("rclpy")  # the first thing to be missed without ROS, which the message then names
-    from siamfcpp_ros.control.record import PLOT, VIDEO
-    from siamfcpp_ros.nodes.dds import confine_to_this_machine, use_shared_memory
-    from siamfcpp_ros.nodes.gimbal_demo import GimbalDemo
-    from siamfcpp_ros.nodes.running import run
+    from siamfcpp_ros.nodes.common.dds import confine_to_this_machine, use_shared_memory
+    from siamfcpp_ros.nodes.common.running import run
+    from siamfcpp_ros.nodes.demos.gimbal import GimbalDemo
+    from siamfcpp_ros.simulation.record import PLOT, VIDEO
 
     folder = out or Path("demo_output", time.strftime("gimbal_%Y-%m-%d_%H-%M-%S"))
     for path in folder / VIDEO, folder / PLOT:

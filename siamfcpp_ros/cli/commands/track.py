@@ -12,13 +12,13 @@ from siamfcpp_ros.cli.bag_options import bag_options, check_outputs, echo_scores
 from siamfcpp_ros.cli.commands.score import checked_rate
 from siamfcpp_ros.cli.options import TrackerOptions, pixels, tracker_options
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.tracking.estimate import Box
-from siamfcpp_ros.tracking.frame import Frame
+from siamfcpp_ros.estimate import Box
+from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.tracking.tracker import checked_box
 
 if TYPE_CHECKING:
-    from siamfcpp_ros.evaluation.bags.flight import Flight
-    from siamfcpp_ros.evaluation.bags.truth import Truth
+    from siamfcpp_ros.bags.flight import Flight
+    from siamfcpp_ros.bags.truth import Truth
     from siamfcpp_ros.sources import Source
     from siamfcpp_ros.window import Window
 
@@ -56,9 +56,9 @@ def command(
 
     With neither --box nor --click, a bag's recorded choices are replayed; otherwise a window asks for the target.
     """
-    from siamfcpp_ros.evaluation.bags.storage import is_bag
+    from siamfcpp_ros.bags.storage import is_bag
+    from siamfcpp_ros.imaging.video import check_video_name
     from siamfcpp_ros.sources import open_source
-    from siamfcpp_ros.video import check_video_name
 
     if box and point:
         raise click.UsageError("give --box or --click, not both")
@@ -71,8 +71,8 @@ def command(
         return _first_box(frame, box, point, window)
 
     if is_bag(path) or path.suffix == ".bag":
-        from siamfcpp_ros.evaluation.bags.flight import Flight
-        from siamfcpp_ros.evaluation.bags.truth import read_truth
+        from siamfcpp_ros.bags.flight import Flight
+        from siamfcpp_ros.bags.truth import read_truth
 
         if given("show", "fps"):
             raise click.UsageError("--show and --fps are not for a bag, which has stamps; watch it with --video")
@@ -120,8 +120,8 @@ def _track_source(
     """Writes as it goes, so that an interrupted run keeps what it did."""
     from tqdm import tqdm
 
-    from siamfcpp_ros.evaluation.boxfiles import result_line
-    from siamfcpp_ros.video import VideoWriter
+    from siamfcpp_ros.datasets.boxfiles import result_line
+    from siamfcpp_ros.imaging.video import VideoWriter
 
     tracker, frames = make_tracker(), iter(source)
     first = next(frames)
@@ -159,10 +159,10 @@ def _track_bag(
 ) -> None:
     import numpy as np
 
-    from siamfcpp_ros.evaluation.bags.pictures import write_video
-    from siamfcpp_ros.evaluation.bags.replay import follow
-    from siamfcpp_ros.evaluation.bags.truth import score_table
-    from siamfcpp_ros.evaluation.boxfiles import result_line
+    from siamfcpp_ros.bags.pictures import write_video
+    from siamfcpp_ros.bags.replay import follow
+    from siamfcpp_ros.bags.truth import score_table
+    from siamfcpp_ros.datasets.boxfiles import result_line
 
     scored: dict[str, Any]
     if choose is None:

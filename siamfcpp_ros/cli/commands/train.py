@@ -27,8 +27,8 @@ def command(
     """Train a model on DATA, and write it to OUT/model. The same command resumes a run that was stopped."""
     import torch
 
+    from siamfcpp_ros.datasets.objects import find_datasets
     from siamfcpp_ros.model import check_unused
-    from siamfcpp_ros.training.datasets import find_datasets
     from siamfcpp_ros.training.exporting import export_run
     from siamfcpp_ros.training.loop import train
     from siamfcpp_ros.training.recipe import load_recipe

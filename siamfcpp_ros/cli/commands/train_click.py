@@ -16,11 +16,11 @@ def command(data: tuple[Path, ...], out: Path, samples: int, minutes: float | No
 
     DATA is as for `siamfcpp train`. The model is written to OUT/model. Repeat the command to resume a stopped run.
     """
+    from siamfcpp_ros.datasets.objects import find_datasets
     from siamfcpp_ros.model import check_unused
+    from siamfcpp_ros.models.click_model import save_click_model
     from siamfcpp_ros.network.click import export_click_graph
-    from siamfcpp_ros.tracking.click_model import save_click_model
     from siamfcpp_ros.training.click_run import ClickRun
-    from siamfcpp_ros.training.datasets import find_datasets
 
     check_unused(out / "model")
     run = ClickRun(out, find_datasets(data), samples, pretrained)

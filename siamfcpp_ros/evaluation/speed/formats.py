@@ -8,9 +8,9 @@ import numpy as np
 from tqdm import tqdm
 
 from siamfcpp_ros.evaluation.speed.stages import Clock, TimedTracker
+from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.encodings import decode_raw
-from siamfcpp_ros.tracking.frame import Frame
 from siamfcpp_ros.tracking.tracker import Tracker
 
 SIZES = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))

@@ -11,8 +11,8 @@ from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.evaluation.speed.peers import PEERS, Peer
 from siamfcpp_ros.evaluation.speed.stages import WARM_UP_FRAMES, Clock, TimedTracker, percentiles
+from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.sources import Source
-from siamfcpp_ros.tracking.frame import Frame
 from siamfcpp_ros.tracking.tracker import Tracker
 
 # Taking turns spreads a change of clock speed or load over all. Turns of one frame would time cold caches.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation.speed.stages import Clock
 from siamfcpp_ros.synthetic import Footage, ground
-from siamfcpp_ros.tracking.estimate import State
 from siamfcpp_ros.tracking.tracker import Tracker
 
 SIZE = (640, 480)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from siamfcpp_ros.engines.base import Engine
-from siamfcpp_ros.tracking.estimate import State
-from siamfcpp_ros.tracking.frame import Colour, Frame
+from siamfcpp_ros.estimate import State
+from siamfcpp_ros.imaging.frame import Colour, Frame
 from siamfcpp_ros.tracking.tracker import Tracker
 
 Clock = Callable[[], float]

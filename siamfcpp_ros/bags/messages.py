@@ -1,0 +1,74 @@
+"""Turns a bag's records into messages and frames, with no ROS."""
+
+import functools
+import struct
+from typing import Any
+
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from siamfcpp_ros.bags.salvage import Record
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.tracking.encodings import decode_compressed, decode_raw
+
+IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+TRACK, CHOICE = "siamfcpp_ros/msg/Track", "siamfcpp_ros/msg/TargetChoice"
+NESTED = ("builtin_interfaces/msg/Time", "std_msgs/msg/Header")
+
+# For bags that carry no definitions, as Humble's SQLite ones do. Such bags outlive releases, so these are copies: if
+# a message in msg/ ever changes, its old layout must stay here, to be tried as well.
+LAYOUTS = {
+    TRACK: """std_msgs/Header header, uint8 state, uint32 target_id, float32 x, float32 y, float32 width,
+        float32 height, uint32 image_width, uint32 image_height, float32 confidence, float32 quality, float32 offset_x,
+        float32 offset_y, float32 velocity_x, float32 velocity_y, float32 azimuth, float32 elevation,
+        float32 azimuth_rate, float32 elevation_rate, float32 latency, uint64 dropped_frames, uint64 sequence,
+        bool updated""",
+    CHOICE: """std_msgs/Header header, uint8 action, uint32 target_id, uint64 sequence, float64 x, float64 y,
+        float64 width, float64 height, builtin_interfaces/Time[] catch_up, string[] setting_names,
+        float64[] setting_values, bool plain, string model, string engine""",
+}
+
+
+def deserialise(record: Record) -> Any:
+    name, type_, definition = record.topic
+    try:
+        store = _typestore(type_, definition) if type_ in LAYOUTS else _standard_types()
+        return store.deserialize_cdr(record.data, type_)
+    except (SerdeError, TypesysError, struct.error, AssertionError, ValueError, LookupError) as error:
+        raise UserError(f"a message on {name} is not a whole {type_}") from error
+
+
+def frame_of(record: Record) -> Frame:
+    image = deserialise(record)
+    if record.topic.type == COMPRESSED_IMAGE:
+        return decode_compressed(image.data, image.format)
+    return decode_raw(image.encoding, image.width, image.height, image.step, image.is_bigendian, image.data)
+
+
+def nanoseconds(stamp: Any) -> int:
+    return stamp.sec * 10**9 + stamp.nanosec
+
+
+def seconds(stamp: int) -> float:
+    """By the node's arithmetic, to the last bit."""
+    sec, nanosec = divmod(int(stamp), 10**9)
+    return sec + nanosec * 1e-9
+
+
+@functools.cache
+def _standard_types() -> Typestore:
+    return get_typestore(Stores.ROS2_HUMBLE)
+
+
+@functools.cache
+def _typestore(type_: str, definition: str) -> Typestore:
+    store = get_typestore(Stores.EMPTY)
+    store.register({name: _standard_types().fielddefs[name] for name in NESTED})
+    known = get_types_from_msg(LAYOUTS[type_].replace(",", "\n"), type_)
+    types = get_types_from_msg(definition, type_) if definition else known
+    if not set(known[type_][1]) <= set(types[type_][1]):  # a later release may have more
+        raise ValueError("the bag's definition lacks fields")
+    store.register({name: fields for name, fields in types.items() if name not in NESTED})
+    return store

@@ -1,0 +1,50 @@
+"""A bag's frames as videos and thumbnails."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from siamfcpp_ros.bags.flight import Flight, as_estimate
+from siamfcpp_ros.estimate import Estimate
+from siamfcpp_ros.imaging.drawing import STATE_COLOURS, annotate
+from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.imaging.video import VideoWriter
+
+THUMBNAIL_SIDE = 384
+CLOSE_UP_CONTEXT = 2.0
+
+
+def write_video(path: Path, flight: Flight, rows: np.ndarray | None) -> bool:
+    """One picture for each of the bag's frames, with its row drawn on it. A malformed frame is black.
+
+    False if no frame can be read, in which case nothing is written.
+    """
+    count = len(flight.images)
+    frames = tqdm(flight.frames(np.arange(count)), path.name, count, unit=" frames", disable=None, leave=False)
+    with VideoWriter(path, flight.fps) as video:
+        for number, frame in enumerate(frames):
+            if frame is not None:
+                size = frame.height, frame.width, 3
+                while video.count < number:
+                    video.write(np.zeros(size, np.uint8))
+                video.write(frame, None if rows is None else as_estimate(rows[number]))
+        while 0 < video.count < count:
+            video.write(np.zeros(size, np.uint8))
+    return video.count > 0
+
+
+def thumbnail(frame: Frame, estimate: Estimate) -> np.ndarray:
+    """With a close-up of the box in the bottom corner farther from it, since targets are small from the air."""
+    scale = THUMBNAIL_SIDE / max(frame.width, frame.height)
+    size = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
+    picture = cv2.resize(frame.bgr(), size, interpolation=cv2.INTER_AREA)
+    annotate(picture, estimate, scale)
+    if np.isfinite(estimate.box).all() and (side := min(size) // 3):
+        span, (x, y) = CLOSE_UP_CONTEXT * max(estimate.box[2:]), estimate.box.centre
+        close_up = frame.sample(x - span / 2, y - span / 2, span / side, (side, side), (0, 0, 0))
+        cv2.rectangle(close_up, (0, 0, side, side), STATE_COLOURS[estimate.state], 1)
+        left = 0 if x > frame.width / 2 else size[0] - side
+        picture[-side:, left : left + side] = close_up
+    return picture

@@ -1,0 +1,174 @@
+"""A flight on one page."""
+
+import math
+import urllib.parse
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from siamfcpp_ros.bags.events import Loss, losses, runs
+from siamfcpp_ros.bags.flight import NO_FRAME, Flight, as_estimate
+from siamfcpp_ros.bags.pictures import thumbnail
+from siamfcpp_ros.bags.truth import Truth, score_table
+from siamfcpp_ros.estimate import State
+from siamfcpp_ros.evaluation import metrics, page
+from siamfcpp_ros.imaging.drawing import STATE_COLOURS
+from siamfcpp_ros.live.session import Action
+
+MOST_PICTURED_LOSSES = 100  # a run, at about 70 kB each
+
+Runs = Mapping[str, np.ndarray]  # by name, a row for each of the flight's tracks
+
+
+def write_report(
+    path: Path, flight: Flight, tracks: Runs, truth: Truth | None, videos: Sequence[Path], notes: Sequence[str]
+) -> None:
+    """The page links to `videos`, which lie beside it."""
+    pictured = [part for name, rows in tracks.items() for part in _losses(flight, name, rows)]
+    parts = [page.paragraph(f"Note: {note}.") for note in [*flight.notes, *notes]]
+    parts += [page.table(*_facts(flight)), page.heading("States"), page.table(*_states(flight, tracks))]
+    if truth is not None:
+        by_frame = {name: flight.by_frame(rows) for name, rows in tracks.items()}
+        parts += [page.heading("Against the ground truth"), page.table(*score_table(truth, by_frame))]
+    description = "State, confidence, quality, latency and dropped frames over time"
+    parts += [page.heading("Over time"), page.plot(_timeline(flight, tracks, truth), description)]
+    if flight.choices:
+        parts += [
+            page.heading("Choices"),
+            page.table(["Time (s)", "Target", "Choice", "New settings"], _choices(flight)),
+        ]
+    parts += pictured
+    if videos:
+        parts += [page.heading("Video"), page.row(map(_video, videos))]
+    page.write_page(path, f"Flight report: {flight.bag.path.resolve().name}", parts)
+
+
+def _times(flight: Flight) -> np.ndarray:
+    """Of each track. An image's stamp may be zero or jump, so this is the recorder's clock."""
+    return (flight.tracks["time"] - _origin(flight)) / 1e9
+
+
+def _origin(flight: Flight) -> int:
+    return min([flight.tracks["time"][0], *flight.images["time"][:1]])
+
+
+def _dropped(flight: Flight) -> np.ndarray:
+    """Just before each track. The node's count starts again when the node does."""
+    return np.diff(flight.tracks["dropped"], prepend=flight.tracks["dropped"][0]).clip(0)
+
+
+def _latencies(flight: Flight) -> np.ndarray:
+    """In milliseconds, where there was a target to track; an idle node's would flatter the figures."""
+    return np.where(flight.tracks["target_id"] > 0, 1000 * flight.tracks["latency"], math.nan)
+
+
+def _facts(flight: Flight) -> tuple[list[str], list[list[object]]]:
+    latencies = _latencies(flight)
+    latencies = latencies[~np.isnan(latencies)]
+    spread = np.percentile(latencies, [50, 99, 100]) if len(latencies) else None
+    camera = f"{flight.image_topic}: {len(flight.images)} frames at {flight.fps:.1f} Hz"
+    flown = sorted({f"{each.message.model[:12]} on {each.message.engine}" for each in flight.choices})
+    return ["Flight", f"{_times(flight)[-1]:.1f} s"], [
+        ["Camera", camera if flight.image_topic else "not recorded"],
+        ["Track", f"{flight.track_topic}: {len(flight.tracks)} messages"],
+        ["Model", ", ".join(flown) or "not recorded"],
+        ["Latency", "-" if spread is None else "median {:.1f} ms, p99 {:.1f} ms, worst {:.1f} ms".format(*spread)],
+        ["Dropped frames", str(_dropped(flight).sum())],
+    ]
+
+
+def _states(flight: Flight, tracks: Runs) -> tuple[list[str], list[list[object]]]:
+    times = _times(flight)
+    table: list[list[object]] = []
+    for name, rows in tracks.items():
+        spent = np.bincount(rows["state"], np.diff(times, append=times[-1]), len(State))
+        found = losses(flight, rows)
+        table.append([name, *spent.tolist(), len(found), sum(loss.recovered for loss in found)])
+    return ["Run", *(f"{state.name} (s)" for state in State), "Losses", "Recoveries"], table
+
+
+def _choices(flight: Flight) -> Iterator[list[object]]:
+    times, before = _times(flight), None
+    for message, row, frames in flight.choices:
+        settings = dict(zip(message.setting_names, message.setting_values.tolist(), strict=True))
+        changed = [f"{name} = {value:g}" for name, value in settings.items() if (before or {}).get(name) != value]
+        said = ["stop"] if message.action == Action.STOP else []
+        if message.action == Action.START:
+            where = "a frame that is not in the bag" if frames[0] == NO_FRAME else f"frame {frames[0]}"
+            said.append(f"start at {message.x:.0f},{message.y:.0f},{message.width:.0f},{message.height:.0f} on {where}")
+        yield [float(times[min(row, len(times) - 1)]), message.target_id, "".join(said), ", ".join(changed)]
+        before = settings
+
+
+def _timeline(flight: Flight, tracks: Runs, truth: Truth | None) -> Figure:
+    times = _times(flight)
+    labels = ["confidence", "quality", *(["overlap"] if truth else []), "latency (ms)", "dropped frames"]
+    heights = [0.3 * len(tracks), *[1] * len(labels)]
+    figure = Figure(figsize=(12, 0.9 + 1.25 * sum(heights)), constrained_layout=True)
+    strip, *others = figure.subplots(len(heights), sharex=True, gridspec_kw={"height_ratios": heights})
+    panels = dict(zip(labels, others, strict=True))
+    colours = {state: (red / 255, green / 255, blue / 255) for state, (blue, green, red) in STATE_COLOURS.items()}
+    ends = np.append(times, times[-1] + 1 / flight.fps)
+    for level, (name, rows) in enumerate(tracks.items()):
+        spans = runs(rows["state"])
+        bars = [(ends[start], ends[end] - ends[start]) for start, end in spans]
+        strip.broken_barh(bars, (-level - 0.4, 0.8), facecolors=[colours[rows["state"][start]] for start, _ in spans])
+        for field in ("confidence", "quality"):
+            panels[field].plot(times, rows[field], linewidth=1, label=name)
+        if truth is not None:
+            labelled = flight.by_frame(rows)[truth.frames]
+            shown = metrics.present(truth.boxes) & (labelled["state"] != State.IDLE)
+            when = (flight.images["time"][truth.frames] - _origin(flight)) / 1e9
+            overlaps = metrics.overlaps(labelled["box"], truth.boxes)
+            panels["overlap"].plot(when[shown], overlaps[shown], ".", markersize=4, rasterized=shown.sum() > 2000)
+    strip.set_yticks(-np.arange(len(tracks)), list(tracks))
+    handles = [Patch(color=colour, label=state.name) for state, colour in colours.items()]
+    strip.legend(handles=handles, ncol=len(handles), loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
+    if len(tracks) > 1:
+        panels["confidence"].legend(loc="lower left")
+    panels["latency (ms)"].plot(times, 1000 * flight.tracks["latency"], linewidth=1)
+    panels["dropped frames"].step(times, _dropped(flight).cumsum(), where="post", linewidth=1)
+    for label, axes in panels.items():
+        top = 1.05 if label in ("confidence", "quality", "overlap") else max(axes.get_ylim()[1], 1)
+        axes.set(ylabel=label, ylim=(-0.05 * top, top))
+        axes.grid(alpha=0.3)
+    others[-1].set(xlabel="seconds into the recording", xlim=(0, max(ends.max(), 1e-3)))
+    others[-1].yaxis.get_major_locator().set_params(integer=True)
+    return figure
+
+
+def _losses(flight: Flight, name: str, rows: np.ndarray) -> Iterator[page.Html]:
+    times, found = _times(flight), losses(flight, rows)
+    yield page.heading(f"Losses and recoveries ({name})")
+    if not found:
+        yield page.paragraph("None.")
+    longest = set(sorted(found, key=lambda loss: times[loss.start] - times[loss.end])[:MOST_PICTURED_LOSSES])
+    if len(longest) < len(found):
+        yield page.paragraph(f"Of {len(found)} losses, the {len(longest)} longest have pictures.")
+    moments = {loss: _moments(flight, loss) if loss in longest else [] for loss in found}
+    frames = flight.frames(flight.track_frames[[row for each in moments.values() for row, _ in each]])
+    for loss, each in moments.items():
+        start, length = times[loss.start], times[loss.end] - times[loss.start]
+        outcome = "recovered" if loss.recovered else "not recovered"
+        yield page.paragraph(
+            f"At {start:.2f} s, target {loss.target_id}: {loss.worst.name} for {length:.2f} s, {outcome}."
+        )
+        yield page.row(
+            page.photo(thumbnail(frame, as_estimate(rows[row])), f"{what}: {times[row]:.2f} s, frame {number}")
+            for (row, what), number, frame in zip(each, flight.track_frames[[r for r, _ in each]], frames, strict=False)
+            if frame is not None
+        )
+
+
+def _moments(flight: Flight, loss: Loss) -> list[tuple[int, str]]:
+    moments = [(loss.seen, "Last seen"), (loss.start, "Not seen"), (loss.end if loss.recovered else None, "Recovered")]
+    return [(row, what) for row, what in moments if row is not None and flight.track_frames[row] != NO_FRAME]
+
+
+def _video(path: Path) -> page.Html:
+    link, name = urllib.parse.quote(path.name), page.escaped(path.name)
+    video = f'<video controls width="580" style="max-width: 100%" src="{link}"></video>'
+    return page.Html(f'<figure>{video}<figcaption><a href="{link}">{name}</a></figcaption></figure>')

@@ -1,0 +1,133 @@
+"""The messages in a rosbag2 bag's files, still serialised, whether or not the recorder closed them."""
+
+import os
+import re
+import shutil
+import struct
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import apsw
+from rosbags.interfaces import MessageDefinitionFormat
+from rosbags.rosbag2 import Reader, ReaderError
+from ruamel.yaml import YAML, YAMLError
+
+from siamfcpp_ros.bags.salvage import Record, Topic, Wanted, salvage_mcap, salvage_sqlite, zstd
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.sources import natural_key
+
+SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
+METADATA = "metadata.yaml"
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no serialised message starts so
+# What the libraries raise on damaged bytes; lz4's is RuntimeError.
+DAMAGE = (
+    *(ReaderError, apsw.Error, zstd.ZstdError, struct.error, EOFError, RuntimeError),
+    *(ValueError, LookupError, TypeError, AssertionError, OverflowError, MemoryError),
+)
+
+
+def is_bag(path: Path) -> bool:
+    if path.is_dir():
+        return any(map(_is_storage, path.iterdir()))
+    return path.is_file() and (path.name == METADATA or _is_storage(path))
+
+
+def bag_name(path: Path) -> str:
+    path = path.resolve()
+    return path.parent.name if path.name == METADATA else re.sub(r"(?i)\.(mcap|db3)(\.zstd)?$", "", path.name)
+
+
+class Bag:
+    """A bag's folder, or one of its files."""
+
+    def __init__(self, path: Path) -> None:
+        if not is_bag(path):
+            cause = "a ROS 1 bag: use rosbags-convert" if path.suffix == ".bag" else "not a bag"
+            raise UserError(
+                f"{path} is {cause if path.exists() else 'missing'}. Expected an .mcap or .db3 file, or their folder"
+            )
+        self.path = path.parent if path.name == METADATA else path
+        self.files = _files(self.path) if self.path.is_dir() else [path]
+        self.damage: dict[str, str] = {}  # by file name; complete once the bag has been read through
+        if self.path.is_dir():
+            self._check_metadata()
+
+    def records(self, wanted: Wanted) -> Iterator[Record]:
+        """File by file, and so each topic in order."""
+        first = None
+        for file in self.files:
+            last = None
+            try:
+                with _unpacked(file) as (plain, whole):
+                    for topic, time, data in _read(plain, wanted):
+                        yield Record(topic, time, zstd.decompress(data) if data[:4] == ZSTD_MAGIC else data)
+                        first, last = time if first is None else first, time
+                if not whole:
+                    raise EOFError
+            except DAMAGE:
+                where = "nothing in it can be read"
+                if last is not None and first is not None:
+                    where = f"it ends {(last - first) / 1e9:.2f} s into the recording, at bag time {last / 1e9:.3f}"
+                self.damage.setdefault(file.name, f"{file.name} is cut short or damaged: {where}")
+
+    def _check_metadata(self) -> None:
+        try:
+            metadata = YAML(typ="safe").load((self.path / METADATA).read_bytes())
+            listed = [Path(name).name for name in metadata["rosbag2_bagfile_information"]["relative_file_paths"]]
+        except (OSError, YAMLError, TypeError, KeyError):
+            self.damage[METADATA] = f"{METADATA} is missing or damaged, as it is when the recorder is cut off"
+            return
+        present = {file.name.removesuffix(".zstd") for file in self.files}
+        for name in listed:
+            if name.removesuffix(".zstd") not in present:
+                self.damage[name] = f"{name} is missing, and its part of the recording with it"
+
+
+def _is_storage(path: Path) -> bool:
+    return path.name.lower().endswith(SUFFIXES) and not path.name.startswith(".")
+
+
+def _files(folder: Path) -> list[Path]:
+    """Not from the metadata, which is written last. A file that was being packed is there twice."""
+    files = [file for file in folder.iterdir() if _is_storage(file)]
+    files = [file for file in files if not (file.suffix == ".zstd" and file.with_suffix("") in files)]
+    if len({re.sub(r"_\d+(?=\.[a-zA-Z])|\.zstd$", "", file.name) for file in files}) > 1:
+        raise UserError(f"{folder} holds several recordings: name one of {', '.join(sorted(f.name for f in files))}")
+    return sorted(files, key=lambda file: natural_key(file.name))
+
+
+@contextmanager
+def _unpacked(file: Path) -> Iterator[tuple[Path, bool]]:
+    """The file without its compression, and whether all of it was there."""
+    if file.suffix != ".zstd":
+        yield file, True
+        return
+    # Not /tmp, which many systems keep in memory.
+    with tempfile.TemporaryDirectory(dir=os.environ.get("TMPDIR") or "/var/tmp") as scratch:
+        plain, whole = Path(scratch, file.stem), False
+        with zstd.open(file) as packed, plain.open("wb") as output, suppress(EOFError, zstd.ZstdError):
+            shutil.copyfileobj(packed, output)
+            whole = True
+        yield plain, whole
+
+
+def _read(file: Path, wanted: Wanted) -> Iterator[Record]:
+    reader = None
+    if not file.with_name(f"{file.name}-wal").exists():  # rosbags passes over what SQLite has only logged
+        with suppress(*DAMAGE, OSError):
+            opening = Reader(file)
+            opening.open()
+            reader = opening
+    if reader is None:
+        yield from (salvage_mcap if file.suffix.lower() == ".mcap" else salvage_sqlite)(file, wanted)
+        return
+    with closing(reader):
+        topics = {}
+        for each in reader.connections:
+            definition = each.msgdef.data if each.msgdef.format == MessageDefinitionFormat.MSG else ""
+            topics[each.id] = Topic(each.topic, each.msgtype, definition)
+        if connections := [each for each in reader.connections if wanted(topics[each.id])]:
+            for connection, time, data in reader.messages(connections):
+                yield Record(topics[connection.id], time, data)

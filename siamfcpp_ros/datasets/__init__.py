@@ -1,0 +1,1 @@
+"""Folder layouts and box files, for evaluation and training alike."""

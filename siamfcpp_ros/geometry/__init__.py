@@ -1,0 +1,1 @@
+"""Vectors, lenses and attitudes."""

@@ -1,0 +1,1 @@
+"""Frames in their own layouts, crops, drawing and video files."""

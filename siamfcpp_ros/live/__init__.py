@@ -1,0 +1,1 @@
+"""What a running camera adds to tracking. Nothing here needs ROS."""

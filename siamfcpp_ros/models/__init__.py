@@ -1,0 +1,1 @@
+"""The code that reads and writes manifests, beside the shipped weights."""

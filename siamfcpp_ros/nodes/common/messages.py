@@ -1,0 +1,85 @@
+"""The tracker node's messages, from plain values."""
+
+import dataclasses
+import math
+from typing import Any
+
+from builtin_interfaces.msg import Time
+from std_msgs.msg import Header
+
+from siamfcpp_ros.estimate import State
+from siamfcpp_ros.live.session import Choice, Report
+from siamfcpp_ros.msg import TargetChoice, Track
+
+try:
+    from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
+except ImportError:  # the ROS 2 wheels and ros-base lack it
+    Detection2DArray = None
+
+
+def nanoseconds(stamp: Time) -> int:
+    return stamp.sec * 10**9 + stamp.nanosec
+
+
+def time_message(stamp_ns: int) -> Time:
+    seconds, rest = divmod(stamp_ns, 10**9)
+    return Time(sec=seconds, nanosec=rest)
+
+
+def track_message(header: Header, report: Report) -> Track:
+    """With the bearings and the latency unknown."""
+    estimate = report.estimate
+    track = Track(header=header, state=int(estimate.state), target_id=report.target_id)
+    track.sequence, track.updated = report.sequence, report.updated
+    track.x, track.y, track.width, track.height = x, y, width, height = _floats(*estimate.box)
+    track.confidence, track.quality = _floats(estimate.confidence, estimate.quality)
+    track.velocity_x, track.velocity_y = _floats(*estimate.velocity)
+    track.azimuth = track.elevation = track.azimuth_rate = track.elevation_rate = track.latency = math.nan
+    track.offset_x = track.offset_y = math.nan
+    if report.shot is not None:
+        track.image_width, track.image_height = report.shot.size
+        track.offset_x = _within_one((2 * x + width) / track.image_width - 1)
+        track.offset_y = _within_one((2 * y + height) / track.image_height - 1)
+    return track
+
+
+def detections_message(track: Track) -> Any:
+    detections = Detection2DArray(header=track.header)
+    if track.state == State.TRACKING:
+        result = ObjectHypothesisWithPose()
+        result.hypothesis.class_id, result.hypothesis.score = "target", track.confidence
+        detection = Detection2D(header=track.header, id=str(track.target_id), results=[result])
+        box = detection.bbox
+        box.center.position.x, box.center.position.y = track.x + track.width / 2, track.y + track.height / 2
+        box.size_x, box.size_y = track.width, track.height
+        detections.detections = [detection]
+    return detections
+
+
+def choice_message(choice: Choice) -> TargetChoice:
+    tracker = choice.tracker
+    settings = dataclasses.asdict(tracker.settings)
+    message = TargetChoice(
+        header=choice.shot.header if choice.shot else Header(),
+        action=int(choice.action),
+        target_id=choice.target_id,
+        sequence=choice.sequence,
+        catch_up=[time_message(stamp_ns) for stamp_ns in choice.catch_up_ns],
+        setting_names=list(settings),
+        setting_values=_floats(*settings.values()),
+        plain=tracker.plain,
+        model=tracker.engine.model.fingerprint,
+        engine=tracker.engine.name,
+    )
+    message.x, message.y, message.width, message.height = _floats(*choice.box)
+    return message
+
+
+def _floats(*values: float) -> list[float]:
+    """Messages take no ints and no NumPy scalars for a float."""
+    return [float(value) for value in values]
+
+
+def _within_one(value: float) -> float:
+    """NaN stays NaN."""
+    return math.copysign(1.0, value) if abs(value) > 1 else value

@@ -1,0 +1,1 @@
+"""The demonstrations, which start nodes as processes of their own."""

@@ -1,0 +1,1 @@
+"""A simulated gimbal camera, and trials of the whole loop."""

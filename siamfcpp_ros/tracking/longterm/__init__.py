@@ -1,0 +1,1 @@
+"""The long-term tracker, which reports a loss and finds its target again."""

@@ -1,0 +1,68 @@
+"""Groups the network's cells into the few objects that they point at."""
+
+from dataclasses import dataclass
+
+from siamfcpp_ros.estimate import Box
+from siamfcpp_ros.geometry.vector import Vector
+from siamfcpp_ros.tracking.matcher import Response
+
+LEAST_SCORE = 0.1
+MOST_CANDIDATES = 4
+SAME_OBJECT_IOU = 0.4
+VOTING_IOU = 0.6
+
+Cell = list[float]  # score, quality, x0, y0, x1, y1
+
+
+@dataclass(frozen=True)
+class Candidate:
+    centre: Vector
+    size: Vector
+    score: float
+    quality: float
+
+    @property
+    def box(self) -> Box:
+        return Box.around(*self.centre, *self.size)
+
+
+def find_candidates(response: Response, width: int, height: int) -> list[Candidate]:
+    """Strongest first, and only those centred in the image. Each box is the mean of the cells that agree on it."""
+    cells = response.cells.compress(response.cells[0] >= LEAST_SCORE, axis=1).T.tolist()
+    cells.sort(key=lambda cell: -cell[0] * cell[1])
+    found: list[Candidate] = []
+    while cells and len(found) < MOST_CANDIDATES:
+        score, quality = cells[0][:2]
+        edges, cells = _vote(cells)
+        centre, size = response.in_frame(*edges)
+        if 0 <= centre.x < width and 0 <= centre.y < height:
+            found.append(Candidate(centre, size, score, quality))
+    return found
+
+
+def _vote(cells: list[Cell]) -> tuple[list[float], list[Cell]]:
+    """The mean box of the cells that agree with the first, and the cells that point at other objects.
+
+    For a few dozen cells on a cold cache, NumPy is slower than this loop, and so are `min` and `max`.
+    """
+    score, quality, left, top, right, bottom = cells[0]
+    area = (right - left + 1) * (bottom - top + 1)
+    votes = (score * quality) ** 3 or 1  # a quality may round to 0
+    sum_x0, sum_y0, sum_x1, sum_y1 = votes * left, votes * top, votes * right, votes * bottom
+    others = []
+    for cell in cells[1:]:
+        score, quality, x0, y0, x1, y1 = cell
+        across = (x1 if x1 < right else right) - (x0 if x0 > left else left) + 1
+        down = (y1 if y1 < bottom else bottom) - (y0 if y0 > top else top) + 1
+        both = across * down if across > 0 and down > 0 else 0
+        either = area + (x1 - x0 + 1) * (y1 - y0 + 1) - both
+        if both > VOTING_IOU * either:
+            vote = (score * quality) ** 3
+            sum_x0 += vote * x0
+            sum_y0 += vote * y0
+            sum_x1 += vote * x1
+            sum_y1 += vote * y1
+            votes += vote
+        elif both <= SAME_OBJECT_IOU * either:
+            others.append(cell)
+    return [sum_x0 / votes, sum_y0 / votes, sum_x1 / votes, sum_y1 / votes], others

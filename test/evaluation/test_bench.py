@@ -1,0 +1,123 @@
+"""That the benchmarks measure what they say. How fast anything is belongs to their output, not here."""
+
+import itertools
+import json
+import mmap
+import re
+
+import cv2
+import numpy as np
+import pytest
+from engines_support import siamfcpp
+
+from siamfcpp_ros.engines.base import Engine
+from siamfcpp_ros.evaluation.speed import formats, soak
+from siamfcpp_ros.evaluation.speed.stages import TimedTracker
+from siamfcpp_ros.imaging.frame import BgrFrame
+from siamfcpp_ros.model import load_model
+from siamfcpp_ros.synthetic import Footage
+from siamfcpp_ros.tracking.tracker import Tracker
+
+
+class Ticking(Engine):
+    """Always sees a target in the middle. It is also the clock, which only its searches move."""
+
+    name = "ticking"
+
+    def __init__(self, cost, leak=0):
+        super().__init__(load_model())
+        self.now, self._cost, self._leak, self._kept = 0.0, cost, leak, []
+        middle = self.model.spec.search_size // 2
+        cell = [1, 1, middle - 32, middle - 32, middle + 32, middle + 32]
+        self._cells = np.tile(np.float32(cell)[:, None], self.model.spec.cells**2)
+
+    def embed(self, template):
+        return np.zeros(self.model.spec.kernel_shape, np.float32)
+
+    def search(self, crop, kernel):
+        self.now += self._cost(len(self._kept))
+        # Mapped, since the heap may have free pages that are resident already.
+        self._kept.append(self._leak and mmap.mmap(-1, self._leak, mmap.MAP_SHARED | mmap.MAP_POPULATE))
+        return self._cells
+
+
+def test_each_stage_gets_its_own_time():
+    engine = Ticking(lambda _: 0.005)
+
+    class SlowFrame(BgrFrame):
+        def sample(self, *arguments):
+            engine.now += 0.002
+            return super().sample(*arguments)
+
+        def exact(self):
+            return self
+
+    def decode():
+        engine.now += 0.001
+        return SlowFrame(np.zeros((100, 100, 3), np.uint8))
+
+    timed = TimedTracker(Tracker(engine=engine, plain=True), lambda: engine.now)
+    timed.init(decode(), (40, 40, 20, 20), 0)
+    for stamp in range(1, 10):
+        timed.update(decode, stamp)
+    medians = {name: row["p50_ms"] for name, row in timed.stages().items()}
+    assert medians == pytest.approx({"crop": 2, "network": 5, "decision": 1, "outside the network": 3, "update": 8})
+
+
+@pytest.mark.parametrize("encoding", formats.ENCODERS)
+def test_the_benchmarks_messages_show_the_footage(encoding):
+    picture = cv2.GaussianBlur(Footage((320, 240)).picture(0), (7, 7), 0)
+    decoded = formats.message(picture, encoding)().bgr()
+    if encoding.startswith("mono"):
+        picture, decoded = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), decoded[..., 0]
+    assert np.corrcoef(picture.ravel(), decoded.ravel())[0, 1] > 0.97
+
+
+def test_bench_reports_every_stage_and_encoding_and_says_why_a_peer_is_missing(monkeypatch):
+    monkeypatch.setattr(formats.outside_network, "__defaults__", ([(320, 240), (640, 480)],))
+    result = siamfcpp("bench", "--frames", 10, "--engine", "onnxruntime")
+    assert result.exit_code == 0
+    starts = {line.split("  ")[0] for line in result.stdout.splitlines()}
+    assert {"crop", "network", "decision", "update", *formats.ENCODERS} <= starts
+    assert "not run: name a folder that holds its weights with --peers" in result.stdout
+
+
+def test_peers_run_on_the_users_frames(shared, tmp_path):
+    footage = Footage(length=9)
+    for index in range(9):
+        cv2.imwrite(str(tmp_path / f"{index}.bmp"), footage.picture(index))
+    box = ",".join(map(str, footage.box(0)))
+    result = siamfcpp("bench", tmp_path, "--box", box, "--peers", shared / "peers", "--no-formats", "--json")
+    report = json.loads(result.stdout)
+    assert (report["frames"], report["size"], report["tracking_share"]) == (8, [640, 480], 1)
+    assert 0 < report["peers"]["NanoTrack"]["p50_ms"] <= report["peers"]["NanoTrack"]["p99_ms"]
+    assert {*report["peers"], *report["skipped"]} == {"NanoTrack", "VitTrack", "CSRT"}
+
+
+def test_bad_input_is_explained(tmp_path):
+    cv2.imwrite(str(tmp_path / "0.png"), Footage().picture(0))
+    assert "go together" in siamfcpp("bench", tmp_path).output
+    assert "needs at least 7 frames" in siamfcpp("bench", tmp_path, "--box", "9,9,50,50").output
+    assert "expected X,Y,W,H" in siamfcpp("bench", tmp_path, "--box", "9,9,50").output
+    (tmp_path / "vit.onnx").write_text("not weights")
+    lines = siamfcpp("bench", "--frames", 10, "--peers", tmp_path, "--no-formats").stdout
+    assert "must hold one file like *nano*backbone*.onnx" in lines and "not run: OpenCV" in lines
+
+
+@pytest.mark.parametrize(
+    ("cost", "leak", "steady"),
+    [(lambda _: 1, 0, True), (lambda n: 1 + n / 300, 0, False), (lambda _: 1, 1e-3, False)],
+)
+def test_the_soak_sees_a_leak_and_a_drift(cost, leak, steady):
+    engine = Ticking(cost, int(leak * soak.resident_megabytes() * 1e6))
+    reads = itertools.count()
+    report = soak.soak(Tracker(engine=engine, plain=True), 140, lambda: engine.now + next(reads) * 1e-3)
+    assert report["steady"] == steady
+
+
+def test_the_soak_flies_through_a_loss_and_a_new_target(monkeypatch):
+    whole = soak.soak
+    monkeypatch.setattr(soak, "WINDOWS", 2)
+    monkeypatch.setattr(soak, "soak", lambda tracker, _, clock: whole(tracker, soak.EPISODE + 10, clock))
+    output = siamfcpp("bench", "--soak", 1000).stdout
+    assert re.search(r"2 targets, [1-9]\d* losses; frames: \d{2,} TRACKING", output)

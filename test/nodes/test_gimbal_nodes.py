@@ -1,0 +1,263 @@
+"""Bearings, the follower and the MAVLink node over real DDS."""
+
+import math
+import re
+import signal
+import subprocess
+import sys
+
+import av
+import cv2
+import numpy as np
+import pytest
+import yaml
+from geometry_msgs.msg import Quaternion, QuaternionStamped, TwistStamped, Vector3Stamped
+from mavlink_support import AUTOPILOT, CAMERA, peer  # noqa: F401
+from rcl_interfaces.srv import GetParameters
+from rclpy.parameter import Parameter, parameter_value_to_python
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from ros_support import ROOT, ros, stamp_ns  # noqa: F401
+from sensor_msgs.msg import CameraInfo
+
+from siamfcpp_ros.estimate import Box, Estimate, State
+from siamfcpp_ros.msg import Prediction, Track
+from siamfcpp_ros.nodes.tracker_parts.bearings import Bearings
+from siamfcpp_ros.srv import InitTarget
+
+SEEN = Estimate(State.TRACKING, Box.around(420, 190, 20, 20), velocity=(50, -25))
+
+
+class Calibrated:
+    def __init__(self, ros):
+        self.ros, self.bearings = ros, Bearings(ros.node)
+        self.infos = ros.node.create_publisher(CameraInfo, "camera_info", 1)
+
+    def fill(self, second, estimate=SEEN, size=(640, 480)):
+        track = Track(target_id=1, image_width=size[0], image_height=size[1])
+        track.header.stamp.sec, track.header.frame_id = second, "optical"
+        self.bearings.fill(track, estimate)
+        return track.azimuth, track.elevation, track.azimuth_rate, track.elevation_rate
+
+    def calibrate(self, second, focal, **fields):
+        info = CameraInfo(**{"width": 640, "height": 480, **fields}, k=[focal, 0, 320, 0, focal, 240, 0, 0, 1.0])
+        info.header.stamp.sec, before = second, repr(self.fill(second)[0])
+        self.ros.until(lambda: repr(self.fill(second)[0]) != before, lambda: self.infos.publish(info))
+
+
+def test_bearings_follow_the_calibration_of_their_own_frame(ros):
+    camera, rays = Calibrated(ros), ros.listen(Vector3Stamped, "track/ray")
+    assert np.isnan(camera.fill(1)).all()
+    camera.calibrate(1, 500.0)
+    azimuth, elevation, azimuth_rate, elevation_rate = camera.fill(1)
+    assert (azimuth, elevation) == pytest.approx((math.atan(0.2), math.atan2(50, math.hypot(500, 100))))
+    assert azimuth_rate == pytest.approx(50 / 500 / 1.04, rel=1e-3) and 0.04 < elevation_rate < 0.05
+    ros.until(lambda: rays and rays[-1].vector.z > 0, lambda: camera.fill(1))
+    ray = rays[-1].vector
+    assert (ray.x, ray.y, ray.z) == pytest.approx(np.array([100, -50, 500]) / math.hypot(100, 50, 500))
+    assert rays[-1].header.frame_id == "optical"
+    assert np.isnan(camera.fill(1, Estimate(State.LOST))).all()
+    ros.until(lambda: math.isnan(rays[-1].vector.z))
+
+    camera.calibrate(3, 1000.0)
+    assert camera.fill(2)[0] == pytest.approx(azimuth)  # a frame from before the zoom
+    zoomed = Estimate(State.TRACKING, Box.around(520, 140, 40, 40), velocity=(100, -50))
+    assert camera.fill(3, zoomed) == pytest.approx((azimuth, elevation, 0, 0), abs=1e-6)
+
+    assert np.isnan(camera.fill(3, size=(1280, 720))).all()
+    camera.calibrate(4, 0.0)
+    assert np.isnan(camera.fill(4)).all()
+    for wrong in 200, -60, "60":
+        assert not ros.node.set_parameters([Parameter("horizontal_fov", value=wrong)])[0].successful
+    ros.node.set_parameters([Parameter("horizontal_fov", value=90)])
+    assert camera.fill(4)[0] == pytest.approx(math.atan(100.5 / 320))
+
+
+def test_a_calibration_that_was_latched_before_the_start_is_read(ros):
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    info = CameraInfo(width=640, height=480, k=[500, 0, 320, 0, 500, 240, 0, 0, 1.0])
+    ros.node.create_publisher(CameraInfo, "camera_info", latched).publish(info)
+    camera = Calibrated(ros)
+    ros.until(lambda: camera.fill(1)[0] == pytest.approx(math.atan(0.2)))
+    camera.calibrate(2, 1000.0)
+    assert camera.fill(2)[0] == pytest.approx(math.atan(0.1))
+
+
+def test_binning_a_region_and_rectified_images_are_read_from_camera_info(ros):
+    camera = Calibrated(ros)
+    roi = type(CameraInfo().roi)(x_offset=100, y_offset=40, width=1280, height=960)
+    camera.calibrate(1, 900.0, width=1920, height=1200, binning_x=2, binning_y=2, roi=roi)
+    assert camera.fill(1)[0] == pytest.approx(math.atan((420 * 2 + 100 - 320) / 900))
+    ros.node.set_parameters([Parameter("rectified", value=True)])
+    projection = [400.0, 0, 300, 0, 0, 400, 240, 0, 0, 0, 1, 0]
+    camera.calibrate(2, 900.0, p=np.array(projection), distortion_model="plumb_bob", d=[-0.3] * 5)
+    assert camera.fill(2)[0] == pytest.approx(math.atan(120 / 400))
+
+
+class Tracks:
+    """Stands in for the tracker: a target right of and above the centre, seen by a gimbal that does not move."""
+
+    def __init__(self, ros):
+        self.ros, self.publisher = ros, ros.node.create_publisher(Track, "track", 10)
+        self.attitudes = ros.node.create_publisher(QuaternionStamped, "gimbal/attitude", 10)
+
+    def __call__(self, state=Track.TRACKING, age=0.05):
+        now = self.ros.node.get_clock().now().nanoseconds
+        angles = (0.1, 0.05) if state == Track.TRACKING else (math.nan, math.nan)
+        track = Track(state=state, target_id=1, azimuth=angles[0], elevation=angles[1])
+        track.header.stamp.sec, track.header.stamp.nanosec = divmod(now - round(age * 1e9), 10**9)
+        self.attitudes.publish(QuaternionStamped(quaternion=Quaternion(w=1.0)))
+        self.publisher.publish(track)
+        self.sent = now
+
+
+def moving(commands):
+    return bool(commands) and commands[-1].twist.angular.z != 0
+
+
+def test_the_follower_turns_right_and_up_and_stops_in_time(ros):
+    tracks, commands = Tracks(ros), ros.listen(TwistStamped, "gimbal/rates")
+    predictions = ros.listen(Prediction, "track/prediction")
+    follower = ros.start("siamfcpp_ros.nodes.follower", max_yaw_rate=20)
+    ros.until(lambda: moving(commands) and predictions and predictions[-1].attitude_measured, tracks)
+    first = next(each.twist for each in commands if each.twist.angular.z)
+    assert first.angular.z < 0 and first.angular.y < 0  # right and up, about axes that point up and left
+    assert first.linear.x == first.linear.y == first.linear.z == first.angular.x == 0
+
+    def stops_in_time(state):
+        """By the follower's own stamp. A busy machine may need several tries."""
+        commands.clear()
+        ros.until(lambda: moving(commands), tracks)
+        tracks(state or Track.TRACKING)
+        since = tracks.sent
+        repeat = (lambda: tracks(state)) if state else None
+        zero = ros.until(lambda: [c for c in commands if stamp_ns(c.header.stamp) > since and not moving([c])], repeat)
+        ros.until(lambda: math.isnan(predictions[-1].azimuth), repeat)
+        assert min(each.twist.angular.z for each in commands) >= -math.radians(20)
+        return stamp_ns(zero[0].header.stamp) - since < 200e6 and predictions[-1].state == (state or Track.NO_CAMERA)
+
+    for state in Track.LOST, Track.NO_CAMERA, None:
+        assert any(stops_in_time(state) for _ in range(30))
+
+    ros.until(lambda: "s old" in follower.log, lambda: tracks(age=2))
+    ros.spin(0.3, lambda: tracks(age=2))
+    assert not moving(commands)
+
+    ros.until(lambda: moving(commands), tracks)
+    assert follower.stop(signal.SIGTERM) == 0
+    ros.until(lambda: not moving(commands))
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGHUP])
+def test_the_follower_commands_zero_as_it_shuts_down(ros, how):
+    tracks, commands = Tracks(ros), ros.listen(TwistStamped, "gimbal/rates")
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may be under nohup
+    follower = ros.start("siamfcpp_ros.nodes.follower", timeout=5, max_age=3)  # so that nothing else stops it
+    signal.signal(signal.SIGHUP, inherited)
+    ros.until(lambda: moving(commands), tracks)
+    assert follower.stop(how) == 0
+    ros.until(lambda: not moving(commands))
+
+
+def test_the_predictor_keeps_its_rate_and_steers_nothing(ros):
+    tracks, predictions = Tracks(ros), ros.listen(Prediction, "track/prediction")
+    ros.start("siamfcpp_ros.nodes.predictor", timeout=5, max_age=3)
+    ros.until(lambda: predictions, tracks)
+    assert ros.set_parameter("predictor", "rate", 20).successful
+    predictions.clear()
+    ros.until(lambda: len(predictions) > 30, tracks, period=0.3)
+    assert np.median(np.diff([stamp_ns(each.header.stamp) for each in predictions])) == pytest.approx(50e6, rel=0.3)
+    last = predictions[-1]
+    assert (last.azimuth, last.elevation) == pytest.approx((0.1, 0.05), abs=1e-3)
+    assert last.age >= 0.05 and last.uncertainty > 0
+    assert ros.node.count_publishers("gimbal/rates") == 0
+
+
+def test_a_ground_station_picks_a_target_and_the_gimbal_is_turned_right_and_up(ros, peer):
+    """The simulated gimbal is not connected, so the house in the pilot's rectangle stays above and to the right."""
+    ros.start("siamfcpp_ros.nodes.simulator", speed=0, remap={"gimbal/rates": "unused", "gimbal/attitude": "unheard"})
+    ros.start("siamfcpp_ros.nodes.tracker", camera_timeout=5)
+    ros.start("siamfcpp_ros.nodes.follower", timeout=5, max_age=3, agility=0.1)
+    node = ros.start("siamfcpp_ros.nodes.mavlink", endpoint=peer.endpoint, steer_gimbal=True)
+    attitudes = ros.listen(QuaternionStamped, "gimbal/attitude")
+    ros.until(lambda: peer.heard("HEARTBEAT"))
+
+    def autopilot():
+        peer.speaking_as(AUTOPILOT).gimbal_device_attitude_status_send(0, 0, 0, 32, [0.8, 0, 0, 0.6], 0, 0, 0, 0)
+        if peer.holders()[-1:] == [CAMERA]:
+            peer.grant()
+
+    ros.until(lambda: attitudes, autopilot)
+    assert (attitudes[0].quaternion.z, attitudes[0].quaternion.w) == pytest.approx((-0.6, 0.8))
+
+    house = np.array([581, 68, 620, 97]) / (640, 480, 640, 480)
+    ros.until(lambda: (2005, 0) in peer.results(), lambda: peer.command(2005, *house), period=1)
+    ros.until(lambda: any(each.yaw_rate for each in peer.heard("GIMBAL_MANAGER_SET_PITCHYAW")), autopilot)
+    sent = next(each for each in peer.heard("GIMBAL_MANAGER_SET_PITCHYAW") if each.yaw_rate)
+    assert sent.yaw_rate > 0 and sent.pitch_rate > 0
+    status = ros.until(lambda: [s for s in peer.heard("CAMERA_TRACKING_IMAGE_STATUS") if s.tracking_status == 1])[0]
+    assert (status.rec_top_x, status.rec_top_y, status.rec_bottom_x, status.rec_bottom_y) == pytest.approx(
+        house, abs=0.03
+    )
+
+    config = yaml.safe_load((ROOT / "config" / "gimbal.yaml").read_text())["/**"]["ros__parameters"]
+    for name in set(config) - {"timeout", "max_age", "agility"}:
+        answers = (ros.call(GetParameters, f"{each}/get_parameters", names=[name]) for each in ("follower", "mavlink"))
+        found = [parameter_value_to_python(value) for answer in answers for value in answer.values if value.type]
+        assert found == [config[name]], name
+
+    ros.until(lambda: (2010, 0) in peer.results(), lambda: peer.command(2010), period=1)
+    ros.until(lambda: peer.holders()[-1] == (-3, -3))
+    last = peer.heard("GIMBAL_MANAGER_SET_PITCHYAW")[-1]
+    assert last.yaw_rate == last.pitch_rate == 0
+    assert node.stop() == 0
+
+
+def test_the_mavlink_node_stops_the_gimbal_and_gives_it_back_as_it_shuts_down(ros, peer):
+    node = ros.start("siamfcpp_ros.nodes.mavlink", endpoint=peer.endpoint, steer_gimbal=True)
+    rates, turn = ros.node.create_publisher(TwistStamped, "gimbal/rates", 1), TwistStamped()
+    turn.twist.angular.z = -0.5
+
+    def steer():
+        rates.publish(turn)
+        if peer.holders():
+            peer.grant()
+
+    ros.until(lambda: any(each.yaw_rate == 0.5 for each in peer.heard("GIMBAL_MANAGER_SET_PITCHYAW")), steer)
+    assert node.stop() == 0
+    ros.until(lambda: peer.holders()[-1] == (-3, -3))
+    assert peer.heard("GIMBAL_MANAGER_SET_PITCHYAW")[-1].yaw_rate == 0
+
+
+def test_the_pilots_viewing_delay_counts_back_on_the_cameras_clock(ros, peer):
+    requests, tracks = [], ros.node.create_publisher(Track, "track", 1)
+    ros.node.create_service(InitTarget, "init_target", lambda request, response: requests.append(request) or response)
+    ros.start("siamfcpp_ros.nodes.mavlink", endpoint=peer.endpoint, viewing_delay=4)
+    track = Track(image_width=640, image_height=480, latency=0.5)
+
+    def click():
+        tracks.publish(track)
+        peer.command(2004, 0.5, 0.5)
+
+    ros.until(lambda: any("stamped images" in each.text for each in peer.heard("STATUSTEXT")), click)
+    assert not requests
+    track.header.stamp.sec = 100
+    # The node forgets a track after a second.
+    assert 96.5 <= stamp_ns(ros.until(lambda: requests, click)[0].stamp) / 1e9 < 98
+
+
+def test_the_mavlink_node_has_no_default_endpoint(ros):
+    node = ros.start("siamfcpp_ros.nodes.mavlink")
+    assert node.popen.wait(90) == 1 and "udpin:ADDRESS:PORT" in node.log
+
+
+def test_the_demo_closes_the_loop_and_leaves_a_video_and_a_plot(tmp_path):
+    command = [sys.executable, "-m", "siamfcpp_ros", "simulate", "--seconds", "3", "--out", str(tmp_path)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    following, unmoved = map(float, re.search(r"([\d.]+) degrees RMS.*; ([\d.]+) RMS", done.stdout).groups())
+    assert following < 1.5 and unmoved > 4
+    with av.open(str(tmp_path / "gimbal.mp4")) as video:
+        assert video.streams.video[0].frames > 80
+    assert cv2.imread(str(tmp_path / "pointing_error.png")).std() > 10
+    again = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert again.returncode == 1 and "exists already" in again.stderr

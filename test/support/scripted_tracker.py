@@ -1,0 +1,53 @@
+"""The real tracker node, with an engine that misbehaves as the file named by $ENGINE_SCRIPT says."""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+from siamfcpp_ros.engines.base import Engine
+from siamfcpp_ros.engines.selection import open_engine
+from siamfcpp_ros.nodes import tracker
+from siamfcpp_ros.nodes.tracker_parts import tracker_setup
+
+SLOW = 0.05
+
+
+def script():
+    return Path(os.environ["ENGINE_SCRIPT"]).read_text()
+
+
+class ScriptedEngine(Engine):
+    name = "scripted"
+
+    def __init__(self, model, name, threads):
+        super().__init__(model)
+        while script().endswith("build"):
+            time.sleep(0.05)
+        self._real = open_engine(model, name, threads)
+        self._opened_broken = script() == "break"
+        self._cells = None
+
+    def embed(self, template):
+        self._misbehave()
+        return self._real.embed(template)
+
+    def search(self, crop, kernel):
+        self._misbehave()
+        if script() == "slow" and self._cells is not None:  # one search a frame, with no work to share a core with
+            time.sleep(SLOW)
+            return self._cells
+        self._cells = self._real.search(crop, kernel).copy()
+        return self._cells * np.nan if script() == "nan" else self._cells
+
+    def _misbehave(self):
+        while script() == "hang":
+            time.sleep(0.05)
+        if script().startswith("throw") or (script() == "break" and not self._opened_broken):
+            raise RuntimeError("the device fell off the bus")
+
+
+if __name__ == "__main__":
+    tracker_setup.open_engine = ScriptedEngine
+    tracker.main()

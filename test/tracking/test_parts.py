@@ -1,0 +1,148 @@
+"""The long-term tracker's geometry and decisions, without a network."""
+
+import numpy as np
+import pytest
+
+from siamfcpp_ros import Estimate, Settings, State, UserError
+from siamfcpp_ros.evaluation.metrics import overlaps
+from siamfcpp_ros.evaluation.reliability import fit_logistic
+from siamfcpp_ros.geometry.vector import ZERO, Vector
+from siamfcpp_ros.tracking.calibration import calibrated
+from siamfcpp_ros.tracking.longterm.appeal import Appeal
+from siamfcpp_ros.tracking.longterm.candidates import Candidate, find_candidates
+from siamfcpp_ros.tracking.longterm.choice import choose
+from siamfcpp_ros.tracking.longterm.lookalikes import Lookalikes
+from siamfcpp_ros.tracking.longterm.motion import Motion
+from siamfcpp_ros.tracking.longterm.redetection import tile_centres
+from siamfcpp_ros.tracking.longterm.scene import Scene
+from siamfcpp_ros.tracking.matcher import Response
+
+SIZE = Vector(20, 40)
+PERIOD = 1 / 30
+
+
+def at(x, score):
+    return Candidate(Vector(x, 100), SIZE, score, 0.8)
+
+
+def test_tiles_cover_the_image_and_spread_outward():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        image, spacing = rng.integers(50, 2000, 2), rng.uniform(60, 900)
+        start = rng.random(2) * image
+        centres = tile_centres(Vector(*start), spacing, *image)
+        points = rng.random((100, 1, 2)) * image
+        assert np.abs(points - centres).max(axis=2).min(axis=1).max() <= spacing / 2
+        assert (np.diff(np.linalg.norm(centres - start, axis=1)) >= 0).all()
+
+
+def test_cells_that_agree_become_one_candidate():
+    cells = [(score, 1, x - 5, 40, x + 5, 60) for score, x in [(0.9, 20), (0.9, 21), (0.5, 55), (0.7, 195), (0.05, 90)]]
+    found = find_candidates(Response(np.transpose(cells), origin=(10, 0), step=2), 320, 240)
+    assert [(*each.centre, *each.size, each.score) for each in found] == [
+        pytest.approx((51, 100, 22, 42, 0.9)),
+        pytest.approx((120, 100, 22, 42, 0.5)),
+    ]
+
+
+def test_the_first_candidate_is_the_weighted_mean_of_the_cells_that_overlap_the_best():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        boxes = rng.normal((100, 90, 40, 60), 6, (30, 4))
+        score, quality = rng.uniform(0.1, 1, (2, 30))
+        cells = np.vstack([score, quality, boxes.T[:2], boxes.T[:2] + boxes.T[2:] - 1])
+        best = (score * quality).argmax()
+        votes = (score * quality) ** 3 * (overlaps(boxes, boxes[[best] * 30]) > 0.6)
+        first, *others = find_candidates(Response(cells, origin=(0, 0), step=1), 320, 240)
+        assert first.box == pytest.approx(np.average(boxes, axis=0, weights=votes))
+        assert first.score == score[best] and len(others) < 4
+
+
+@pytest.mark.parametrize(("penalty", "followed"), [(1, 100), (0, 118)])
+def test_a_look_alike_that_walks_up_to_the_target_is_not_taken_for_it(penalty, followed):
+    lookalikes, target = Lookalikes(), at(100, 0.8)
+    for x in range(160, 119, -2):
+        lookalikes.advance(ZERO, PERIOD)
+        lookalikes.observe([at(x, 0.7)], target, SIZE, PERIOD)
+    lookalikes.advance(ZERO, PERIOD)
+    half_hidden = [at(118, 0.8), at(100, 0.45)]
+    choice = choose(half_hidden, target.centre, SIZE, lookalikes, Settings(lookalike_penalty=penalty))
+    assert choice.candidate.centre.x == followed
+
+
+@pytest.mark.parametrize(
+    ("rivals", "wins"),
+    [
+        ([at(125, 0.9)] * 3, True),
+        ([at(125, 0.6)] * 3, False),  # too small a lead
+        ([at(125, 0.9), at(125, 0.9), at(125, 0.3), at(125, 0.9)], False),
+        ([at(125, 0.9), at(75, 0.9), at(125, 0.9)], False),  # not the same one
+        ([at(104, 0.9)] * 3, False),  # the target itself
+    ],
+)
+def test_a_rival_takes_over_only_by_leading_three_times_running(rivals, wins):
+    appeal, target = Appeal(), at(100, 0.5)
+    winners = [appeal.hear(target, [rival, target], lambda box: 1, 0.2) for rival in rivals]
+    assert [each is not None for each in winners] == [False] * (len(rivals) - 1) + [wins]
+
+
+@pytest.mark.parametrize(("seconds_since_break", "wins"), [(None, False), (2, True), (20, False)])
+def test_a_far_rival_takes_over_only_after_a_break_in_the_track(seconds_since_break, wins):
+    appeal, target, rival = Appeal(), at(100, 0.5), at(145, 0.9)
+    if seconds_since_break:
+        appeal.note_break()
+    appeal.advance(seconds_since_break or PERIOD)
+    assert appeal.is_due([rival])
+    winners = [appeal.hear(target, [rival, target], lambda box: 1, 0.2) for _ in range(3)]
+    assert (winners[-1] is rival) == wins
+
+
+def test_an_appeal_costs_a_pass_only_now_and_then_and_with_a_rival_in_sight():
+    appeal, target = Appeal(), at(100, 0.8)
+    assert not appeal.is_due([at(130, 0.2)])
+    assert appeal.is_due([at(130, 0.7)])
+    appeal.hear(target, [target], lambda box: 1, 0.2)
+    for frame in range(1, 7):
+        appeal.advance(PERIOD)
+        assert appeal.is_due([at(130, 0.7)]) == (frame == 6)
+
+
+def test_only_a_jump_of_the_scene_counts_as_elsewhere_and_only_until_it_returns():
+    rng = np.random.default_rng(0)
+
+    def view(water):
+        return np.where(rng.random((48, 96, 1)) < water, (160, 110, 40), (60, 140, 90)).astype(np.uint8)
+
+    def elsewhere(shares):
+        scene, answers = Scene(view(0)), []
+        for water in shares:
+            scene.observe(view(water), lined_up=False)
+            answers.append(scene.elsewhere)
+        return answers
+
+    assert not any(elsewhere(np.linspace(0, 1, 20)))
+    assert elsewhere([0, 1, 1, 0.2]) == [False, True, True, False]
+
+
+def test_a_following_camera_predicts_no_move_until_it_jerks():
+    motion, settings = Motion(shift_error=1), Settings()
+    for _ in range(60):
+        step = motion.expected_step(Vector(-10, 0), PERIOD, settings)
+        motion.seen(ZERO, PERIOD)
+    assert [*step] == pytest.approx([0, 0], abs=0.1)
+    assert [*motion.expected_step(Vector(-10, 50), PERIOD, settings)] == pytest.approx([0, 50], abs=0.1)
+
+
+def test_a_fitted_curve_gives_back_the_true_chances():
+    rng = np.random.default_rng(0)
+    raw = rng.random(20_000)
+    curve = fit_logistic(raw, rng.random(len(raw)) < 1 / (1 + np.exp(2 - 8 * raw)))
+    assert curve == pytest.approx([8, -2], rel=0.08)
+    estimate = calibrated(Estimate(State.TRACKING, confidence=0.25, quality=0.7), {"tracking": curve})
+    assert (estimate.confidence, estimate.quality) == pytest.approx((0.5, 0.7), abs=0.02)
+
+
+@pytest.mark.parametrize("change", [{"coast_seconds": -1}, {"keep_score": float("nan")}, {"coast": 1}])
+def test_a_bad_setting_is_named(change):
+    with pytest.raises(UserError, match=next(iter(change))):
+        Settings().changed(change)
