@@ -8,9 +8,8 @@ from typing import Any
 import click
 
 from siamfcpp_ros.cli import commands
-from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.errors import UserError, needed_for
 
-EXTRAS = {"torch": "train", "pydantic": "train", "huggingface_hub": "train", "safetensors": "train", "rclpy": "ros"}
 MODULES = {module.name.rstrip("_").replace("_", "-"): module.name for module in pkgutil.iter_modules(commands.__path__)}
 
 
@@ -25,15 +24,12 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with needed_for("this command"):
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (UserError, OSError) as error:
             raise click.ClickException(str(error)) from error
-        except ModuleNotFoundError as error:
-            if (extra := EXTRAS.get((error.name or "").partition(".")[0])) is None:
-                raise
-            raise click.ClickException(f"this needs {error.name}: install siamfcpp_ros with [{extra}]") from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
