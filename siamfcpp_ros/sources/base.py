@@ -1,0 +1,19 @@
+"""What every source of frames offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from siamfcpp_ros.imaging.frame import Frame
+
+DEFAULT_FPS = 30.0
+
+
+class Source(ABC):
+    """Yields (stamp in seconds, frame). Each iteration starts from the beginning."""
+
+    fps: float
+    length: int | None  # None if unknown; a video's is what its header says
+    live = False
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[tuple[float, Frame]]: ...

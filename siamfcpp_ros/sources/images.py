@@ -1,0 +1,54 @@
+"""Image files, alone or as a folder."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.imaging.frame import BgrFrame, Frame
+from siamfcpp_ros.imaging.raw_frames import Mono16Frame
+from siamfcpp_ros.sources.base import DEFAULT_FPS, Source
+
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"})
+
+
+class ImageFiles(Source):
+    def __init__(self, paths: Sequence[Path], fps: float = DEFAULT_FPS) -> None:
+        self.paths, self.fps, self.length = paths, fps, len(paths)
+
+    def __iter__(self) -> Iterator[tuple[float, Frame]]:
+        for index, path in enumerate(self.paths):
+            yield index / self.fps, read_image(path)
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The images directly in `folder`, with 2 before 10."""
+    return sorted(filter(is_image, folder.iterdir()), key=lambda path: natural_key(path.name))
+
+
+def natural_key(name: str) -> tuple[list[int | str], str]:
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def read_image(path: Path) -> Frame:
+    content = np.fromfile(path, np.uint8)
+    try:
+        picture = cv2.imdecode(content, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+    except cv2.error:
+        picture = None
+    if picture is None:
+        raise UserError(f"{path} is not an image that OpenCV can read")
+    if picture.dtype == np.uint16:  # stretched as in the node: a thermal image's upper bytes are all but flat
+        return Mono16Frame(picture) if picture.ndim == 2 else BgrFrame(cv2.convertScaleAbs(picture, alpha=1 / 257))
+    if picture.dtype != np.uint8:
+        raise UserError(f"{path} has {picture.dtype} pixels: save it with 8 or 16 unsigned bits")
+    return BgrFrame(picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR))
+
+
+def is_image(path: Path) -> bool:
+    # macOS leaves a hidden "._0001.jpg" beside each file that it copies.
+    return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
