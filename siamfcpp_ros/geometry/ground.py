@@ -1,0 +1,95 @@
+"""From a camera on an aircraft to the ground.
+
+The world's axes are east, north and up. A body's, and a camera's, are forward, left and up (REP 103).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from siamfcpp_ros.geometry.attitude import Attitude, Quaternion
+
+UP = np.array([0.0, 0.0, 1.0])
+CHI_SQUARE_95 = -2 * math.log(0.05)  # with two degrees of freedom
+
+
+class Pose(NamedTuple):
+    position: np.ndarray
+    rotation: np.ndarray  # its columns are forward, left and up, in the world
+
+    def relative_to(self, other: "Pose") -> "Pose":
+        return Pose(other.rotation.T @ (self.position - other.position), other.rotation.T @ self.rotation)
+
+
+class Mount(NamedTuple):
+    """Where the camera sits on the airframe, and how it is turned. On a gimbal, the angles add to the reported ones."""
+
+    offset: tuple[float, float, float] = (0.0, 0.0, 0.0)  # metres forward, left and up
+    yaw: float = 0.0  # right positive
+    pitch: float = 0.0  # up positive
+    roll: float = 0.0  # about the optical axis, right side down positive
+
+    def camera(self, vehicle: Pose, gimbal: Attitude | None) -> Pose:
+        """`gimbal` is None for a fixed camera, which tilts with the airframe.
+
+        A gimbal's yaw counts from the nose, but its pitch and roll from the horizon, so it takes only the heading.
+        """
+        if gimbal is None:
+            rotation = vehicle.rotation @ Attitude(self.yaw, self.pitch).matrix()
+        else:
+            heading = math.atan2(vehicle.rotation[1, 0], vehicle.rotation[0, 0])
+            rotation = Attitude(gimbal.yaw + self.yaw - heading, gimbal.pitch + self.pitch, gimbal.roll).matrix()
+        if self.roll:
+            rotation = rotation @ Attitude(0, 0, self.roll).matrix()
+        return Pose(vehicle.position + vehicle.rotation @ self.offset, rotation)
+
+
+def rotation_matrix(quaternion: Sequence[float]) -> np.ndarray:
+    """From x, y, z and w, of any length but zero."""
+    norm = math.hypot(*quaternion)
+    x, y, z, w = (value / norm for value in quaternion)
+    return np.array(
+        [
+            [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)],
+            [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)],
+            [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
+        ]
+    )
+
+
+def rotation_quaternion(rotation: np.ndarray) -> Quaternion:
+    (a, b, c), (d, e, f), (g, h, i) = rotation.tolist()
+    # Each row is the quaternion times one of its own components. The longest is the best conditioned.
+    rows = [
+        (1 + a - e - i, b + d, c + g, h - f),
+        (b + d, 1 - a + e - i, f + h, c - g),
+        (c + g, f + h, 1 - a - e + i, d - b),
+        (h - f, c - g, d - b, 1 + a + e + i),
+    ]
+    x, y, z, w = max(rows, key=lambda row: math.hypot(*row))
+    norm = math.hypot(x, y, z, w)
+    return x / norm, y / norm, z / norm, w / norm
+
+
+def meet_ground(origin: np.ndarray, ray: np.ndarray, height: float) -> np.ndarray:
+    """Where a ray that points down reaches z = `height`."""
+    return origin + ray * (height - origin[2]) / ray[2]
+
+
+def along_ray(ray: np.ndarray) -> np.ndarray:
+    """The 2x3 projection that slides a displacement along `ray` until it is level.
+
+    The ground point p = c + t * ray moves by this times (dc + t * d_ray - dz * UP), where dz raises the ground.
+    """
+    x, y, z = ray.tolist()
+    return np.array([[1, 0, -x / z], [0, 1, -y / z]])
+
+
+def error_ellipse(covariance: np.ndarray) -> tuple[float, float, float]:
+    """The 95% ellipse's long and short half-axes, and the long one's angle from east towards north."""
+    (xx, xy), (_, yy) = covariance[:2, :2].tolist()
+    mean, spread = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
+    long, short = (math.sqrt(CHI_SQUARE_95 * max(variance, 0)) for variance in (mean + spread, mean - spread))
+    return long, short, math.atan2(2 * xy, xx - yy) / 2

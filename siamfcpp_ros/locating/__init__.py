@@ -1,0 +1,1 @@
+"""From a bearing to a place on the ground. No ROS."""

@@ -1,0 +1,78 @@
+"""Where in its box an object stands.
+
+A solid of height H whose footprint is D deep, seen from d below the horizon, fills H cos d + D sin d of its box's
+height. The footprint's middle lies H cos d / 2 below the box's: near the bottom edge for a person seen from afar, and in
+the middle for anything that is flat or seen from above. H is not known, so this averages over common shapes and
+headings, weighted by how well each explains the proportions of the box.
+"""
+
+import math
+
+import numpy as np
+
+from siamfcpp_ros.estimate import Box
+from siamfcpp_ros.geometry.ground import UP
+from siamfcpp_ros.geometry.lens import Lens
+
+SHAPES = np.array(
+    [  # length, width and height; only their proportions matter
+        (0.4, 0.55, 1.75),  # a person who stands
+        (0.8, 0.55, 1.7),  # and one who runs
+        (1.8, 0.6, 1.7),  # a cyclist
+        (1.6, 0.6, 1.2),  # an animal
+        (4.5, 1.8, 1.4),  # a car
+        (5.5, 2.0, 2.2),  # a van
+        (11.0, 2.5, 3.3),  # a lorry
+        (6.0, 2.2, 0.8),  # a boat
+        (1.8, 0.8, 0.1),  # a person who lies or swims
+        (1.0, 1.0, 0.0),  # a marker on the ground
+        (1.0, 1.0, 1.0),  # a crate
+    ]
+)
+_HEADINGS = np.radians(np.arange(0, 91, 7.5))[:, None]
+WIDTHS = (SHAPES[:, 0] * np.sin(_HEADINGS) + SHAPES[:, 1] * np.cos(_HEADINGS)).ravel()
+DEPTHS = (SHAPES[:, 0] * np.cos(_HEADINGS) + SHAPES[:, 1] * np.sin(_HEADINGS)).ravel()
+HEIGHTS = np.tile(SHAPES[:, 2], len(_HEADINGS))
+PROPORTION_ERROR = 0.2  # of the logarithm of a box's height over its width
+
+
+def angular_size(lens: Lens, box: Box) -> tuple[float, float]:
+    """The box's width and height, in radians."""
+    u, v = box.centre
+    halves = (box.width / 2, 0), (0, box.height / 2)
+    width, height = (math.dist(lens.ray(u - du, v - dv), lens.ray(u + du, v + dv)) for du, dv in halves)
+    return 2 * math.asin(min(width / 2, 1)), 2 * math.asin(min(height / 2, 1))
+
+
+def implied_lens(size: tuple[int, int], box: Box, azimuth: float, elevation: float) -> Lens | None:
+    """The ideal, centred lens that gives this box this bearing. None if there is none, or the box is too central."""
+    centre = (size[0] - 1) / 2, (size[1] - 1) / 2
+    offset = complex(*box.centre) - complex(*centre)
+    tangent = complex(math.tan(azimuth), -math.tan(elevation) / math.cos(azimuth))
+    if not (abs(offset) > 0.1 and abs(tangent) > 0):
+        return None
+    focal = offset / tangent  # real, if the pixel and the ray lie the same way from the axis
+    return Lens(size, (focal.real, focal.real), centre) if abs(focal.imag) < 0.01 * focal.real else None
+
+
+def foot_ray(rotation: np.ndarray, ray: np.ndarray, size: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+    """The unit ray to the middle of the footprint, and one standard deviation of it, as a vector.
+
+    `rotation` is the camera's, `ray` goes through the box's middle, and `size` is the box's in radians.
+    """
+    sin = -float(ray[2])
+    cos = math.sqrt(max(1 - sin * sin, 0))
+    if cos < 1e-6 or sin <= 0 or not min(size) > 0 or not math.isfinite(sum(size)):
+        return ray, np.zeros(3)
+    down = -(UP + sin * ray) / cos
+    # The box is upright in the picture, where the world's vertical may lean.
+    lean = math.atan2(down @ rotation[:, 1], down @ rotation[:, 2])
+    across, along = abs(math.sin(lean)), abs(math.cos(lean))
+    width, height = math.hypot(size[0] * along, size[1] * across), math.hypot(size[0] * across, size[1] * along)
+    extents = HEIGHTS * cos + DEPTHS * sin
+    misfits = (np.log(extents / WIDTHS * width / height) / PROPORTION_ERROR) ** 2
+    weights = np.exp((misfits.min() - misfits) / 2)
+    drops = HEIGHTS * cos / extents * height / 2
+    drop = weights @ drops / weights.sum()
+    spread = math.sqrt(weights @ (drops - drop) ** 2 / weights.sum())
+    return ray * math.cos(drop) + down * math.sin(drop), down * spread

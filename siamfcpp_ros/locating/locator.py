@@ -1,0 +1,251 @@
+"""Joins each bearing with the aircraft's pose and the gimbal's attitude at its exposure, and meets the ground.
+
+Times are seconds on any one clock, and only stamps are compared, so a bag may be played at any speed.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from siamfcpp_ros.geometry.attitude import Attitude, direction
+from siamfcpp_ros.geometry.ground import UP, Mount, Pose, along_ray, meet_ground, rotation_matrix
+from siamfcpp_ros.locating.filter import GroundFilter, GroundSighting, JitterMeter
+from siamfcpp_ros.locating.footing import foot_ray
+from siamfcpp_ros.locating.history import PoseHistory
+from siamfcpp_ros.locating.terrain import GroundPoint, Level, Terrain
+
+LEAST_HEIGHT = 0.3  # metres from the ground up to the camera
+LONGEST_UNSEEN = 1.5  # seconds after which the filter starts again
+LONGEST_JUMP = 0.3  # seconds for which sightings must disagree with the filter before they replace it
+RATE_TIME = 0.1  # seconds over which the camera's motion is taken
+BOX_ERROR = 0.05  # how far the middle of a box stays off the object's, as a share of its size
+RANGE_ERROR, TERRAIN_ERROR = 0.3, 2.0  # metres
+NEAR_TARGET = 0.15  # of the range: ground that was measured this near rises and falls with the target
+FLAT, RANGE_FINDER, LASER, TERRAIN = "ground_height", "vehicle/range", "gimbal/range", "vehicle/terrain"
+NO_POSE = "there is no vehicle/odometry"
+NO_ATTITUDE = "there is no gimbal/attitude; for a camera without a gimbal, set fixed_camera"
+
+
+@dataclass(frozen=True)
+class LocatorSettings:
+    """Metres, seconds and radians. The errors are standard deviations."""
+
+    mount: Mount = Mount()  # noqa: RUF009  (a tuple)
+    fixed_camera: bool = False
+    min_depression: float = math.radians(7)
+    pose_timeout: float = 0.6
+    tilt_error: float = math.radians(1)
+    heading_error: float = math.radians(2)
+    position_error: float = 1.0
+    height_error: float = 1.5
+    time_error: float = 0.03
+    ground_slope: float = math.radians(1)
+    target_acceleration: float = 2.0
+
+
+class Bearing(NamedTuple):
+    """The target in one frame."""
+
+    time: float  # of the exposure
+    azimuth: float
+    elevation: float
+    size: tuple[float, float] = (math.nan, math.nan)  # the box's width and height, in radians
+    tag: Any = None  # the caller's own, which comes back with the location
+
+
+class Location(NamedTuple):
+    """East, north and up, in the odometry's frame."""
+
+    bearing: Bearing
+    position: np.ndarray
+    velocity: np.ndarray
+    covariance: np.ndarray
+    velocity_covariance: np.ndarray
+    vehicle: Pose
+    camera: Pose
+    ground: str  # the source of the ground's height
+
+
+class Unlocated(Exception):
+    """Says why a bearing gives no place."""
+
+
+class Locator:
+    """Feed it in any order, and call `locations` after each input: a bearing waits for the pose that follows it."""
+
+    def __init__(self, settings: LocatorSettings, ground_height: float = 0.0) -> None:
+        self.settings, self.ground_height = settings, ground_height
+        self.reason = "there is no target"  # why the last frame gave no location; empty if it gave one
+        self.poses, self._attitudes = PoseHistory(settings.pose_timeout), PoseHistory(settings.pose_timeout)
+        self._reported_errors: Sequence[float] = (0.0, 0.0, 0.0, 0.0)
+        self._terrain = Terrain(math.tan(settings.ground_slope))
+        self._ranges: dict[str, deque[tuple[float, float]]] = {RANGE_FINDER: deque(maxlen=64), LASER: deque(maxlen=64)}
+        self._waiting: deque[Bearing] = deque(maxlen=256)
+        self._filter: GroundFilter | None = None
+        self._jitter = JitterMeter()
+        self._jumped_at = math.inf
+
+    def add_pose(
+        self, time: float, position: Sequence[float], quaternion: Sequence[float], variances: Sequence[float] = ()
+    ) -> None:
+        """`variances` are those of x, y, z, roll, pitch and yaw. They count where they exceed the settings."""
+        self.poses.add(time, (*quaternion, *position))
+        x, y, z, roll, pitch, yaw = (math.sqrt(each) if 0 < each < math.inf else 0.0 for each in variances or [0] * 6)
+        self._reported_errors = max(x, y), z, max(roll, pitch), yaw
+
+    def add_attitude(self, time: float, quaternion: Sequence[float]) -> None:
+        self._attitudes.add(time, quaternion)
+
+    def add_range(self, source: str, time: float, distance: float) -> None:
+        """`source` is RANGE_FINDER, along the airframe's down axis, or LASER, along the optical axis."""
+        self._ranges[source].append((time, distance))
+
+    def add_terrain(self, time: float, position: Sequence[float]) -> None:
+        error = math.hypot(TERRAIN_ERROR, self.settings.height_error)
+        self._terrain.add(TERRAIN, GroundPoint(time, np.array(position), error))
+
+    def see(self, bearing: Bearing) -> None:
+        self._waiting.append(bearing)
+
+    def miss(self, reason: str) -> None:
+        """A frame that shows no target."""
+        self._waiting.clear()
+        self.reason = reason
+
+    def forget(self) -> None:
+        """Another target has been chosen."""
+        self._waiting.clear()
+        self._filter, self._jitter = None, JitterMeter()
+
+    def locations(self) -> Iterator[Location]:
+        while self._waiting and not self._must_wait():
+            try:
+                location = self._locate(self._waiting.popleft())
+            except Unlocated as error:
+                self.reason = str(error)
+            else:
+                self.reason = ""
+                yield location
+
+    def _must_wait(self) -> bool:
+        time = self._waiting[0].time
+        streams = [self.poses] if self.settings.fixed_camera else [self.poses, self._attitudes]
+        overdue = not 0 <= self._waiting[-1].time - time <= self.settings.pose_timeout
+        return not overdue and any(stream.is_pending(time) for stream in streams)
+
+    def _locate(self, bearing: Bearing) -> Location:
+        vehicle, camera = self._poses_at(bearing.time)
+        middle = camera.rotation @ direction(bearing.azimuth, bearing.elevation)
+        ray, foot_error = foot_ray(camera.rotation, middle, bearing.size)
+        if -ray[2] < math.sin(self.settings.min_depression):
+            least = math.degrees(self.settings.min_depression)
+            raise Unlocated(f"the target is above the horizon, or less than min_depression ({least:g}°) below it")
+        self._measure_ground(bearing, middle[2] - ray[2])
+        height_error = max(self.settings.height_error, self._reported_errors[1])
+        flat = Level(FLAT, self.ground_height, height_error, math.inf)
+        level = self._terrain.level(bearing.time, camera.position, ray) or flat
+        if camera.position[2] - level.height < LEAST_HEIGHT:
+            raise Unlocated(f"the camera is not above the ground that {level.source} gives")
+        sighting = _sighting(bearing.time, camera, ray, foot_error, level)
+        motion = self._follow(sighting)
+        position, velocity, covariance, velocity_covariance = motion.estimate(
+            self._biases(level, bearing), math.tan(self.settings.ground_slope)
+        )
+        late = self.settings.time_error * (self._sweep(bearing.time, camera, ray, level) - velocity[:2])
+        covariance[:2, :2] += np.outer(late, late)
+        return Location(bearing, position, velocity, covariance, velocity_covariance, vehicle, camera, level.source)
+
+    def _poses_at(self, time: float) -> tuple[Pose, Pose]:
+        """The vehicle's and the camera's."""
+        sample = _looked_up(self.poses, time, "vehicle/odometry", NO_POSE).tolist()
+        vehicle, gimbal = Pose(np.array(sample[4:]), rotation_matrix(sample[:4])), None
+        if not self.settings.fixed_camera:
+            quaternion = _looked_up(self._attitudes, time, "gimbal/attitude", NO_ATTITUDE)
+            gimbal = Attitude.from_quaternion(tuple((quaternion / math.hypot(*quaternion)).tolist()))
+        return vehicle, self.settings.mount.camera(vehicle, gimbal)
+
+    def _measure_ground(self, bearing: Bearing, drop: float) -> None:
+        """Turns each range finder's newest reading before the frame into a point of the ground.
+
+        `drop` is how far the target's foot lies below its middle, for each metre of range.
+        """
+        for source, readings in self._ranges.items():
+            reading = None
+            while readings and not bearing.time + RATE_TIME < readings[0][0] < bearing.time + 10:
+                reading = readings.popleft()
+            if reading is None:
+                continue
+            time, distance = reading
+            try:
+                vehicle, camera = self._poses_at(time)
+            except Unlocated:
+                continue
+            if source == RANGE_FINDER:
+                point = vehicle.position - distance * vehicle.rotation[:, 2]
+            else:
+                point = camera.position + distance * camera.rotation[:, 0]
+                if abs(bearing.azimuth) < bearing.size[0] / 2 and abs(bearing.elevation) < bearing.size[1] / 2:
+                    point[2] -= distance * drop  # the beam is on the target itself
+            self._terrain.add(source, GroundPoint(time, point, RANGE_ERROR))
+
+    def _follow(self, sighting: GroundSighting) -> GroundFilter:
+        seconds = sighting.time - self._filter.last.time if self._filter else math.inf
+        if -LONGEST_UNSEEN < seconds < 1e-4:
+            raise Unlocated("the frames' stamps do not advance")
+        if seconds < 0:
+            self._jitter = JitterMeter()
+        jitter = self._jitter.measure(sighting)
+        if self._filter is None or abs(seconds) >= LONGEST_UNSEEN:
+            self._filter = GroundFilter(sighting, self.settings.target_acceleration, jitter)
+        elif not self._filter.correct(sighting, jitter):
+            self._jumped_at = min(self._jumped_at, sighting.time)
+            if sighting.time - self._jumped_at < LONGEST_JUMP:
+                raise Unlocated("the box or the pose has jumped")
+            self._filter = GroundFilter(sighting, self.settings.target_acceleration, jitter)
+        self._jumped_at = math.inf
+        return self._filter
+
+    def _biases(self, level: Level, bearing: Bearing) -> np.ndarray:
+        """Standard deviations, in the order of `_sighting`'s effects."""
+        settings, (position, _, tilt, heading) = self.settings, self._reported_errors
+        position = max(settings.position_error, position)
+        box = BOX_ERROR * max(bearing.size) if math.isfinite(sum(bearing.size)) else 0
+        tilt, heading = math.hypot(max(settings.tilt_error, tilt), box), max(settings.heading_error, heading)
+        return np.array([level.error, position, position, tilt, tilt, math.hypot(heading, box), 1])
+
+    def _sweep(self, time: float, camera: Pose, ray: np.ndarray, level: Level) -> np.ndarray:
+        """The speed at which the ground passes under the target's pixel, which makes a wrong time a wrong place."""
+        try:
+            _, earlier = self._poses_at(time - RATE_TIME)
+        except Unlocated:
+            return np.zeros(2)
+        reach = (level.height - camera.position[2]) / ray[2]
+        turned = ray - earlier.rotation @ (camera.rotation.T @ ray)
+        return along_ray(ray) @ (camera.position - earlier.position + reach * turned) / RATE_TIME
+
+
+def _sighting(time: float, camera: Pose, ray: np.ndarray, foot_error: np.ndarray, level: Level) -> GroundSighting:
+    point = meet_ground(camera.position, ray, level.height)
+    reach, slide = math.dist(point, camera.position), along_ray(ray)
+    # A small turn about an axis moves the ray's end by axis x arm.
+    x, y, z = (point - camera.position).tolist()
+    turning = np.array([[0, z, -y], [-z, 0, x], [y, -x, 0]])
+    yaw = math.atan2(-camera.rotation[0, 1], camera.rotation[1, 1])
+    left, ahead = (-math.sin(yaw), math.cos(yaw), 0), (math.cos(yaw), math.sin(yaw), 0)
+    moves = np.column_stack([-UP, (1, 0, 0), (0, 1, 0), turning @ np.transpose([left, ahead, UP]), reach * foot_error])
+    on_target = level.distance < NEAR_TARGET * reach
+    return GroundSighting(time, point[:2], level.height, on_target, reach**2 * slide @ slide.T, slide @ moves)
+
+
+def _looked_up(history: PoseHistory, time: float, name: str, missing: str) -> np.ndarray:
+    if history.newest is None:
+        raise Unlocated(missing)
+    if (sample := history.at(time)) is None:
+        if history.newest < time:
+            raise Unlocated(f"{name} is stale, or on a clock behind the camera's")
+        raise Unlocated(f"{name} has a gap at the frame's exposure, or is on a clock ahead of the camera's")
+    return sample

@@ -1,0 +1,109 @@
+"""A flight with the locator in simulated time, scored against the truth."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from siamfcpp_ros.estimate import NO_BOX, Box, State
+from siamfcpp_ros.geometry.attitude import Attitude
+from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, Pose
+from siamfcpp_ros.geometry.lens import Lens, angles
+from siamfcpp_ros.locating.footing import angular_size
+from siamfcpp_ros.locating.locator import Bearing, Locator, LocatorSettings
+from siamfcpp_ros.simulation.aircraft import MOUNT, Aircraft, Sensors
+from siamfcpp_ros.simulation.landscape import Landscape, Route
+from siamfcpp_ros.tracking.tracker import Tracker
+
+FPS = 30
+SETTLING = 1.0  # seconds that a new filter is given to find the velocity
+
+Observer = Callable[[float, Pose], Box]  # the box in the frame of that time and camera; NaN unless tracking
+
+
+class Exposure(NamedTuple):
+    time: float
+    vehicle: Pose
+    gimbal: Attitude
+    box: Box
+
+
+class Misses(NamedTuple):
+    """One row for each location. The velocity's figures are NaN while the filter settles."""
+
+    metres: np.ndarray
+    share_of_range: np.ndarray
+    velocity: np.ndarray  # the length of the difference
+    speed: np.ndarray
+    in_ellipse: np.ndarray
+    in_velocity_ellipse: np.ndarray
+
+
+def noisy_boxes(view: Landscape, seed: int, noise: float = 0.7) -> Observer:
+    """Stands in for the tracker: each edge of the true box is off by `noise` pixels."""
+    random = np.random.default_rng(seed)
+
+    def look(time: float, camera: Pose) -> Box:
+        left, top, right, bottom = random.normal(0, noise, 4).tolist()
+        x, y, width, height = view.box(time, camera)
+        return Box(x + left, y + top, max(width + right - left, 1), max(height + bottom - top, 1))
+
+    return look
+
+
+def tracker_boxes(view: Landscape, tracker: Tracker) -> Observer:
+    def look(time: float, camera: Pose) -> Box:
+        picture = view.picture(time, camera)
+        estimate = tracker.update(picture, time) if time else tracker.init(picture, view.box(time, camera), time)
+        return estimate.box if estimate.state is State.TRACKING else NO_BOX
+
+    return look
+
+
+def film(aircraft: Aircraft, observer: Observer, seconds: float) -> list[Exposure]:
+    exposures = []
+    for time in (np.arange(round(seconds * FPS)) / FPS).tolist():
+        vehicle, gimbal = aircraft.pose(time), aircraft.aim(time)
+        exposures.append(Exposure(time, vehicle, gimbal, observer(time, MOUNT.camera(vehicle, gimbal))))
+    return exposures
+
+
+def survey(exposures: Sequence[Exposure], route: Route, lens: Lens, sensors: Sensors) -> Misses:
+    """Runs a locator with default settings. The pose comes with every frame, and the gimbal's with every third."""
+    locator, rows = Locator(LocatorSettings(MOUNT)), []
+    for index, (time, vehicle, gimbal, box) in enumerate(exposures):
+        locator.add_pose(time, *sensors.pose(time, vehicle))
+        if index % 3 == 0:
+            locator.add_attitude(time, sensors.attitude(time, gimbal).quaternion())
+        if np.isfinite(box.x):
+            locator.see(Bearing(sensors.stamp(time), *angles(lens.ray(*box.centre)), angular_size(lens, box), vehicle))
+        else:
+            locator.miss("the target is not seen")
+        for found in locator.locations():
+            time = found.bearing.time
+            estimate = found.position, found.velocity, found.covariance, found.velocity_covariance
+            rows.append(miss(route, time, found.bearing.tag.position, *estimate))
+    return Misses(*np.reshape(rows, (-1, len(Misses._fields))).T)
+
+
+def miss(
+    route: Route,
+    time: float,
+    seen_from: np.ndarray,
+    position: np.ndarray,
+    velocity: np.ndarray,
+    covariance: np.ndarray,
+    velocity_covariance: np.ndarray,
+) -> tuple[float, ...]:
+    """A row of `Misses`."""
+    true = route.at(time)
+    off, faster = (position - true.position)[:2], (velocity - true.velocity)[:2]
+    metres, settled = np.linalg.norm(off), 1 if time >= SETTLING else np.nan
+    return (
+        metres,
+        metres / np.linalg.norm(true.position - seen_from),
+        settled * np.linalg.norm(faster),
+        settled * abs(np.linalg.norm(velocity) - np.linalg.norm(true.velocity)),
+        off @ np.linalg.solve(covariance[:2, :2], off) <= CHI_SQUARE_95,
+        settled * (faster @ np.linalg.solve(velocity_covariance[:2, :2], faster) <= CHI_SQUARE_95),
+    )
