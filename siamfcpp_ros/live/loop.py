@@ -11,7 +11,7 @@ from typing import Any
 
 from siamfcpp_ros.live.health import Health
 from siamfcpp_ros.live.history import History, Shot
-from siamfcpp_ros.live.session import Choice, Report, Session
+from siamfcpp_ros.live.session import Report, Session, TargetChange
 
 Order = Callable[[Session], Any]
 
@@ -26,7 +26,7 @@ class LiveTracking:
         history: History,
         camera_timeout: float,
         report: Callable[[Report], None],
-        record: Callable[[Choice], None],
+        record: Callable[[TargetChange], None],
     ) -> None:
         """`report` and `record` are called on the tracking thread."""
         self.history, self.health = history, Health()

@@ -38,7 +38,7 @@ class Action(enum.IntEnum):
 
 
 @dataclass(frozen=True)
-class Choice:
+class TargetChange:
     """As the TargetChoice message."""
 
     action: Action
@@ -63,7 +63,7 @@ class Session:
     """For one thread. It reports on frames even while it has no tracker."""
 
     def __init__(
-        self, history: History, health: Health, report: Callable[[Report], None], record: Callable[[Choice], None]
+        self, history: History, health: Health, report: Callable[[Report], None], record: Callable[[TargetChange], None]
     ) -> None:
         self._history, self._health, self._report, self._record = history, health, report, record
         self._tracker: Tracker | None = None
@@ -182,7 +182,7 @@ class Session:
 
     def _announce(self, action: Action, shot: Shot | None, box: Box = NO_BOX, stamps: tuple[int, ...] = ()) -> None:
         assert self._tracker is not None
-        self._record(Choice(action, self._sequence, self._target_id, self._tracker, shot, box, stamps))
+        self._record(TargetChange(action, self._sequence, self._target_id, self._tracker, shot, box, stamps))
 
     def _send(self, estimate: Estimate, updated: bool, shot: Shot | None, frame: Frame | None) -> None:
         self._sequence += 1

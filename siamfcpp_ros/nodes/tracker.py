@@ -9,7 +9,7 @@ from std_msgs.msg import Header
 
 from siamfcpp_ros.live.history import History
 from siamfcpp_ros.live.loop import LiveTracking
-from siamfcpp_ros.live.session import Choice, Report
+from siamfcpp_ros.live.session import Report, TargetChange
 from siamfcpp_ros.msg import TargetChoice, Track
 from siamfcpp_ros.nodes.common import messages
 from siamfcpp_ros.nodes.common.dds import use_shared_memory
@@ -119,7 +119,7 @@ class TrackerNode(LifecycleNode):
         if report.shot is None and self._active:
             self._live.health.warn("camera", f"no frames on {self._camera.description}, so nothing is tracked")
 
-    def _record(self, choice: Choice) -> None:
+    def _record(self, choice: TargetChange) -> None:
         self._choices.publish(messages.choice_message(choice))
 
 

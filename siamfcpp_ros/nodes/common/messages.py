@@ -8,7 +8,7 @@ from builtin_interfaces.msg import Time
 from std_msgs.msg import Header
 
 from siamfcpp_ros.estimate import State
-from siamfcpp_ros.live.session import Choice, Report
+from siamfcpp_ros.live.session import Report, TargetChange
 from siamfcpp_ros.msg import TargetChoice, Track
 
 try:
@@ -56,7 +56,7 @@ def detections_message(track: Track) -> Any:
     return detections
 
 
-def choice_message(choice: Choice) -> TargetChoice:
+def choice_message(choice: TargetChange) -> TargetChoice:
     tracker = choice.tracker
     settings = dataclasses.asdict(tracker.settings)
     message = TargetChoice(

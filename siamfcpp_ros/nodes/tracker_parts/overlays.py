@@ -25,7 +25,7 @@ MARKER = "track/marker"
 RVIZ_PICTURE = "track/picture"
 
 
-class Scene(NamedTuple):
+class TrackedFrame(NamedTuple):
     header: Header
     frame: Frame
     estimate: Estimate
@@ -63,18 +63,18 @@ class Overlays:
         self._sent_to_rviz: deque[tuple[float, Header]] = deque(maxlen=1024)
         self._overlay_pacer, self._rviz_pacer = Pacer(), Pacer()
         self._changed = threading.Condition()
-        self._waiting: Scene | None = None
+        self._waiting: TrackedFrame | None = None
         self._closed = False
         self._thread = threading.Thread(target=self._work, name="overlays", daemon=True)
         self._thread.start()
 
-    def offer(self, scene: Scene) -> None:
-        """Replaces a scene that is still waiting."""
+    def offer(self, tracked: TrackedFrame) -> None:
+        """Replaces a frame that is still waiting."""
         if not self._cloud.get_subscription_count():
             self._sent_to_rviz.clear()
         if any(each.get_subscription_count() for each in (self._raw, self._compressed, self._marker, self._cloud)):
             with self._changed:
-                self._waiting = scene
+                self._waiting = tracked
                 self._changed.notify()
 
     def close(self) -> None:
@@ -101,35 +101,35 @@ class Overlays:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._closed or self._waiting)
-                scene, self._waiting = self._waiting, None
-            if self._closed or scene is None:
+                tracked, self._waiting = self._waiting, None
+            if self._closed or tracked is None:
                 return
             try:
-                self._publish(scene)
+                self._publish(tracked)
             except Exception as error:  # one bad frame must not blind the operator for the rest of the flight
                 self._node.get_logger().error(f"an overlay was skipped: {error!r}", throttle_duration_sec=5.0)
 
-    def _publish(self, scene: Scene) -> None:
-        header, frame, estimate = scene
+    def _publish(self, tracked: TrackedFrame) -> None:
+        header, frame, estimate = tracked
         now = time.monotonic()
         if self._marker.get_subscription_count():
             self._marker.publish(marker_message(header, estimate))
         raw, compressed = self._raw.get_subscription_count(), self._compressed.get_subscription_count()
         if (raw or compressed) and self._overlay_pacer.due(self._setting("overlay.rate"), now):
-            picture = _drawn(scene, self.overlay_size(frame))
+            picture = _drawn(tracked, self.overlay_size(frame))
             if raw:
                 self._raw.publish(image_message(header, picture))
             if compressed:
                 self._compressed.publish(jpeg_message(header, picture, self._setting("overlay.jpeg_quality")))
         if self._cloud.get_subscription_count() and self._rviz_pacer.due(self._setting("rviz.rate"), now):
             # With the figures, the caption would hide a sixth of so small a picture.
-            brief = Scene(header, frame, Estimate(estimate.state, estimate.box))
+            brief = TrackedFrame(header, frame, Estimate(estimate.state, estimate.box))
             cloud = cloud_message(header, _drawn(brief, self.rviz_size(frame)))
             self._sent_to_rviz.append((now, header))
             self._cloud.publish(cloud)
 
 
-def _drawn(scene: Scene, size: tuple[int, int]) -> np.ndarray:
-    picture = resized(scene.frame, size)
-    annotate(picture, scene.estimate, size[0] / scene.frame.width)
+def _drawn(tracked: TrackedFrame, size: tuple[int, int]) -> np.ndarray:
+    picture = resized(tracked.frame, size)
+    annotate(picture, tracked.estimate, size[0] / tracked.frame.width)
     return picture

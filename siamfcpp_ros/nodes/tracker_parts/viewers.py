@@ -14,7 +14,7 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Estimate
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.nodes.tracker_parts.camera_input import compressed_topic, image_topic
-from siamfcpp_ros.nodes.tracker_parts.overlays import COMPRESSED_OVERLAY, OVERLAY, Overlays, Scene
+from siamfcpp_ros.nodes.tracker_parts.overlays import COMPRESSED_OVERLAY, OVERLAY, Overlays, TrackedFrame
 from siamfcpp_ros.nodes.tracker_parts.rviz_picture import clicked_pixel
 
 # x, y, width, height (both 0 for a click), the frame's stamp in nanoseconds, and whether to apply the viewing delay.
@@ -47,7 +47,7 @@ class Viewers:
         if frame is not None:
             self._frame = frame
         if self._frame is not None:
-            self._overlays.offer(Scene(header, self._frame, estimate))
+            self._overlays.offer(TrackedFrame(header, self._frame, estimate))
 
     def close(self) -> None:
         self._overlays.close()
