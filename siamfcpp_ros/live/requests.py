@@ -3,7 +3,9 @@
 import functools
 import math
 import threading
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box
@@ -14,6 +16,13 @@ from siamfcpp_ros.tracking.click import ClickToBox
 from siamfcpp_ros.tracking.tracker import checked_box
 
 MOST_WAITING = 100  # each keeps its frame in memory
+
+
+@dataclass(frozen=True)
+class TargetRequest:
+    box: Box  # with no width and height, a click
+    stamp_ns: int = 0  # of the frame that the operator saw, if that is known
+    delay: float = 0  # without a stamp: how many seconds ago that frame was the newest
 
 
 class Chooser:
@@ -33,20 +42,25 @@ class Chooser:
         """Load the click model before it is wanted."""
         self._thread.submit(lambda: self._clicks)
 
-    def start(self, shot: Shot, request: Box) -> "Future[tuple[int, Box]]":
-        """A request with no width and height is a click. Gives the target's id and its box, or UserError."""
+    def start(self, request: TargetRequest) -> "Future[tuple[int, Box]]":
+        """Gives the target's id and its box, or UserError."""
+        history, box = self._live.history, request.box
+        if request.stamp_ns:
+            shot = history.stamped(request.stamp_ns)
+        else:
+            shot = history.shown_at(time.monotonic() - request.delay)
         width, height = shot.size
-        click = request.width == request.height == 0
+        click = box.width == box.height == 0
         if not click:
-            checked_box(request, width, height)
-        elif not (math.isfinite(request.x + request.y) and 0 <= request.x <= width and 0 <= request.y <= height):
-            raise UserError(f"click {request.x:g},{request.y:g} lies outside the {width}x{height} image")
+            checked_box(box, width, height)
+        elif not (math.isfinite(box.x + box.y) and 0 <= box.x <= width and 0 <= box.y <= height):
+            raise UserError(f"click {box.x:g},{box.y:g} lies outside the {width}x{height} image")
         if not self._room.acquire(blocking=False):
             raise UserError(f"{MOST_WAITING} requests are waiting already")
         answer: Future[tuple[int, Box]] = Future()
         answer.add_done_callback(lambda _: self._room.release())
         self._latest = answer
-        self._thread.submit(self._pass_on, shot, request, click, answer)
+        self._thread.submit(self._pass_on, shot, box, click, answer)
         return answer
 
     def stop(self) -> "Future[None]":

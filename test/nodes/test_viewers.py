@@ -42,9 +42,12 @@ class Rig:
         self.node.get_logger().warning = self.warnings.append
         ros.executor.add_node(self.node)
         self.stamps = set()
-        self.viewers = Viewers(self.node, lambda *choice: self.choices.append(choice), self.stamps.__contains__)
+        self.viewers = Viewers(self.node, self._choose, self.stamps.__contains__)
         self.pixels = np.full((720, 1280, 3), 90, np.uint8)
         cv2.circle(self.pixels, RED_SPOT, 20, (0, 0, 255), cv2.FILLED)
+
+    def _choose(self, request):
+        self.choices.append((*request.box, request.stamp_ns))
 
     def header(self, stamp):
         return image_message(self.pixels[:1, :1], stamp).header
@@ -157,7 +160,7 @@ def test_a_point_picked_in_rviz_comes_back_as_its_pixel_on_the_frame_shown(rig, 
     assert spot[0] > 0 and spot[1] > 0  # to the right and up
     x, y, *rest = rig.send(RVIZ["Tools"][0]["Topic"], rviz_click(*spot))
     assert (x, y) == pytest.approx(RED_SPOT, abs=3)
-    assert rest == [0, 0, stamp_ns(cloud.header.stamp), False]
+    assert rest == [0, 0, stamp_ns(cloud.header.stamp)]
 
 
 def test_a_late_rviz_click_is_on_an_earlier_picture(rig):
@@ -169,7 +172,7 @@ def test_a_late_rviz_click_is_on_an_earlier_picture(rig):
     seen = stamp_ns(clouds[-1].header.stamp)
     rig.ros.until(lambda: stamp_ns(clouds[-1].header.stamp) > seen, rig.offer)
     rig.set("viewing_delay", time.monotonic() - seen_at)
-    assert rig.send("clicked_point", rviz_click(0, 0)) == (640, 360, 0, 0, seen, False)
+    assert rig.send("clicked_point", rviz_click(0, 0)) == (640, 360, 0, 0, seen)
 
 
 def test_rviz_points_elsewhere_are_ignored_with_a_reason(rig):
@@ -188,8 +191,8 @@ def test_rqt_clicks_on_the_camera_and_on_a_reduced_overlay(rig):
     rig.set("overlay.width", 320)
     rig.offer()
     for transport in "", "/compressed":
-        assert rig.send(f"camera/raw{transport}_mouse_left", point(100, 50)) == (100, 50, 0, 0, None, True)
-        assert rig.send(f"track/image{transport}_mouse_left", point(100, 50)) == (400, 200, 0, 0, None, True)
+        assert rig.send(f"camera/raw{transport}_mouse_left", point(100, 50)) == (100, 50, 0, 0, 0)
+        assert rig.send(f"track/image{transport}_mouse_left", point(100, 50)) == (400, 200, 0, 0, 0)
     assert rig.send("track/image_mouse_left", point(320, 180))[:2] == (1280, 720)
     assert "off the 320x180" in rig.send("track/image_mouse_left", point(400, 50))
 
@@ -198,9 +201,9 @@ def test_foxglove_stamp_counts_only_if_a_frame_had_it(rig):
     rig.offer()
     seen = rig.stamp
     rig.offer()
-    for stamp, expected in (seen, (seen, False)), (seen + 1, (None, True)), (0, (None, True)):
+    for stamp, expected in (seen, seen), (seen + 1, 0), (0, 0):
         click = PointStamped(header=rig.header(stamp), point=point(7, 9))
-        assert rig.send("foxglove/cursor/click", click) == (7, 9, 0, 0, *expected)
+        assert rig.send("foxglove/cursor/click", click) == (7, 9, 0, 0, expected)
 
 
 def test_foxglove_click_is_on_the_picture_that_it_shows(rig):
@@ -223,7 +226,7 @@ def test_a_detection_hands_over_its_box_and_frame(rig):
     detection = pytest.importorskip("vision_msgs.msg").Detection2D(header=rig.header(5 * 10**9))
     box = detection.bbox
     box.center.position.x, box.center.position.y, box.size_x, box.size_y = 100.0, 80.0, 40.0, 20.0
-    assert rig.send("target_detection", detection) == (80, 70, 40, 20, 5 * 10**9, False)
+    assert rig.send("target_detection", detection) == (80, 70, 40, 20, 5 * 10**9)
 
 
 def test_an_empty_detection_is_not_a_click(rig):

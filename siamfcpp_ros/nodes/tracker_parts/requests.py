@@ -1,7 +1,6 @@
 """How a target is chosen: `init_target`, `stop_tracking`, and what viewers and detectors send."""
 
 import functools
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
@@ -14,9 +13,8 @@ from std_srvs.srv import Trigger
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box
-from siamfcpp_ros.live.history import Shot
 from siamfcpp_ros.live.loop import LiveTracking
-from siamfcpp_ros.live.requests import MOST_WAITING, Chooser
+from siamfcpp_ros.live.requests import MOST_WAITING, Chooser, TargetRequest
 from siamfcpp_ros.nodes.common.messages import nanoseconds
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.srv import InitTarget
@@ -27,7 +25,7 @@ DELAY_HELP = "Seconds by which the operator's video is late. Clicks that carry n
 class Requests:
     def __init__(self, node: Node, live: LiveTracking, hindrance: Callable[[], str]) -> None:
         """`hindrance` says why no target can be taken now, if none can."""
-        self._node, self._history, self._hindrance = node, live.history, hindrance
+        self._node, self._hindrance = node, hindrance
         self.chooser = Chooser(live)
         declare(node, "viewing_delay", 0.0, DELAY_HELP, 0, 60, live=True)
         # The callbacks are coroutines, so frames are received while an answer is awaited.
@@ -35,27 +33,18 @@ class Requests:
         node.create_service(InitTarget, "init_target", self._init_target, **options)
         node.create_service(Trigger, "stop_tracking", self._stop_tracking, **options)
 
-    def choose(
-        self, x: float, y: float, width: float, height: float, stamp_ns: int | None, viewed_late: bool
-    ) -> "Future[tuple[int, Box]]":
+    def choose(self, request: TargetRequest) -> "Future[tuple[int, Box]]":
         """Returns at once, and logs the outcome when it is known."""
         answer: Future[tuple[int, Box]] = Future()
         try:
             if hindrance := self._hindrance():
                 raise UserError(hindrance)
-            answer = self.chooser.start(self._seen(stamp_ns, viewed_late), Box(x, y, width, height))
+            answer = self.chooser.start(request)
         except UserError as error:
             answer.set_exception(error)
         # rclpy takes a millisecond to log, which the tracking thread cannot spare.
         answer.add_done_callback(functools.partial(self._node.executor.create_task, self._log))
         return answer
-
-    def _seen(self, stamp_ns: int | None, viewed_late: bool) -> Shot:
-        if stamp_ns:
-            return self._history.stamped(stamp_ns)
-        if viewed_late and (delay := self._node.get_parameter("viewing_delay").value):
-            return self._history.shown_at(time.monotonic() - delay)
-        return self._history.newest()
 
     def _log(self, answer: Future) -> None:
         if answer.exception() is None:
@@ -64,7 +53,8 @@ class Requests:
             self._node.get_logger().warning(f"refused a target: {_outcome(answer)}")
 
     async def _init_target(self, request: Any, response: Any) -> Any:
-        answer = self.choose(request.x, request.y, request.width, request.height, nanoseconds(request.stamp), False)
+        box = Box(request.x, request.y, request.width, request.height)
+        answer = self.choose(TargetRequest(box, nanoseconds(request.stamp)))
         await self._awaitable(answer)
         response.success, response.message = answer.exception() is None, _outcome(answer)
         response.target_id = answer.result()[0] if response.success else 0

@@ -11,20 +11,19 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.estimate import Estimate
+from siamfcpp_ros.estimate import Box, Estimate
 from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.live.requests import TargetRequest
+from siamfcpp_ros.nodes.common.messages import nanoseconds
 from siamfcpp_ros.nodes.tracker_parts.camera_input import compressed_topic, image_topic
 from siamfcpp_ros.nodes.tracker_parts.overlays import COMPRESSED_OVERLAY, OVERLAY, Overlays, TrackedFrame
 from siamfcpp_ros.nodes.tracker_parts.rviz_picture import clicked_pixel
-
-# x, y, width, height (both 0 for a click), the frame's stamp in nanoseconds, and whether to apply the viewing delay.
-Choose = Callable[[float, float, float, float, int | None, bool], object]
 
 FOXGLOVE_CLICK = "foxglove/cursor/click"
 
 
 class Viewers:
-    def __init__(self, node: Node, choose: Choose, had_stamp: Callable[[int], bool]) -> None:
+    def __init__(self, node: Node, choose: Callable[[TargetRequest], object], had_stamp: Callable[[int], bool]) -> None:
         """`had_stamp` also knows the frames that the tracker passed over, which a viewer of the camera shows."""
         self._node, self._choose, self._had_stamp = node, choose, had_stamp
         self._overlays = Overlays(node)
@@ -52,6 +51,10 @@ class Viewers:
     def close(self) -> None:
         self._overlays.close()
 
+    @property
+    def _delay(self) -> float:
+        return self._node.get_parameter("viewing_delay").value
+
     def _listen(self, kind: type, topic: str, handle: Callable[[Any], None]) -> None:
         def receive(message: Any) -> None:
             try:
@@ -66,30 +69,30 @@ class Viewers:
             raise UserError("no frame has arrived yet")
         return self._frame
 
-    def _click(self, point: Point, on_overlay: bool, stamp_ns: int | None = None) -> None:
+    def _click(self, point: Point, on_overlay: bool, stamp_ns: int = 0) -> None:
         x, y = point.x, point.y
         if on_overlay:
             x, y = self._in_camera_pixels(x, y, self._overlays.overlay_size(self._newest()))
-        self._choose(x, y, 0.0, 0.0, stamp_ns, stamp_ns is None)
+        self._choose(TargetRequest(Box(x, y, 0, 0), stamp_ns, self._delay))
 
     def _stamped(self, click: PointStamped, on_overlay: bool) -> None:
         # A stamp that no frame had is from the viewer's own clock, and says nothing of what was on its screen.
-        stamp_ns = _stamp_ns(click.header)
-        self._click(click.point, on_overlay, stamp_ns if stamp_ns and self._had_stamp(stamp_ns) else None)
+        stamp_ns = nanoseconds(click.header.stamp)
+        self._click(click.point, on_overlay, stamp_ns if self._had_stamp(stamp_ns) else 0)
 
     def _rviz_click(self, click: PointStamped) -> None:
         size = self._overlays.rviz_size(self._newest())
         x, y = self._in_camera_pixels(*clicked_pixel(click, *size), size)
         # RViz gets few pictures, so the one on its screen is older than the newest frame even with no delay.
-        header = self._overlays.rviz_header_at(time.monotonic() - self._node.get_parameter("viewing_delay").value)
-        stamp_ns = _stamp_ns(header) if header else None
-        self._choose(x, y, 0.0, 0.0, stamp_ns, stamp_ns is None)
+        header = self._overlays.rviz_header_at(time.monotonic() - self._delay)
+        self._choose(TargetRequest(Box(x, y, 0, 0), nanoseconds(header.stamp) if header else 0, self._delay))
 
     def _detection(self, detection: Any) -> None:
         centre, width, height = detection.bbox.center.position, detection.bbox.size_x, detection.bbox.size_y
         if width == height == 0:  # an empty message would be a click in the corner
             raise UserError("the detection's box has no size")
-        self._choose(centre.x - width / 2, centre.y - height / 2, width, height, _stamp_ns(detection.header), False)
+        box = Box(centre.x - width / 2, centre.y - height / 2, width, height)
+        self._choose(TargetRequest(box, nanoseconds(detection.header.stamp)))
 
     def _in_camera_pixels(self, x: float, y: float, size: tuple[int, int]) -> tuple[float, float]:
         frame = self._newest()
@@ -114,10 +117,6 @@ class Viewers:
                 f"{self._camera_topics[0]}/click or {self._overlay_topics[0]}/click"
             )
         return overlay
-
-
-def _stamp_ns(header: Header) -> int | None:
-    return header.stamp.sec * 10**9 + header.stamp.nanosec or None
 
 
 def _node_names(endpoints: list[Any]) -> set[tuple[str, str]]:
