@@ -10,6 +10,7 @@ from std_msgs.msg import Header
 from siamfcpp_ros.live.history import History
 from siamfcpp_ros.live.loop import LiveTracking
 from siamfcpp_ros.live.session import Report, TargetChange
+from siamfcpp_ros.live.supervisor import EngineSupervisor
 from siamfcpp_ros.msg import TargetChoice, Track
 from siamfcpp_ros.nodes.common import messages
 from siamfcpp_ros.nodes.common.dds import use_shared_memory
@@ -19,7 +20,7 @@ from siamfcpp_ros.nodes.tracker_parts.bearings import Bearings
 from siamfcpp_ros.nodes.tracker_parts.camera_input import CameraInput
 from siamfcpp_ros.nodes.tracker_parts.diagnostics import Diagnostics
 from siamfcpp_ros.nodes.tracker_parts.requests import Requests
-from siamfcpp_ros.nodes.tracker_parts.tracker_setup import TrackerSetup
+from siamfcpp_ros.nodes.tracker_parts.tracker_parameters import TrackerParameters
 from siamfcpp_ros.nodes.tracker_parts.viewers import Viewers
 
 CLOSING_SECONDS = 1.0
@@ -42,7 +43,10 @@ class TrackerNode(LifecycleNode):
         else:
             self.get_logger().warning("vision_msgs is not installed, so there is no detections or target_detection")
         self._live = LiveTracking(History(seconds, int(megabytes * 1e6)), timeout, self._report, self._record)
-        self._setup = TrackerSetup(self, self._live)
+        parameters = TrackerParameters(self, self._live)
+        self._supervisor = EngineSupervisor(self._live, parameters.open_engine, parameters.make_tracker)
+        failed = self.create_guard_condition(self._supervisor.failure.result)  # raises, which ends the node
+        self._supervisor.failure.add_done_callback(lambda _: failed.trigger())
         self._camera = CameraInput(self, self._live)
         self._requests = Requests(self, self._live, self._hindrance)
         self._diagnostics = Diagnostics(self, self._live)
@@ -55,7 +59,7 @@ class TrackerNode(LifecycleNode):
             self.trigger_activate()
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._setup.open()
+        self._supervisor.open()
         self._requests.chooser.prepare()
         return super().on_configure(state)
 
@@ -70,18 +74,18 @@ class TrackerNode(LifecycleNode):
         return super().on_deactivate(state)
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._setup.close()
+        self._supervisor.close()
         return super().on_cleanup(state)
 
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._pause()
-        self._setup.close()
+        self._supervisor.close()
         return super().on_shutdown(state)
 
     def destroy_node(self) -> None:
         self._requests.chooser.close()
         self._pause()
-        self._setup.close()
+        self._supervisor.close()
         self._live.close(CLOSING_SECONDS)
         self._viewers.close()
         super().destroy_node()
@@ -94,11 +98,10 @@ class TrackerNode(LifecycleNode):
     def _hindrance(self) -> str:
         if not self._active:
             return "the node is not active"
-        return "" if self._setup.engine else "the engine is loading, which can take minutes the first time"
+        return "" if self._supervisor.engine else "the engine is loading, which can take minutes the first time"
 
     def _check(self) -> None:
-        self._diagnostics.publish(self._hindrance(), str(self._setup.engine or "none"), self._camera.description)
-        self._setup.reopen_if_failing()
+        self._diagnostics.publish(self._hindrance(), str(self._supervisor.engine or "none"), self._camera.description)
 
     def _report(self, report: Report) -> None:
         if report.shot is not None:

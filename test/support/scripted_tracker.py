@@ -9,7 +9,7 @@ import numpy as np
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.nodes import tracker
-from siamfcpp_ros.nodes.tracker_parts import tracker_setup
+from siamfcpp_ros.nodes.tracker_parts import tracker_parameters
 
 SLOW = 0.05
 
@@ -49,5 +49,5 @@ class ScriptedEngine(Engine):
 
 
 if __name__ == "__main__":
-    tracker_setup.open_engine = ScriptedEngine
+    tracker_parameters.open_engine = ScriptedEngine
     tracker.main()
