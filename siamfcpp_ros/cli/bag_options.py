@@ -1,7 +1,7 @@
 """What `track` and `report` share."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,6 @@ import click
 from click.core import ParameterSource
 
 from siamfcpp_ros.cli.options import TrackerOptions
-from siamfcpp_ros.errors import UserError
 
 if TYPE_CHECKING:
     from siamfcpp_ros.bags.flight import Flight
@@ -46,16 +45,6 @@ def replayed(flight: "Flight", make_tracker: TrackerOptions) -> "Replay":
     if not given("model") and (name := flown_model(flight)):
         make_tracker = dataclasses.replace(make_tracker, model=name)
     return replay(flight, make_tracker(), make_tracker.settings)
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None], overwrite: bool) -> None:
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise UserError(f"{path} is named twice: each output needs a file of its own")
-        if path.exists() and not overwrite:
-            raise UserError(f"{path} exists already: choose another name, or pass --overwrite")
-        taken.add(path.resolve())
 
 
 def echo_scores(columns: list[str], rows: list[list[object]], err: bool = False) -> None:

@@ -2,9 +2,10 @@ from pathlib import Path
 
 import click
 
-from siamfcpp_ros.cli.bag_options import bag_options, check_outputs, echo_scores, given, replayed
+from siamfcpp_ros.cli.bag_options import bag_options, echo_scores, given, replayed
 from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.outputs import check_outputs
 
 PAGE, UNMARKED = "report.html", "unmarked.mp4"
 RUNS = "recorded", "replay"

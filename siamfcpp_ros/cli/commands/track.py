@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from siamfcpp_ros.cli.bag_options import bag_options, check_outputs, echo_scores, given, replayed
+from siamfcpp_ros.cli.bag_options import bag_options, echo_scores, given, replayed
 from siamfcpp_ros.cli.commands.score import checked_rate
 from siamfcpp_ros.cli.options import TrackerOptions, pixels, tracker_options
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.outputs import check_outputs
 from siamfcpp_ros.tracking.tracker import checked_box
 
 if TYPE_CHECKING:
