@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from siamfcpp_ros.cli.bag_options import check_outputs
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.outputs import check_outputs
 
 EXISTING = click.Path(exists=True, path_type=Path)
 
