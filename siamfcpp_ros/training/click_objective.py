@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from siamfcpp_ros.network.click import IDEAL_SIDE, OCTAVES, STRIDE, ClickPrediction
+from siamfcpp_ros.network.click import IDEAL_SIDE, OCTAVES, STRIDE, ClickNetwork, ClickPrediction
 
 BOX_WEIGHT = 2
 BOXED_OCTAVES = (-1.2, 1)  # beyond these the object is a speck, or larger than the crop
@@ -18,6 +18,15 @@ class ClickLosses(NamedTuple):
     box: Tensor
     octave: Tensor
     iou: Tensor  # not a loss: the mean IoU where the scale suits the object, for watching progress
+
+
+class ClickObjective(nn.Module):
+    def __init__(self, network: ClickNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, crops: Tensor, boxes: Tensor) -> ClickLosses:
+        return click_losses(self.network(crops), self.network.points, boxes)
 
 
 def click_losses(prediction: ClickPrediction, points: Tensor, boxes: Tensor) -> ClickLosses:

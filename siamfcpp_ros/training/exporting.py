@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
-
 from siamfcpp_ros.datasets.objects import Dataset
 from siamfcpp_ros.model import Model
 from siamfcpp_ros.network.architectures import check_search_size
 from siamfcpp_ros.network.export import export_model
 from siamfcpp_ros.training.pairs import PairMaker
-from siamfcpp_ros.training.run import Run
 from siamfcpp_ros.training.sampler import Sampler
+from siamfcpp_ros.training.tracker_run import TrackerRun
 
 INT8_PAIRS = 128
 
@@ -20,7 +18,7 @@ def export_run(
     folder: Path, destination: Path, search_size: int | None = None, int8_data: Sequence[Dataset] = ()
 ) -> Model:
     """With `int8_data`, on which its ranges are measured, the model also gets an INT8 graph for the CPU."""
-    run = Run.resume(folder, torch.device("cpu"))
+    run = TrackerRun.resume(folder)
     recipe, network = run.recipe, run.average
     if search_size:
         check_search_size(recipe.architecture, search_size)
@@ -31,7 +29,7 @@ def export_run(
     provenance = {
         "origin": "siamfcpp train",
         "data": run.datasets,
-        "pairs": run.pairs,
+        "pairs": run.seen,
         "minutes": round(run.seconds / 60, 1),
         "recipe": recipe.model_dump(exclude={"tracking"}),
     }

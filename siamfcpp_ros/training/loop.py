@@ -1,85 +1,100 @@
-"""The training loop: one process, or one of several under torchrun."""
+"""The training loop of both networks: one process, or one of several under torchrun."""
 
 import contextlib
 import os
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from dataclasses import dataclass
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor, distributed, nn
+from torch.utils import data
 from tqdm import tqdm
 
 from siamfcpp_ros.datasets.objects import Dataset
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.training.batches import Batches
-from siamfcpp_ros.training.objective import Losses, Objective
 from siamfcpp_ros.training.optimizers import rate_factor
-from siamfcpp_ros.training.recipe import Recipe
+from siamfcpp_ros.training.recipe import Stage
 from siamfcpp_ros.training.run import Run
+from siamfcpp_ros.training.sampler import Sampler
 
 GRADIENT_NORM_LIMIT = 10
+# Decoding costs as much as composing a pair, so decoded images are kept up to this much for each training process.
+IMAGE_CACHE_BYTES = 4 << 30
 
 
 def train(
-    recipe: Recipe,
-    datasets: Sequence[Dataset],
-    folder: Path,
-    *,
-    minutes: float | None = None,
-    workers: int = 0,
-    save_seconds: float = 60,
+    run: Run, datasets: Sequence[Dataset], *, minutes: float | None = None, workers: int = 0, save_seconds: float = 60
 ) -> bool:
-    """Train until the recipe's pairs or `minutes` are used up, counting earlier parts of a resumed run.
+    """Train until the recipe's length or `minutes` are used up, counting earlier parts of a resumed run.
 
     The schedule follows whichever limit is nearer, so a run cut to a budget still ends annealed.
     Returns whether this is the process that writes files.
     """
-    with _process_group() as (rank, world, device):
-        run = Run.open(folder, recipe, [dataset.name for dataset in datasets], device)
-        batches = Batches(datasets, recipe, workers)
-        stage = None
-        stepper = Stepper(run, device, parallel=world > 1)
-        started, saved = time.monotonic() - run.seconds, time.monotonic()
-        recent: list[Tensor] = []
-        layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-        with tqdm(total=1, initial=run.progress(minutes), bar_format=layout, mininterval=2, disable=rank > 0) as bar:
-            while (progress := _agreed(run.progress(minutes), device)) < 1:
-                if recipe.stage(progress) != stage:
-                    stage = recipe.stage(progress)
-                    stepper.freeze(stage.frozen)
-                    run.network.search_size = stage.search_size or run.average.search_size
-                    stream = batches.stream(run.pairs // recipe.batch_size + rank, world, run.network.search_size)
-                recent.append(stepper.step(next(stream), progress))
-                run.pairs += recipe.batch_size * world
-                run.seconds = time.monotonic() - started
-                bar.set_postfix_str(f"{run.pairs} pairs, loss {recent[-1][0]:.2f}", refresh=False)
-                bar.update(progress - bar.n)
-                if time.monotonic() - saved >= save_seconds:
-                    _save(run, recent, rank)
-                    saved = time.monotonic()
-        _save(run, recent, rank)
-        return rank == 0
+    rank, world = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
+    recipe, stage, stepper = run.recipe, None, Stepper(run, world)
+    sampler = Sampler(datasets, recipe.shares, recipe.category_weights, IMAGE_CACHE_BYTES // max(workers, 1))
+    started, saved = time.monotonic() - run.seconds, time.monotonic()
+    recent: list[dict[str, float]] = []
+
+    def save() -> None:
+        if rank == 0 and recent:
+            run.save({name: float(np.mean([each[name] for each in recent])) for name in recent[0]})
+        recent.clear()
+
+    layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+    with tqdm(total=1, initial=run.progress(minutes), bar_format=layout, mininterval=2, disable=rank > 0) as bar:
+        while (progress := _agreed(run.progress(minutes), run.device)) < 1:
+            if recipe.stage(progress) != stage:
+                stage = recipe.stage(progress)
+                stepper.begin(stage)
+                numbers = range(run.seen // recipe.batch_size + rank, 1 << 48, world)
+                stream = iter(data.DataLoader(Batches(run, sampler, stage), None, sampler=numbers, num_workers=workers))
+            recent.append(stepper.step(next(stream), progress))
+            run.seen += recipe.batch_size * world
+            run.seconds = time.monotonic() - started
+            bar.set_postfix_str(f"{run.seen} {run.unit}, loss {recent[-1]['total']:.2f}", refresh=False)
+            bar.update(progress - bar.n)
+            if time.monotonic() - saved >= save_seconds:
+                save()
+                saved = time.monotonic()
+    save()
+    return rank == 0
+
+
+@dataclass(frozen=True)
+class Batches(data.Dataset[list[Tensor]]):
+    run: Run
+    sampler: Sampler
+    stage: Stage
+
+    def __getitem__(self, number: int) -> list[Tensor]:
+        cv2.setNumThreads(1)
+        columns = zip(*self.run.batch(self.sampler, self.stage, number), strict=True)
+        return [torch.from_numpy(np.stack(column)) for column in columns]
 
 
 class Stepper:
     """Takes optimizer steps, in mixed precision where the processor has it."""
 
-    def __init__(self, run: Run, device: torch.device, parallel: bool) -> None:
+    def __init__(self, run: Run, processes: int) -> None:
         self._run = run
-        self._device = device
-        self._parallel = parallel
-        self._precision = _reduced_precision(device)
-        self._scaler = torch.amp.GradScaler(device.type, enabled=self._precision == torch.float16)
+        self._parallel = processes > 1
+        self._precision = _reduced_precision(run.device)
+        self._scaler = torch.amp.GradScaler(run.device.type, enabled=self._precision == torch.float16)
         self._objective: nn.Module = nn.Identity()
 
-    def step(self, batch: list[Tensor], progress: float) -> Tensor:
-        """Returns the fields of `Losses`."""
+    def step(self, batch: list[Tensor], progress: float) -> dict[str, float]:
+        """Returns the losses by name."""
         run = self._run
-        with torch.autocast(self._device.type, self._precision, enabled=self._precision is not None):
-            losses = self._objective(*(part.to(self._device) for part in batch))
+        with torch.autocast(run.device.type, self._precision, enabled=self._precision is not None):
+            losses = self._objective(*(part.to(run.device) for part in batch))
         if not (self._scaler.is_enabled() or losses.total.isfinite()):
-            raise UserError(f"the loss is not finite after {run.pairs} pairs: lower the recipe's learning_rate")
+            raise UserError(
+                f"the loss is not finite after {run.seen} {run.unit}: check the boxes, or lower the learning_rate"
+            )
         run.network.zero_grad()
         self._scaler.scale(losses.total).backward()
         for optimizer in run.optimizers:
@@ -90,16 +105,16 @@ class Stepper:
                 group["lr"] = group["peak"] * rate_factor(progress, run.recipe.warm_up)
             self._scaler.step(optimizer)
         self._scaler.update()
-        run.update_average()
-        return torch.stack(losses).detach().cpu()
+        run.after_step()
+        return dict(zip(losses._fields, torch.stack(losses).tolist(), strict=True))
 
-    def freeze(self, count: int) -> None:
+    def begin(self, stage: Stage) -> None:
         network = self._run.network
         network.train().requires_grad_(True)
-        for stage in network.basemodel.stages()[:count]:
-            for part in stage:
+        for frozen in network.basemodel.stages()[: stage.frozen]:
+            for part in frozen:
                 part.eval().requires_grad_(False)
-        self._objective = Objective(network, self._run.recipe)
+        self._objective = self._run.objective(stage)
         if self._parallel:
             # The wrapper notes which weights are trained when it is made, so each stage needs a new one.
             self._objective = nn.parallel.DistributedDataParallel(self._objective)
@@ -112,18 +127,18 @@ def _reduced_precision(device: torch.device) -> torch.dtype | None:
 
 
 @contextlib.contextmanager
-def _process_group() -> Iterator[tuple[int, int, torch.device]]:
-    """This process's rank, the number of processes, and its device."""
+def training_device() -> Iterator[torch.device]:
+    """This process's device. Under torchrun, it joins the other processes."""
     device = torch.device("cpu")
     if torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(device)
     if not distributed.is_torchelastic_launched():
-        yield 0, 1, device
+        yield device
         return
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        yield distributed.get_rank(), distributed.get_world_size(), device
+        yield device
     finally:
         distributed.destroy_process_group()
 
@@ -135,9 +150,3 @@ def _agreed(progress: float, device: torch.device) -> float:
     shared = torch.tensor(progress, dtype=torch.float64, device=device)
     distributed.broadcast(shared, src=0)
     return float(shared)
-
-
-def _save(run: Run, recent: list[Tensor], rank: int) -> None:
-    if rank == 0 and recent:
-        run.save(dict(zip(Losses._fields, torch.stack(recent).mean(dim=0).tolist(), strict=True)))
-    recent.clear()

@@ -1,109 +1,86 @@
-"""The state of a training run, and the folder that lets it resume."""
+"""The state of a training run of either network, and the folder that lets it resume."""
 
-import copy
 import json
 import pickle
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
+from torch import nn
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.network.architectures import build_network, check_search_size
-from siamfcpp_ros.network.siamfcpp import SiamFCpp
+from siamfcpp_ros.files import replacing
 from siamfcpp_ros.training.optimizers import make_optimizers
-from siamfcpp_ros.training.recipe import Recipe
+from siamfcpp_ros.training.recipe import Recipe, Stage
+from siamfcpp_ros.training.sampler import Sampler
 
 CHECKPOINT = "checkpoint.pt"
 LOG = "log.jsonl"
+CPU = torch.device("cpu")
 
 
-@dataclass
-class Run:
-    folder: Path
-    recipe: Recipe
-    datasets: list[str]
-    network: SiamFCpp
-    average: SiamFCpp  # the weights that are exported
-    optimizers: list[torch.optim.Optimizer]
-    pairs: int = 0
-    seconds: float = 0
+class Run(ABC):
+    """A subclass says what its network learns from, and what else its checkpoint holds."""
 
-    @classmethod
-    def open(cls, folder: Path, recipe: Recipe, datasets: list[str], device: torch.device) -> "Run":
-        """Resume the run in `folder`, or begin one."""
-        if (folder / CHECKPOINT).exists():
-            run = cls.resume(folder, device)
-            changed = [name for name, value in recipe if value != getattr(run.recipe, name)]
-            changed += ["the data"] * (datasets != run.datasets)
-            if changed:
-                raise UserError(f"{folder} holds a run that differs in {', '.join(changed)}: choose another folder")
-            return run
-        for size in filter(None, {recipe.search_size, *(stage.search_size for stage in recipe.stages)}):
-            check_search_size(recipe.architecture, size)
-        run = cls._untrained(folder, recipe, datasets, device)
-        if recipe.pretrained:
-            load_pretrained(run.network, recipe.pretrained)
-            run.average.load_state_dict(run.network.state_dict())
-        elif recipe.stage(0).frozen:
-            raise UserError("the recipe freezes backbone stages, which would stay random: give --pretrained weights")
-        return run
+    unit: str  # what the run counts, as its checkpoint and log name it
 
-    @classmethod
-    def resume(cls, folder: Path, device: torch.device) -> "Run":
-        try:
-            saved = torch.load(folder / CHECKPOINT, map_location=device, weights_only=True)
-        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-            raise UserError(f"{folder} holds no readable {CHECKPOINT}: {error}") from error
-        if "recipe" not in saved:
-            raise UserError(f"{folder} is not a run of `siamfcpp train`")
-        run = cls._untrained(folder, Recipe.model_validate(saved["recipe"]), saved["datasets"], device)
-        for part, state in zip(run._parts(), saved["states"], strict=True):
-            part.load_state_dict(state)
-        run.pairs, run.seconds = saved["pairs"], saved["seconds"]
-        return run
+    def __init__(self, folder: Path, recipe: Recipe, datasets: list[str], network: Any, device: torch.device) -> None:
+        self.folder, self.recipe, self.datasets, self.device = folder, recipe, datasets, device
+        self.network = network.to(device, memory_format=torch.channels_last)
+        self.optimizers = make_optimizers(network, recipe)
+        self.parts: list[Any] = [network, *self.optimizers]  # whose states are saved, in this order
+        self.seen, self.seconds = 0, 0.0
 
-    @classmethod
-    def _untrained(cls, folder: Path, recipe: Recipe, datasets: list[str], device: torch.device) -> "Run":
-        torch.manual_seed(recipe.seed)
-        network = build_network(recipe.architecture, recipe.search_size)
-        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return cls(folder, recipe, datasets, network, copy.deepcopy(network).eval(), make_optimizers(network, recipe))
+    @abstractmethod
+    def objective(self, stage: Stage) -> nn.Module:
+        """Maps a batch to a named tuple of losses, whose first is the total."""
 
-    def _parts(self) -> list[Any]:
-        return [self.network, self.average, *self.optimizers]
+    @abstractmethod
+    def batch(self, sampler: Sampler, stage: Stage, number: int) -> Sequence[tuple[np.ndarray | int, ...]]:
+        """A function of its number, so that a resumed run sees what an unbroken one would."""
+
+    @abstractmethod
+    def header(self) -> dict[str, Any]:
+        """What the checkpoint needs to build the network again."""
+
+    def after_step(self) -> None:  # noqa: B027
+        """Called after each change of the weights."""
 
     def progress(self, minutes: float | None) -> float:
-        return min(max(self.pairs / self.recipe.total_pairs, self.seconds / 60 / minutes if minutes else 0), 1)
+        return min(max(self.seen / self.recipe.total_pairs, self.seconds / 60 / minutes if minutes else 0), 1)
 
-    @torch.no_grad()
-    def update_average(self) -> None:
-        steps = self.pairs / self.recipe.batch_size
-        memory = min(self.recipe.averaging, steps / (steps + 10))
-        for mean, value in zip(self.average.state_dict().values(), self.network.state_dict().values(), strict=True):
-            if mean.is_floating_point():
-                mean.lerp_(value, 1 - memory)
+    def restore(self, saved: dict[str, Any]) -> None:
+        for part, state in zip(self.parts, saved["states"], strict=True):
+            part.load_state_dict(state)
+        self.seen, self.seconds = saved[self.unit], saved["seconds"]
 
     def save(self, losses: dict[str, float]) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        position = {"pairs": self.pairs, "seconds": round(self.seconds, 3)}
-        saved = {
-            "recipe": self.recipe.model_dump(),
-            "datasets": self.datasets,
-            "states": [part.state_dict() for part in self._parts()],
-        }
-        partial = self.folder / f"{CHECKPOINT}.partial"
-        torch.save(saved | position, partial)
-        partial.replace(self.folder / CHECKPOINT)
+        position = {self.unit: self.seen, "seconds": round(self.seconds, 3)}
+        states = [part.state_dict() for part in self.parts]
+        with replacing(self.folder / CHECKPOINT) as partial:
+            torch.save({**self.header(), "datasets": self.datasets, "states": states, **position}, partial)
         with (self.folder / LOG).open("a") as log:
             print(json.dumps(position | {name: round(value, 4) for name, value in losses.items()}), file=log)
 
 
-def load_pretrained(network: SiamFCpp, source: str) -> None:
+def read_checkpoint(folder: Path, key: str, command: str) -> dict[str, Any]:
+    """Only the checkpoints of `command` have `key`."""
+    try:
+        saved = torch.load(folder / CHECKPOINT, map_location="cpu", weights_only=True)
+    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise UserError(f"{folder} holds no readable {CHECKPOINT}: {error}") from error
+    if not isinstance(saved, dict) or key not in saved:
+        raise UserError(f"{folder} is not a run of `siamfcpp {command}`")
+    return saved
+
+
+def load_pretrained(network: Any, source: str) -> None:
     """`source` is a safetensors file or a Hugging Face repository, with a whole network's weights or a backbone's."""
     try:
         weights = load_file(source if source.endswith(".safetensors") else hf_hub_download(source, "model.safetensors"))

@@ -17,15 +17,14 @@ from siamfcpp_ros.datasets.objects import find_datasets
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.siamfcpp import cell_points
-from siamfcpp_ros.training import objective
-from siamfcpp_ros.training.batches import Batches
+from siamfcpp_ros.training import loop, objective
 from siamfcpp_ros.training.exporting import export_run
-from siamfcpp_ros.training.loop import train
+from siamfcpp_ros.training.loop import Batches
 from siamfcpp_ros.training.optimizers import rate_factor
 from siamfcpp_ros.training.recipe import Recipe, load_recipe
-from siamfcpp_ros.training.run import Run
+from siamfcpp_ros.training.sampler import Sampler
+from siamfcpp_ros.training.tracker_run import TrackerRun
 
-CPU = torch.device("cpu")
 TINY = {
     "architecture": "mobilenet",
     "search_size": 159,
@@ -42,6 +41,10 @@ TINY = {
 def data(tmp_path):
     torch.set_num_threads(1)
     return write_indexed(tmp_path / "tiles")
+
+
+def train(recipe, datasets, folder, **options):
+    loop.train(TrackerRun.open(folder, recipe, [each.name for each in datasets]), datasets, **options)
 
 
 def logged(folder):
@@ -86,8 +89,9 @@ def test_the_schedule_warms_up_then_follows_a_cosine():
 def test_training_learns_to_find_the_object(tmp_path, data):
     recipe = Recipe(**TINY | {"total_pairs": 240, "batch_size": 4, "mismatched": 0, "pairs": {"negative": 0}})
     train(recipe, find_datasets([data]), tmp_path / "run", save_seconds=1e9)
-    run = Run.resume(tmp_path / "run", CPU)
-    batch = Batches(find_datasets([data]), recipe.model_copy(update={"batch_size": 16}), 0)[999, 159]
+    run = TrackerRun.resume(tmp_path / "run")
+    run.recipe = recipe.model_copy(update={"batch_size": 16})
+    batch = Batches(run, Sampler(find_datasets([data]), {}, {}), recipe.stage(0))[999]
     before = objective.Objective(build_network("mobilenet", 159).eval(), recipe)(*batch)
     assert objective.Objective(run.average, recipe)(*batch).iou > 0.6 > before.iou
 
@@ -99,10 +103,10 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(tmp_path, data):
             assert process.poll() is None
             time.sleep(0.005)
         process.kill()
-    assert Run.resume(tmp_path / "run", CPU).pairs < TINY["total_pairs"]
+    assert TrackerRun.resume(tmp_path / "run").seen < TINY["total_pairs"]
     subprocess.run(command, check=True)
     train(Recipe(**TINY), find_datasets([data]), tmp_path / "unbroken")
-    resumed, unbroken = (Run.resume(tmp_path / name, CPU).average.state_dict() for name in ("run", "unbroken"))
+    resumed, unbroken = (TrackerRun.resume(tmp_path / name).average.state_dict() for name in ("run", "unbroken"))
     torch.testing.assert_close(resumed, unbroken)
     assert Tracker(tmp_path / "run/model", "onnxruntime").engine.model.spec.provenance["pairs"] == 24
 
@@ -125,7 +129,7 @@ def test_each_recipe_trains_only_the_stages_that_it_unfreezes(tmp_path, data, na
     weights, pretrained = random_weights(tmp_path, recipe.architecture)
     small = {"pretrained": pretrained, "total_pairs": 4, "batch_size": 2, "search_size": 191}
     train(recipe.model_copy(update=small), find_datasets([data]), tmp_path / "run")
-    backbone = Run.resume(tmp_path / "run", CPU).network.basemodel
+    backbone = TrackerRun.resume(tmp_path / "run").network.basemodel
     changed = {value for key, value in backbone.named_parameters() if not torch.equal(value, weights[key])}
     moved = [any(each in changed for part in stage for each in part.parameters()) for stage in backbone.stages()]
     assert moved == [number >= frozen for number in range(len(moved))]
@@ -133,7 +137,7 @@ def test_each_recipe_trains_only_the_stages_that_it_unfreezes(tmp_path, data, na
 
 def test_a_time_budget_ends_the_run(tmp_path, data):
     train(Recipe(**TINY | {"total_pairs": 10**9}), find_datasets([data]), tmp_path / "run", minutes=0.005)
-    assert Run.resume(tmp_path / "run", CPU).progress(0.005) == 1
+    assert TrackerRun.resume(tmp_path / "run").progress(0.005) == 1
 
 
 def test_a_run_is_not_continued_with_another_recipe(tmp_path, data):

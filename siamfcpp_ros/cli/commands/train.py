@@ -28,10 +28,11 @@ def command(
     import torch
 
     from siamfcpp_ros.datasets.objects import find_datasets
-    from siamfcpp_ros.model import check_unused
+    from siamfcpp_ros.files import check_unused
     from siamfcpp_ros.training.exporting import export_run
-    from siamfcpp_ros.training.loop import train
+    from siamfcpp_ros.training.loop import train, training_device
     from siamfcpp_ros.training.recipe import load_recipe
+    from siamfcpp_ros.training.tracker_run import TrackerRun
 
     check_unused(out / "model")
     chosen = load_recipe(recipe)
@@ -41,5 +42,8 @@ def command(
         torch.set_num_threads(threads)
     datasets = find_datasets(data)
     click.echo(", ".join(f"{each.name}: {len(each.tracks)} objects" for each in datasets), err=True)
-    if train(chosen, datasets, out, minutes=minutes, workers=workers, save_seconds=save_every):
+    with training_device() as device:
+        run = TrackerRun.open(out, chosen, [each.name for each in datasets], device)
+        writes = train(run, datasets, minutes=minutes, workers=workers, save_seconds=save_every)
+    if writes:
         click.echo(export_run(out, out / "model").folder)

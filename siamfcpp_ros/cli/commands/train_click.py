@@ -17,13 +17,19 @@ def command(data: tuple[Path, ...], out: Path, samples: int, minutes: float | No
     DATA is as for `siamfcpp train`. The model is written to OUT/model. Repeat the command to resume a stopped run.
     """
     from siamfcpp_ros.datasets.objects import find_datasets
-    from siamfcpp_ros.model import check_unused
+    from siamfcpp_ros.files import check_unused
     from siamfcpp_ros.models.click_model import save_click_model
     from siamfcpp_ros.network.click import export_click_graph
     from siamfcpp_ros.training.click_run import ClickRun
+    from siamfcpp_ros.training.heads import with_heads
+    from siamfcpp_ros.training.loop import train, training_device
 
     check_unused(out / "model")
-    run = ClickRun(out, find_datasets(data), samples, pretrained)
-    run.train(minutes)
-    save_click_model(out / "model", export_click_graph(run.network), run.provenance)
-    click.echo(f"wrote {out / 'model'}")
+    datasets = find_datasets(data)
+    with training_device() as device:
+        run = ClickRun(out, [each.name for each in datasets], samples, pretrained, device)
+        writes = train(run, with_heads(datasets), minutes=minutes)
+    if writes:
+        provenance = {"datasets": run.datasets, "pretrained": pretrained, "samples": run.seen}
+        save_click_model(out / "model", export_click_graph(run.network), provenance)
+        click.echo(f"wrote {out / 'model'}")

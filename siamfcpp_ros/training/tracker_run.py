@@ -1,0 +1,74 @@
+"""A training run of the tracker's network."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.network.architectures import build_network, check_search_size
+from siamfcpp_ros.training.objective import Objective
+from siamfcpp_ros.training.pairs import PairMaker
+from siamfcpp_ros.training.recipe import Recipe, Stage
+from siamfcpp_ros.training.run import CHECKPOINT, CPU, Run, load_pretrained, read_checkpoint
+from siamfcpp_ros.training.sampler import Sampler
+
+
+class TrackerRun(Run):
+    unit = "pairs"
+
+    def __init__(self, folder: Path, recipe: Recipe, datasets: list[str], device: torch.device) -> None:
+        torch.manual_seed(recipe.seed)
+        super().__init__(folder, recipe, datasets, build_network(recipe.architecture, recipe.search_size), device)
+        self.average = copy.deepcopy(self.network).eval()  # the weights that are exported
+        self.parts.insert(1, self.average)
+
+    @classmethod
+    def open(cls, folder: Path, recipe: Recipe, datasets: list[str], device: torch.device = CPU) -> "TrackerRun":
+        """Resume the run in `folder`, or begin one."""
+        if (folder / CHECKPOINT).exists():
+            run = cls.resume(folder, device)
+            changed = [name for name, value in recipe if value != getattr(run.recipe, name)]
+            changed += ["the data"] * (datasets != run.datasets)
+            if changed:
+                raise UserError(f"{folder} holds a run that differs in {', '.join(changed)}: choose another folder")
+            return run
+        for size in filter(None, {recipe.search_size, *(stage.search_size for stage in recipe.stages)}):
+            check_search_size(recipe.architecture, size)
+        run = cls(folder, recipe, datasets, device)
+        if recipe.pretrained:
+            load_pretrained(run.network, recipe.pretrained)
+            run.average.load_state_dict(run.network.state_dict())
+        elif recipe.stage(0).frozen:
+            raise UserError("the recipe freezes backbone stages, which would stay random: give --pretrained weights")
+        return run
+
+    @classmethod
+    def resume(cls, folder: Path, device: torch.device = CPU) -> "TrackerRun":
+        saved = read_checkpoint(folder, "recipe", "train")
+        run = cls(folder, Recipe.model_validate(saved["recipe"]), saved["datasets"], device)
+        run.restore(saved)
+        return run
+
+    def header(self) -> dict[str, Any]:
+        return {"recipe": self.recipe.model_dump()}
+
+    def objective(self, stage: Stage) -> Objective:
+        self.network.search_size = stage.search_size or self.average.search_size
+        return Objective(self.network, self.recipe)
+
+    def batch(self, sampler: Sampler, stage: Stage, number: int) -> list[tuple[np.ndarray | int, ...]]:
+        size = stage.search_size or self.average.search_size
+        maker = PairMaker(sampler, self.recipe.pairs, size, [self.recipe.seed, number])
+        pairs = [maker.make() for _ in range(self.recipe.batch_size)]
+        return [(pair.template, pair.search, pair.box, pair.source) for pair in pairs]
+
+    @torch.no_grad()
+    def after_step(self) -> None:
+        steps = self.seen / self.recipe.batch_size
+        memory = min(self.recipe.averaging, steps / (steps + 10))
+        for mean, value in zip(self.average.state_dict().values(), self.network.state_dict().values(), strict=True):
+            if mean.is_floating_point():
+                mean.lerp_(value, 1 - memory)
