@@ -2,16 +2,15 @@
 
 import csv
 import math
-import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.files import replacing  # noqa: F401
 
 NOT_A_NUMBER = {"", "na", "n/a", "#n/a", "null", "none"}
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -109,24 +108,6 @@ def check_column_order(table: Table, names: Sequence[str]) -> None:
 
 def result_line(box: Sequence[float], confidence: float, seconds: float) -> str:
     return ",".join([*(f"{value:.3f}" for value in box), f"{confidence:.5f}", f"{seconds:.6f}"]) + "\n"
-
-
-def write_results(path: Path, rows: Iterable[Sequence[float]]) -> None:
-    """Rows of x, y, width, height, confidence, seconds. Replaces `path`, whole or not at all."""
-    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
-        file.writelines(result_line(row[:4], row[4], row[5]) for row in rows)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file that becomes `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def as_boxes(table: Table, values: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from pathlib import Path
 from siamfcpp_ros.datasets import layouts
 from siamfcpp_ros.datasets.boxfiles import read_boxes
 from siamfcpp_ros.datasets.layouts import Subsets, any_case, found
-from siamfcpp_ros.datasets.sequence import Clip, Dataset, listed
+from siamfcpp_ros.datasets.sequence import Clip, ClipSet, listed
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.sources import list_images
 
@@ -28,7 +28,7 @@ BENCHMARKS = (
 )
 
 
-def open_dataset(path: str | Path, subset: str | None = None, fps: float | None = None) -> Dataset:
+def open_dataset(path: str | Path, subset: str | None = None, fps: float | None = None) -> ClipSet:
     """`path` may also be only ground truth: a file, or a folder of them. `fps` overrides the data set's rate."""
     root = Path(path).expanduser().absolute()
     root = root.resolve() if ".." in root.parts else root
@@ -54,7 +54,7 @@ def open_dataset(path: str | Path, subset: str | None = None, fps: float | None 
 def _subsets(root: Path) -> Subsets:
     if root.is_file():
         name = root.parent.name if root.stem.lower().startswith("groundtruth") else root.stem
-        return {name: lambda: Dataset(name, [Clip(name, read_boxes(root), _footage(root.parent, alone=False))])}
+        return {name: lambda: ClipSet(name, [Clip(name, read_boxes(root), _footage(root.parent, alone=False))])}
     offers = [subsets for layout in BENCHMARKS if (subsets := layout(root))]
     if len(offers) > 1:
         raise UserError(f"{root} holds several benchmarks: choose the folder of one")
@@ -76,14 +76,14 @@ def _own_sequences(root: Path) -> Subsets:
         group = file.relative_to(root).parts[:-2]
         return Clip(file.parent.name, read_boxes(file), _footage(file.parent), attributes=group)
 
-    return {root.name: lambda: Dataset(root.name, list(map(clip, files)))} if files else {}
+    return {root.name: lambda: ClipSet(root.name, list(map(clip, files)))} if files else {}
 
 
 def _truth_files(root: Path) -> Subsets:
     files = found(root, any_case("*.txt"))
     if not files:
         return {}
-    return {root.name: lambda: Dataset(root.name, [Clip(file.stem, read_boxes(file)) for file in files])}
+    return {root.name: lambda: ClipSet(root.name, [Clip(file.stem, read_boxes(file)) for file in files])}
 
 
 def _footage(folder: Path, alone: bool = True) -> Path | None:

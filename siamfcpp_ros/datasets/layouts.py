@@ -12,11 +12,11 @@ import numpy as np
 
 from siamfcpp_ros.datasets.attributes import with_attributes
 from siamfcpp_ros.datasets.boxfiles import read_boxes, read_table
-from siamfcpp_ros.datasets.sequence import Clip, Dataset, listed
+from siamfcpp_ros.datasets.sequence import Clip, ClipSet, listed
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.sources import natural_key
 
-Subsets = dict[str, Callable[[], Dataset]]
+Subsets = dict[str, Callable[[], ClipSet]]
 
 # The first annotated frame, from 1, of the OTB sequences that have more images than boxes.
 OTB_STARTS = {"david": 300, "diving": 1, "football1": 1, "freeman3": 1, "freeman4": 1}
@@ -81,10 +81,10 @@ def otb(root: Path) -> Subsets:
         start = None if first is None else first - 1
         return Clip(f"{folder}-{target}" if target else folder, truth, file.parent / "img", 30, start)
 
-    def load() -> Dataset:
+    def load() -> ClipSet:
         # Human4's first target has an empty file.
         annotated = [file for file in files if file.parent.name != "Human4" or file.read_bytes().strip()]
-        return Dataset(name, with_attributes(map(clip, annotated), name, root))
+        return ClipSet(name, with_attributes(map(clip, annotated), name, root))
 
     return {name: load} if files else {}
 
@@ -92,14 +92,14 @@ def otb(root: Path) -> Subsets:
 def uav123(root: Path) -> Subsets:
     """With UAV20L, which shares its frames, and UAV123@10fps, which has every third."""
 
-    def load(subset: str, annotations: Path) -> Dataset:
+    def load(subset: str, annotations: Path) -> ClipSet:
         videos, step = ("UAV123_10fps", 3) if subset == "UAV123_10fps" else ("UAV123", 1)
         clips = []
         for file in found(annotations, "*.txt"):
             video, first = UAV123_PARTS.get(file.stem, (file.stem, 1))
             footage = annotations.parents[1] / "data_seq" / videos / video
             clips.append(Clip(file.stem, read_boxes(file), footage, 30 / step, (first - 1) // step))
-        return Dataset(subset, with_attributes(clips, "UAV123", annotations))
+        return ClipSet(subset, with_attributes(clips, "UAV123", annotations))
 
     subsets = ("UAV123", "UAV20L", "UAV123_10fps")
     if root.parent.name == "anno" and root.name in subsets:
@@ -122,20 +122,20 @@ def uavdt(root: Path) -> Subsets:
         ]
         return Clip(name, read_boxes(file), next(filter(Path.is_dir, places), places[0]), 30)
 
-    def load() -> Dataset:
-        return Dataset("UAVDT", with_attributes(map(clip, files), "UAVDT", files[0].parent))
+    def load() -> ClipSet:
+        return ClipSet("UAVDT", with_attributes(map(clip, files), "UAVDT", files[0].parent))
 
     return {"UAVDT": load} if files else {}
 
 
 def visdrone(root: Path) -> Subsets:
-    def load(split: Path) -> Dataset:
+    def load(split: Path) -> ClipSet:
         withheld = not (split / "annotations").is_dir()
         clips = [
             Clip(file.stem, read_boxes(file), split / "sequences" / file.stem, 30, withheld=withheld)
             for file in found(split, "annotations/*.txt", "initialization/*.txt")
         ]
-        return Dataset(split.name, with_attributes(clips, "VisDrone", split))
+        return ClipSet(split.name, with_attributes(clips, "VisDrone", split))
 
     splits = [
         folder
@@ -166,9 +166,9 @@ def lasot(root: Path) -> Subsets:
         start = 0 if name == "monkey-17" else None  # its toolkit keeps only the first frames
         return Clip(name, truth, path / "img" if path.is_dir() else None, 30, start)
 
-    def load(subset: str, listing: Path | None) -> Dataset:
+    def load(subset: str, listing: Path | None) -> ClipSet:
         names = _listed_in(listing, set(sequences)) if listing else list(sequences)
-        return Dataset(f"LaSOT {subset}", with_attributes(map(clip, names), "LaSOT", root), rules="lasot")
+        return ClipSet(f"LaSOT {subset}", with_attributes(map(clip, names), "LaSOT", root), rules="lasot")
 
     listings = {"test": root / "testing_set.txt", "train": root / "training_set.txt"}
     subsets: Subsets = {name: partial(load, name, file) for name, file in listings.items() if file.is_file()}
@@ -185,12 +185,12 @@ def got10k(root: Path) -> Subsets:
             size = (int(match[1]), int(match[2])) if match else None
         return Clip(folder.name, truth, folder, 10, withheld="_Test_" in folder.name and len(truth) == 1, size=size)
 
-    def load(split: Path) -> Dataset:
+    def load(split: Path) -> ClipSet:
         names = [folder.name for folder in found(split, "GOT-10k_*_[0-9]*")]
         if (split / "list.txt").is_file():
             names = _listed_in(split / "list.txt", set(names))
         clips = [clip(split / name) for name in names]
-        return Dataset(f"GOT-10k {split.name}", clips, submission="GOT-10k" if clips[0].withheld else None)
+        return ClipSet(f"GOT-10k {split.name}", clips, submission="GOT-10k" if clips[0].withheld else None)
 
     splits = (root, root / "test", root / "val", root / "train")
     return {split.name: partial(load, split) for split in splits if any(split.glob("GOT-10k_*/groundtruth.txt"))}
@@ -204,10 +204,10 @@ def trackingnet(root: Path) -> Subsets:
         footage = archive if archive.is_file() else chunk / "frames" / file.stem
         return Clip(file.stem, truth, footage, 30, withheld=len(truth) == 1)
 
-    def load(chunk: Path) -> Dataset:
+    def load(chunk: Path) -> ClipSet:
         clips = [clip(chunk, file) for file in found(chunk, "anno/*.txt")]
         submission = "TrackingNet" if any(each.withheld for each in clips) else None
-        return Dataset(f"TrackingNet {chunk.name}", clips, submission=submission)
+        return ClipSet(f"TrackingNet {chunk.name}", clips, submission=submission)
 
     return {
         chunk.name: partial(load, chunk)

@@ -96,7 +96,7 @@ def fingerprint(clip: Clip, source: Source) -> str:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class ClipSet:
     name: str
     clips: list[Clip]
     rules: str = "standard"
@@ -105,7 +105,7 @@ class Dataset:
     def __iter__(self) -> Iterator[Clip]:
         return iter(self.clips)
 
-    def only(self, patterns: Sequence[str]) -> "Dataset":
+    def only(self, patterns: Sequence[str]) -> "ClipSet":
         """The sequences that a name or a shell pattern picks; all of them if there is none."""
         picked: set[str] = set()
         for pattern in patterns:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from siamfcpp_ros.datasets.sequence import Dataset
+from siamfcpp_ros.datasets.sequence import ClipSet
 from siamfcpp_ros.evaluation import page
 from siamfcpp_ros.evaluation.scorecard import Scorecard
 from siamfcpp_ros.evaluation.scoring import FAILED_OVERLAP, GOOD_OVERLAP, LABELS
@@ -25,7 +25,7 @@ LINE_STYLES = ("-", "--", ":", "-.")
 COLOURS = 10  # in matplotlib's cycle
 
 
-def write_report(path: Path, dataset: Dataset, cards: Sequence[Scorecard]) -> None:
+def write_report(path: Path, dataset: ClipSet, cards: Sequence[Scorecard]) -> None:
     cards = sorted(cards, key=lambda card: -card.overall.figures["success"])
     frames = sum(len(clip.truth) for clip in dataset)
     parts = [

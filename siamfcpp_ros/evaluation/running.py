@@ -16,10 +16,10 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from siamfcpp_ros.datasets.sequence import Clip, Dataset, fingerprint
+from siamfcpp_ros.datasets.sequence import Clip, ClipSet, fingerprint
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.evaluation.ledger import Ledger, describe, locked
 from siamfcpp_ros.evaluation.realtime import in_real_time
+from siamfcpp_ros.evaluation.run_manifest import RunManifest, describe, locked
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.tracking.tracker import Tracker
 
@@ -51,7 +51,7 @@ def track_clip(
 
 
 def run(
-    dataset: Dataset,
+    dataset: ClipSet,
     make_tracker: Callable[[], Tracker],
     folder: Path,
     *,
@@ -66,8 +66,8 @@ def run(
         lengths[clip.name], inputs[clip.name] = source.length or len(clip.truth), fingerprint(clip, source)
     tracker = make_tracker()  # before any worker, so that a TensorRT engine is built once
     with locked(folder):
-        ledger = Ledger(folder, describe(tracker, realtime), inputs, overwrite)
-        remaining = [clip for clip in dataset if clip.name in ledger.remaining]
+        manifest = RunManifest(folder, describe(tracker, realtime), inputs, overwrite)
+        remaining = [clip for clip in dataset if clip.name in manifest.remaining]
         remaining.sort(key=lambda clip: -lengths[clip.name])  # so that the workers finish together
         log.info("%s: %d sequences, %d done already", dataset.name, len(inputs), len(inputs) - len(remaining))
         problems = []
@@ -83,7 +83,7 @@ def run(
                     if isinstance(outcome, str):
                         problems.append(outcome)
                     else:
-                        ledger.add(name, outcome)
+                        manifest.add(name, outcome)
                     if bar.disable:
                         log.info("%d/%d %s", count, len(remaining), name)
     if problems:

@@ -9,10 +9,10 @@ from typing import Any
 
 from siamfcpp_ros.datasets.boxfiles import Results, read_results
 from siamfcpp_ros.datasets.layouts import any_case
-from siamfcpp_ros.datasets.sequence import Clip, Dataset, listed
+from siamfcpp_ros.datasets.sequence import Clip, ClipSet, listed
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.evaluation.ledger import read_record
 from siamfcpp_ros.evaluation.realtime import delayed
+from siamfcpp_ros.evaluation.run_manifest import read_record
 from siamfcpp_ros.evaluation.scoring import LABELS, Summary, compare, summarise
 from siamfcpp_ros.sources import DEFAULT_FPS
 
@@ -30,7 +30,7 @@ class Scorecard:
         return f"{self.name} (real time)" if self.realtime else self.name
 
 
-def score(dataset: Dataset, path: Path, name: str, realtime: bool = False) -> Scorecard:
+def score(dataset: ClipSet, path: Path, name: str, realtime: bool = False) -> Scorecard:
     """`path` is a folder of results, or the file of a data set's only sequence."""
     if withheld := [clip.name for clip in dataset if clip.withheld]:
         raise UserError(f"{dataset.name} gives only the first box of {listed(withheld)}: its own server scores it")
@@ -57,7 +57,7 @@ def score(dataset: Dataset, path: Path, name: str, realtime: bool = False) -> Sc
     )
 
 
-def tracker_names(paths: Sequence[Path], dataset: Dataset) -> list[str]:
+def tracker_names(paths: Sequence[Path], dataset: ClipSet) -> list[str]:
     """From each path, the last part that tells it from the others and is not the data set's name."""
     parts = [[part for part in path.resolve().parts if part != dataset.name][::-1] for path in paths]
     for names in zip(*parts, strict=False):
@@ -66,7 +66,7 @@ def tracker_names(paths: Sequence[Path], dataset: Dataset) -> list[str]:
     return [str(path) for path in paths]
 
 
-def as_json(dataset: Dataset, card: Scorecard) -> dict[str, Any]:
+def as_json(dataset: ClipSet, card: Scorecard) -> dict[str, Any]:
     def known(figures: dict[str, float]) -> dict[str, float | None]:
         return {name: None if math.isnan(value) else value for name, value in figures.items()}
 
@@ -81,7 +81,7 @@ def as_json(dataset: Dataset, card: Scorecard) -> dict[str, Any]:
     }
 
 
-def as_text(dataset: Dataset, cards: Sequence[Scorecard]) -> str:
+def as_text(dataset: ClipSet, cards: Sequence[Scorecard]) -> str:
     rows = [[f"{dataset.name} ({len(dataset.clips)}), {dataset.rules} rules", *LABELS.values()]]
     for card in cards:
         lines = {card.label: card.overall.figures, **{f"  {name}": each for name, each in card.attributes.items()}}
@@ -91,7 +91,7 @@ def as_text(dataset: Dataset, cards: Sequence[Scorecard]) -> str:
     return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
 
 
-def _files(dataset: Dataset, path: Path) -> list[Path]:
+def _files(dataset: ClipSet, path: Path) -> list[Path]:
     if not path.is_dir():
         if len(dataset.clips) > 1:
             raise UserError(f"{path} is one file, but {dataset.name} has {len(dataset.clips)} sequences: give a folder")

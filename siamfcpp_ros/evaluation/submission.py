@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from siamfcpp_ros.datasets.boxfiles import read_results, replacing
-from siamfcpp_ros.datasets.sequence import Dataset
+from siamfcpp_ros.datasets.boxfiles import read_results
+from siamfcpp_ros.datasets.sequence import ClipSet
 from siamfcpp_ros.evaluation.metrics import held
+from siamfcpp_ros.files import replacing
 
 
-def write_submission(dataset: Dataset, folder: Path, path: Path) -> None:
+def write_submission(dataset: ClipSet, folder: Path, path: Path) -> None:
     """Neither server has a way to say "absent", so the last box stands in while the target is lost."""
     with replacing(path) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
         for clip in dataset:

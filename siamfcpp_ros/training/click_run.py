@@ -15,7 +15,7 @@ from siamfcpp_ros.training.recipe import Recipe, Stage
 from siamfcpp_ros.training.run import CHECKPOINT, CPU, Run, load_pretrained, read_checkpoint
 from siamfcpp_ros.training.sampler import Sampler
 
-SHARES = {
+SHARES: dict[str, float] = {
     "davis2016": 8, "mot15": 2, "duts_tr": 24, "voc2007": 22, "coco2017": 30, "hit_uav": 5, "nwpu_vhr10": 7, "rsod": 1,
     "heads": 5,
 }  # fmt: skip

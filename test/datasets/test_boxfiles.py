@@ -3,7 +3,7 @@ import pytest
 from benchmark_support import random_run, write
 
 from siamfcpp_ros import UserError
-from siamfcpp_ros.datasets.boxfiles import read_boxes, read_results, write_results
+from siamfcpp_ros.datasets.boxfiles import read_boxes, read_results, result_line
 
 BOXES = [[10, 20.5, 30, 40], [np.nan] * 4, [-2, 22, 32, 42]]
 CLEAN = "10,20.5,30,40\nNaN,NaN,NaN,NaN\n-2,22,32,42\n"
@@ -73,16 +73,9 @@ def test_results_survive_a_round_trip(tmp_path):
     random = np.random.default_rng(0)
     for _ in range(20):
         rows = np.hstack([random_run(random, 30, absent=0.3)[1], random.random((30, 2))])
-        write_results(tmp_path / "run.txt", rows)
+        write(tmp_path / "run.txt", "".join(result_line(row[:4], *row[4:]) for row in rows))
         results = read_results(tmp_path / "run.txt")
         np.testing.assert_allclose(np.c_[results.boxes, results.confidence, results.seconds], rows, atol=1e-5)
-
-
-def test_a_failed_write_keeps_the_old_file(tmp_path):
-    path = write(tmp_path / "run.txt", CLEAN)
-    with pytest.raises(IndexError):
-        write_results(path, [[1, 2, 3, 4, 1, 0], [1]])
-    assert (path.read_text(), list(tmp_path.iterdir())) == (CLEAN, [path])
 
 
 def test_damaged_text_is_read_or_refused_but_never_crashes(tmp_path):

@@ -10,7 +10,7 @@ from benchmark_support import scored, siamfcpp, write, write_footage, write_rows
 
 from siamfcpp_ros import Estimate, State, Tracker
 from siamfcpp_ros.datasets.sequence import Zipped
-from siamfcpp_ros.evaluation import benchmark_report, ledger, running
+from siamfcpp_ros.evaluation import benchmark_report, run_manifest, running
 from siamfcpp_ros.model import load_model
 from siamfcpp_ros.sources import open_source
 
@@ -89,7 +89,7 @@ def test_stale_results_are_neither_reused_nor_replaced_unasked(data, out, tmp_pa
     elif change == "engine":
         write(out / "run.json", (out / "run.json").read_text().replace("onnxruntime", "tensorrt"))
     elif change == "code":
-        monkeypatch.setattr(ledger, "TRACKING_CODE", ledger.TRACKING_CODE[1:])
+        monkeypatch.setattr(run_manifest, "TRACKING_CODE", run_manifest.TRACKING_CODE[1:])
     elif change == "box":
         write_rows(data / "groundtruth.txt", rows(data / "groundtruth.txt") + 1)
     elif change == "frame":
@@ -110,7 +110,7 @@ def test_overwrite_never_mixes_runs_nor_touches_other_files(data, out, tmp_path,
     evaluate(data, out)
     before = contents(out)
     assert "other sequences (two)" in evaluate(data, out, "--plain", "-s", "one", "--overwrite", fails=True)
-    with ledger.locked(out):
+    with run_manifest.locked(out):
         assert "another `siamfcpp eval`" in evaluate(data, out, "--overwrite", fails=True)
     assert contents(out) == before
     evaluate(data, out, "-s", "one", "--overwrite")
@@ -134,7 +134,7 @@ def test_real_time_drops_frames_and_gives_true_stamps(data, out, monkeypatch, no
 
 
 def test_a_later_release_s_results_are_left_alone(data, out):
-    write(out / "run.json", json.dumps({"format": ledger.FORMAT, "version": 99}))
+    write(out / "run.json", json.dumps({"format": run_manifest.FORMAT, "version": 99}))
     assert "upgrade" in evaluate(data, out, "--overwrite", fails=True)
 
 

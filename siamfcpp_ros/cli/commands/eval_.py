@@ -36,21 +36,21 @@ def command(
     folder of NAME/groundtruth.txt beside a video or img/. The same command resumes a run that was stopped.
     """
     from siamfcpp_ros.datasets.discovery import open_dataset
-    from siamfcpp_ros.evaluation import ledger, running, scorecard
+    from siamfcpp_ros.evaluation import run_manifest, running, scorecard
     from siamfcpp_ros.evaluation.benchmark_report import write_report
     from siamfcpp_ros.evaluation.submission import write_submission
 
     dataset = open_dataset(dataset_path, subset, fps).only(sequences)
     if jobs is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = len(os.sched_getaffinity(0))
         jobs = 1 if realtime else min(MOST_JOBS, max(1, cores // make_tracker.threads))
     running.run(dataset, make_tracker, out, jobs=jobs, realtime=realtime, overwrite=overwrite)
     if dataset.submission and not realtime:
-        write_submission(dataset, out, out / ledger.SUBMISSION)
-        click.echo(f"Send {out / ledger.SUBMISSION} to the {dataset.submission} server for its scores.")
+        write_submission(dataset, out, out / run_manifest.SUBMISSION)
+        click.echo(f"Send {out / run_manifest.SUBMISSION} to the {dataset.submission} server for its scores.")
     elif any(clip.withheld for clip in dataset):
         click.echo(f"The results are in {out}. {dataset.name} withholds its ground truth, so there are no scores.")
     else:
         cards = [scorecard.score(dataset, out, scorecard.tracker_names([out], dataset)[0])]
-        write_report(out / ledger.REPORT, dataset, cards)
-        click.echo(f"{scorecard.as_text(dataset, cards)}\nReport: {out / ledger.REPORT}")
+        write_report(out / run_manifest.REPORT, dataset, cards)
+        click.echo(f"{scorecard.as_text(dataset, cards)}\nReport: {out / run_manifest.REPORT}")

@@ -1,9 +1,7 @@
-"""A results folder, and its record of what made each file: the basis for resuming, and for never mixing two runs."""
+"""The run manifest records what made each file in a results folder, so that runs resume and are never mixed."""
 
-import hashlib
-import json
+import fcntl
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -12,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from siamfcpp_ros.datasets.boxfiles import replacing, result_line
+from siamfcpp_ros.datasets.boxfiles import result_line
 from siamfcpp_ros.datasets.sequence import listed
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.files import write_atomically
+from siamfcpp_ros.models.manifest import ForeignManifest, read_manifest, sha256, write_manifest
 from siamfcpp_ros.tracking.tracker import Tracker
 
 FORMAT = "siamfcpp_ros results"
 VERSION = 1
-RECORD = "run.json"
+MANIFEST = "run.json"
 REPORT = "report.html"
 SUBMISSION = "submission.zip"
 TRACKING_CODE = tuple(f"{folder}/**/*.py" for folder in ("tracking", "engines", "geometry", "imaging", "sources"))
@@ -35,28 +35,28 @@ def describe(tracker: Tracker, realtime: bool) -> dict[str, Any]:
         "engine": str(tracker.engine),  # its threads or GPU change the seconds, and so a real-time run's boxes
         "plain": tracker.plain,
         "settings": asdict(tracker.settings),
-        "code": _sha256(code),
+        "code": sha256(code),
         "realtime": realtime,
     }
 
 
 def read_record(folder: Path) -> dict[str, Any] | None:
     """None for a folder that `siamfcpp eval` did not write."""
-    path = folder / RECORD
+    path = folder / MANIFEST
     if not path.is_file():
         return None
     try:
-        record = json.loads(path.read_bytes())
-        if not isinstance(record, dict) or record.get("format") != FORMAT:
-            return None
-        if record["version"] > VERSION:
-            raise ValueError(f"it has version {record['version']}, newer than {VERSION}: upgrade siamfcpp_ros")
+        record = read_manifest(path, FORMAT, VERSION)
         return {"tracker": dict(record["tracker"]), "sequences": {k: dict(v) for k, v in record["sequences"].items()}}
+    except ForeignManifest:
+        return None
+    except UserError:
+        raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path} cannot be read: {error}") from error
 
 
-class Ledger:
+class RunManifest:
     def __init__(self, folder: Path, tracker: dict[str, Any], inputs: Mapping[str, str], overwrite: bool) -> None:
         """`inputs` has each sequence's fingerprint. If this raises, the folder is as it was."""
         self._folder, self._tracker, self._inputs = folder, tracker, inputs
@@ -64,7 +64,7 @@ class Ledger:
         known = record["sequences"] if record else {}
         self._entries = {name: entry for name, entry in known.items() if self._file(name).exists()}
         foreign = [self._file(name) for name in inputs if name not in known]
-        foreign += [] if record else [folder / name for name in (RECORD, REPORT, SUBMISSION)]
+        foreign += [] if record else [folder / name for name in (MANIFEST, REPORT, SUBMISSION)]
         if names := [file.name for file in foreign if file.exists()]:
             raise UserError(
                 f"{folder} holds {listed(names)}, which `siamfcpp eval` did not write: choose another --out"
@@ -93,30 +93,22 @@ class Ledger:
         content = "".join(result_line(row[:4], row[4], row[5]) for row in rows).encode()
         self._entries[name] = self._entry(name, content)
         self._save()
-        with replacing(self._file(name)) as partial:
-            partial.write_bytes(content)
+        write_atomically(self._file(name), content)
 
     def _file(self, name: str) -> Path:
         return self._folder / f"{name}.txt"
 
     def _entry(self, name: str, content: bytes | None = None) -> dict[str, str]:
-        return {"input": self._inputs[name], "sha256": _sha256(content or self._file(name).read_bytes())}
+        return {"input": self._inputs[name], "sha256": sha256(content or self._file(name).read_bytes())}
 
     def _save(self) -> None:
-        record = {"format": FORMAT, "version": VERSION, "tracker": self._tracker, "sequences": self._entries}
-        with replacing(self._folder / RECORD) as partial:
-            partial.write_text(json.dumps(record, indent=2) + "\n")
+        write_manifest(self._folder / MANIFEST, FORMAT, VERSION, {"tracker": self._tracker, "sequences": self._entries})
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Makes the folder, and keeps a second run out of it."""
     folder.mkdir(parents=True, exist_ok=True)
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:
@@ -132,7 +124,3 @@ def locked(folder: Path) -> Iterator[None]:
 
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> str:
     return ", ".join(key for key in new if old.get(key) != new[key])
-
-
-def _sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
