@@ -1,8 +1,8 @@
 """Where in its box an object stands.
 
 A solid of height H whose footprint is D deep, seen from d below the horizon, fills H cos d + D sin d of its box's
-height. The footprint's middle lies H cos d / 2 below the box's: near the bottom edge for a person seen from afar, and in
-the middle for anything that is flat or seen from above. H is not known, so this averages over common shapes and
+height. The footprint's middle lies H cos d / 2 below the box's: near the bottom edge for a person seen from afar, and
+in the middle for anything that is flat or seen from above. H is not known, so this averages over common shapes and
 headings, weighted by how well each explains the proportions of the box.
 """
 
@@ -52,7 +52,8 @@ def implied_lens(size: tuple[int, int], box: Box, azimuth: float, elevation: flo
     if not (abs(offset) > 0.1 and abs(tangent) > 0):
         return None
     focal = offset / tangent  # real, if the pixel and the ray lie the same way from the axis
-    return Lens(size, (focal.real, focal.real), centre) if abs(focal.imag) < 0.01 * focal.real else None
+    tolerance = 0.01 + 1 / abs(offset) if abs(offset) > 4 else 1e-3  # the centre may be off by half a pixel
+    return Lens(size, (focal.real, focal.real), centre) if abs(focal.imag) < tolerance * focal.real else None
 
 
 def foot_ray(rotation: np.ndarray, ray: np.ndarray, size: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """A flight with the locator in simulated time, scored against the truth."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -98,10 +99,10 @@ def miss(
     """A row of `Misses`."""
     true = route.at(time)
     off, faster = (position - true.position)[:2], (velocity - true.velocity)[:2]
-    metres, settled = np.linalg.norm(off), 1 if time >= SETTLING else np.nan
+    metres, settled = math.hypot(*off), 1 if time >= SETTLING else np.nan
     return (
         metres,
-        metres / np.linalg.norm(true.position - seen_from),
+        metres / math.dist(true.position, seen_from),
         settled * np.linalg.norm(faster),
         settled * abs(np.linalg.norm(velocity) - np.linalg.norm(true.velocity)),
         off @ np.linalg.solve(covariance[:2, :2], off) <= CHI_SQUARE_95,
