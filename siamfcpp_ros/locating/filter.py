@@ -1,11 +1,15 @@
 """The target's position and velocity on the ground, with a covariance that includes what no filter averages away.
 
-A sighting's errors are of two kinds. Jitter changes from frame to frame, and a Kalman filter of constant velocity
-smooths it. A bias, such as the compass's, lasts, and shifts every sighting alike. So each bias's effect on the
-sighting goes through the same gains as the sighting itself. That gives its effect S on the estimate, and the
-covariance is the filter's own plus S diag(sigma^2) S'.
+A sighting's errors are of two kinds. Jitter changes from frame to frame, and the filter smooths it. A bias, such as
+the compass's, lasts, and shifts every sighting alike. So each bias's effect on the sighting goes through the same gains
+as the sighting itself. That gives its effect S on the estimate, and the covariance is the filter's own plus
+S diag(sigma^2) S'.
+
+The filter is an interacting multiple model (IMM) one: a Kalman filter for each way of moving, mixed by how well each
+predicts. So the velocity is smooth on a straight, and still keeps up in a corner.
 """
 
+import functools
 import math
 from collections import deque
 from typing import NamedTuple
@@ -13,7 +17,11 @@ from typing import NamedTuple
 import numpy as np
 
 FIRST_SPEED = 10.0  # the standard deviation of a new target's velocity, metres a second
-MANOEUVRE_TIME = 1.0  # seconds for which an acceleration lasts
+# Cruising, turning and swerving: each one's acceleration as a multiple of the usual, and for how long it lasts.
+EFFORTS, DURATIONS = np.array([0.15, 1.5, 5.0]), np.array([2.0, 3.0, 0.4])
+SHARES, DWELL = np.array([0.6, 0.35, 0.05]), 3.0  # of the time; and the seconds after which the way is drawn anew
+POWERS = np.array([[5, 4, 3], [4, 3, 2], [3, 2, 1]])  # white jerk spreads as time to these, over the divisors
+DIVISORS = np.array([[20, 8, 6], [8, 3, 2], [6, 2, 1]])
 DRIFT_TIME = 10.0  # seconds in which a bias changes by its standard deviation
 GATE = 6.0  # standard deviations beyond which a sighting is not of the same motion
 JITTER_TIME = 0.1  # seconds for which jitter lasts, so that a faster camera does not average it further
@@ -35,30 +43,39 @@ class GroundFilter:
     def __init__(self, first: GroundSighting, acceleration: float, jitter: float) -> None:
         self.last, self._acceleration = first, acceleration
         self._climb = 0.0
-        # Rows: east, north and their rates. Columns: the estimate, then its change for one unit of each bias.
-        self._state = np.vstack([_columns(first), 0 * _columns(first)])
-        self._covariance = np.diag([0, 0, FIRST_SPEED**2, FIRST_SPEED**2])
-        self._covariance[:2, :2] = jitter**2 * first.spread
+        self._weights = SHARES
+        # For each way of moving. Rows: east and north, their rates, and their accelerations.
+        # Columns: the estimate, then its change for one unit of each bias.
+        self._states = np.zeros((len(SHARES), 6, 1 + first.effects.shape[1]))
+        self._states[:, :2] = _columns(first)
+        self._covariances = (
+            np.array([np.diag([0, 0, *[FIRST_SPEED] * 2, *[e * acceleration] * 2]) for e in EFFORTS]) ** 2
+        )
+        self._covariances[:, :2, :2] = jitter**2 * first.spread
 
     def correct(self, sighting: GroundSighting, jitter: float) -> bool:
         """False, with nothing changed, for a sighting that is too far from where the target was heading."""
         seconds, rise = sighting.time - self.last.time, sighting.height - self.last.height
-        motion = np.eye(4) + seconds * np.eye(4, k=2)
-        shape = [[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]]
-        covariance = motion @ self._covariance @ motion.T
-        covariance[::2, ::2] += (noise := self._acceleration**2 * MANOEUVRE_TIME * np.array(shape))
-        covariance[1::2, 1::2] += noise
-        state = motion @ self._state
+        stay = math.exp(-seconds / DWELL)
+        flows = (stay * np.eye(len(SHARES)) + (1 - stay) * SHARES[:, None]) * self._weights  # to a row, from a column
+        weights = flows.sum(axis=1)
+        states, covariances = self._mixed(flows / weights[:, None])
+        motions, noises = _motions(round(seconds, 4))
+        states = motions @ states
+        covariances = motions @ covariances @ motions.swapaxes(1, 2) + self._acceleration**2 * noises
         # A sighting is linear in the ground's height, so this is the estimate had the ground always been there.
-        state[:, 0] += rise * state[:, 1]
+        states[..., 0] += rise * states[..., 1]
 
-        surprise = _columns(sighting) - state[:2]
-        weight = np.linalg.inv(covariance[:2, :2] + jitter**2 * max(JITTER_TIME / seconds, 1) * sighting.spread)
-        if surprise[:, 0] @ weight @ surprise[:, 0] > GATE**2:
+        surprises = _columns(sighting) - states[:, :2]
+        inverses = np.linalg.inv(covariances[:, :2, :2] + jitter**2 * max(JITTER_TIME / seconds, 1) * sighting.spread)
+        misfits = np.einsum("mi,mij,mj->m", surprises[..., 0], inverses, surprises[..., 0])
+        if misfits.min() > GATE**2:
             return False
-        gain = covariance[:, :2] @ weight
-        covariance = covariance - gain @ covariance[:2]
-        self._state, self._covariance = state + gain @ surprise, (covariance + covariance.T) / 2
+        gains = covariances[..., :2] @ inverses
+        covariances -= gains @ covariances[:, :2]
+        self._states, self._covariances = states + gains @ surprises, (covariances + covariances.swapaxes(1, 2)) / 2
+        weights *= np.exp(-misfits / 2) * np.sqrt(np.linalg.det(inverses))
+        self._weights = weights / weights.sum()
         climbed = rise if sighting.on_target and self.last.on_target else 0
         self._climb += (climbed / seconds - self._climb) * -math.expm1(-seconds / CLIMB_MEMORY)
         self.last = sighting
@@ -69,18 +86,25 @@ class GroundFilter:
 
         On an unmeasured `slope` the target climbs, which the camera takes for motion along the ground.
         """
-        lever = np.append(self._state[:2, 1], 1)  # how the place moves as the ground rises by a metre
-        position = np.append(self._state[:2, 0], self.last.height)
-        velocity = np.append(self._state[2:, 0], 0) + self._climb * lever
+        (state,), (covariance,) = self._mixed(self._weights[None])
+        lever = np.append(state[:2, 1], 1)  # how the place moves as the ground rises by a metre
+        position = np.append(state[:2, 0], self.last.height)
+        velocity = np.append(state[2:4, 0], 0) + self._climb * lever
         shifts, drifts = np.zeros((2, 3, len(biases)))
-        shifts[:2], drifts[:2] = self._state[:2, 1:] * biases, self._state[2:, 1:] * biases
+        shifts[:2], drifts[:2] = state[:2, 1:] * biases, state[2:4, 1:] * biases
         shifts[2, 0] = biases[0]
         place = shifts @ shifts.T
         climb_error = slope * math.hypot(*velocity[:2])
         motion = drifts @ drifts.T + place / DRIFT_TIME**2 + climb_error**2 * np.outer(lever, lever)
-        place[:2, :2] += self._covariance[:2, :2]
-        motion[:2, :2] += self._covariance[2:, 2:]
+        place[:2, :2] += covariance[:2, :2]
+        motion[:2, :2] += covariance[2:4, 2:4]
         return position, velocity, place, motion
+
+    def _mixed(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The state and the covariance of each mixture, which is a row of `shares`."""
+        states = np.einsum("km,mij->kij", shares, self._states)
+        apart = self._states[None, :, :, 0] - states[:, None, :, 0]
+        return states, np.einsum("km,kmij->kij", shares, self._covariances + apart[..., None] * apart[..., None, :])
 
 
 class JitterMeter:
@@ -116,3 +140,15 @@ class JitterMeter:
 
 def _columns(sighting: GroundSighting) -> np.ndarray:
     return np.column_stack([sighting.point, sighting.effects])
+
+
+@functools.lru_cache(maxsize=256)
+def _motions(seconds: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each way of moving's step and its noise for a usual acceleration of 1, by Singer's model."""
+    motions, noises = np.zeros((2, len(SHARES), 6, 6))
+    for motion, noise, effort, duration in zip(motions, noises, EFFORTS, DURATIONS, strict=True):
+        gained = -duration * math.expm1(-seconds / duration)
+        step = [[1, seconds, duration * (seconds - gained)], [0, 1, gained], [0, 0, 1 - gained / duration]]
+        motion[::2, ::2] = motion[1::2, 1::2] = step
+        noise[::2, ::2] = noise[1::2, 1::2] = 2 * effort**2 / duration * seconds**POWERS / DIVISORS
+    return motions, noises

@@ -159,7 +159,9 @@ def test_the_ellipse_is_honest_about_jitter_that_nobody_stated(jitter):
 @pytest.mark.parametrize(("body", "most"), [((0.4, 0.5, 1.8), 0.3), (CAR, 0.9), ((2, 2, 0), 0.5)])
 def test_it_locates_where_the_object_stands(body, most):
     view, random = Landscape(Route(), body=body), np.random.default_rng(0)
-    for distance, side, roll in zip(random.uniform(0, 100, 40), random.uniform(0, 7, 40), [0, 1, 2, 3] * 10, strict=True):
+    for distance, side, roll in zip(
+        random.uniform(0, 100, 40), random.uniform(0, 7, 40), [0, 1, 2, 3] * 10, strict=True
+    ):
         position = np.array([distance * math.cos(side), distance * math.sin(side), 40])
         mount = Mount((0, 0, 0), *bearing(-position) + random.uniform(-0.1, 0.1, 2), roll * math.pi / 2)
         box = view.box(0, mount.camera(Pose(position, np.eye(3)), None))
@@ -186,7 +188,9 @@ def test_a_fix_is_paired_with_the_odometry_of_its_own_moment():
     earth.add(Fix(1.0, 0.0, 179.9995, 140.0, np.diag([4.0, 0.25, 9])))
     fix = earth.fix(1.9, target, np.eye(3))
     # On the equator, a thousandth of a degree is 111.3195 m.
-    assert fix[1:4] == pytest.approx((0, -179.9995, 100), abs=1e-3) and fix.longitude == pytest.approx(-179.9995, abs=1e-7)
+    assert fix[1:4] == pytest.approx((0, -179.9995, 100), abs=1e-3) and fix.longitude == pytest.approx(
+        -179.9995, abs=1e-7
+    )
     assert fix.covariance.diagonal() == pytest.approx([4, 1, 10])
     assert earth.fix(8, target, np.eye(3)) is None
     earth.add(Fix(8.0, 0.0, 0.0, math.nan, np.zeros((3, 3))))
