@@ -6,7 +6,9 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable
+from pathlib import Path
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -15,13 +17,18 @@ from rclpy.logging import get_logger
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.errors import UserError, needed_for
+from siamfcpp_ros.nodes.common.overrides import refuse_unknown
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+PR_SET_PDEATHSIG = 1  # from prctl.h
+# The launch file starts a node again after a crash, but not after a refusal, which would only repeat.
+REFUSED, CRASHED = 1, os.EX_SOFTWARE
 
 
 def run(make_node: Callable[[], Node]) -> None:
     """A node ends itself by raising SystemExit, or UserError, from a callback. `destroy_node` is always called."""
+    _end_with_launch()
     _keep_image_buffers()
     try:
         # rclpy's own handlers shut the context down under threads that are still publishing.
@@ -36,12 +43,17 @@ def run(make_node: Callable[[], Node]) -> None:
     library_log.propagate = False
     node, status = None, 0
     try:
-        node = make_node()
-        handler.logger = node.get_logger()
-        _spin(node, signalled)
+        with needed_for("this node"):
+            node = make_node()
+            handler.logger = node.get_logger()
+            refuse_unknown(node)
+            _spin(node, signalled)
     except UserError as error:
         handler.logger.fatal(str(error))
-        status = 1
+        status = REFUSED
+    except Exception:
+        handler.logger.fatal(traceback.format_exc())
+        status = REFUSED if node is None else CRASHED
     except SystemExit as request:
         status = request.code if isinstance(request.code, int) else int(request.code is not None)
     finally:
@@ -83,6 +95,14 @@ def _signal_pipe() -> int:
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)
     return reading
+
+
+def _end_with_launch() -> None:
+    """`ros2 launch` leaves its nodes running when it is killed, and an orphaned follower would go on steering."""
+    if launch := os.environ.pop("SIAMFCPP_LAUNCH_PID", ""):
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))
+        if not Path("/proc", launch).exists():  # it ended while this process was starting
+            sys.exit()
 
 
 def _keep_image_buffers() -> None:
