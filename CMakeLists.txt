@@ -33,9 +33,10 @@ if(NOT INTERFACES_ONLY)
   install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 
   # `ros2 run siamfcpp_ros NAME_node` for each nodes/NAME.py that has a main, and `ros2 run siamfcpp_ros siamfcpp`.
-  function(install_program name module)
+  # All go through the command line, which says what to install if a library is missing.
+  function(install_program name arguments)
     set(program ${PROJECT_BINARY_DIR}/programs/${name})
-    file(WRITE ${program}.in "#!/usr/bin/env python3\nfrom ${module} import main\n\nmain()\n")
+    file(WRITE ${program}.in "#!/usr/bin/env python3\nfrom siamfcpp_ros.cli.main import main\n\nmain(${arguments})\n")
     configure_file(${program}.in ${program} COPYONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
       GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
     install(PROGRAMS ${program} DESTINATION lib/${PROJECT_NAME})
@@ -45,10 +46,10 @@ if(NOT INTERFACES_ONLY)
     file(STRINGS ${module} main REGEX "^def main")
     if(main)
       get_filename_component(name ${module} NAME_WE)
-      install_program(${name}_node ${PROJECT_NAME}.nodes.${name})
+      install_program(${name}_node "['node', '${name}']")
     endif()
   endforeach()
-  install_program(siamfcpp ${PROJECT_NAME}.cli.main)
+  install_program(siamfcpp "")
   install(PROGRAMS ${PROJECT_BINARY_DIR}/programs/siamfcpp DESTINATION bin)
 endif()
 

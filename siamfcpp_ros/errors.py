@@ -5,33 +5,22 @@ import importlib
 from collections.abc import Iterator
 from typing import Any
 
-# A flight install lacks most of these. Plain names are advised, since installing this package with an extra would
-# also replace a Jetson's OpenCV and NumPy.
+# Beside a system's ROS 2, pip on its own may replace the NumPy that ROS and OpenCV were built with.
+_FLIGHT = "run scripts/install-flight"
+_LAPTOP = "pip install {}, or beside a system's ROS 2 run scripts/install-flight --all"
 _TRAINING = "install siamfcpp_ros with [train]"
 REMEDIES = {
-    "apsw": "pip install rosbags",
-    "av": "pip install av",
-    "backports": "pip install backports.zstd",
-    "cuda": "run scripts/install-flight, or install siamfcpp_ros with [tensorrt]",
-    "filelock": "run scripts/install-flight",
-    "huggingface_hub": _TRAINING,
-    "lz4": "pip install lz4",
-    "matplotlib": "pip install matplotlib",
-    "onnx": "run scripts/install-flight",
-    "onnxruntime": "run scripts/install-flight",
-    "platformdirs": "run scripts/install-flight",
-    "pydantic": _TRAINING,
-    "pygame": "pip install pygame-ce",
-    "pymavlink": "pip install pymavlink pyserial",
+    **dict.fromkeys(["filelock", "onnx", "onnxruntime", "platformdirs", "pymap3d", "tqdm", "yaml"], _FLIGHT),
+    **dict.fromkeys(["huggingface_hub", "pydantic", "safetensors", "torch"], _TRAINING),
+    **dict.fromkeys(["apsw", "lz4", "rosbags", "ruamel"], _LAPTOP.format("rosbags")),
+    **dict.fromkeys(["pymavlink", "serial"], "pip install pymavlink pyserial"),
+    "av": _LAPTOP.format("av"),
+    "backports": _LAPTOP.format("backports.zstd"),
+    "cuda": f"{_FLIGHT}, or install siamfcpp_ros with [tensorrt]",
+    "matplotlib": _LAPTOP.format("matplotlib"),
+    "pygame": _LAPTOP.format("pygame-ce"),
     "rclpy": "source ROS 2, or install siamfcpp_ros with [ros]",
-    "rosbags": "pip install rosbags",
-    "ruamel": "pip install ruamel.yaml",
-    "safetensors": _TRAINING,
-    "serial": "pip install pyserial",
-    "torch": _TRAINING,
-    "tqdm": "pip install tqdm",
     "trax": "pip install vot-trax",
-    "yaml": "pip install pyyaml",
 }
 
 

@@ -5,7 +5,6 @@ no compiler and no ROS, and lets it serve a sourced ROS 2 as well as the ROS 2 w
 """
 
 import ctypes
-import fcntl
 import hashlib
 import importlib
 import importlib.util
@@ -16,8 +15,11 @@ import sys
 import sysconfig
 import tempfile
 from pathlib import Path
+from xml.etree import ElementTree
 
-import siamfcpp_ros
+from filelock import FileLock
+from platformdirs import user_cache_path
+
 from siamfcpp_ros.errors import UserError
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -26,13 +28,19 @@ _PLACES = [_PACKAGE / "share", _PACKAGE.parent, *(up / "share/siamfcpp_ros" for 
 SHARE = next((place for place in _PLACES if (place / "package.xml").is_file()), _PACKAGE.parent)
 
 
+def package_version() -> str:
+    """From package.xml, since a colcon build leaves no metadata for importlib."""
+    return ElementTree.parse(SHARE / "package.xml").findtext("version", "unknown")
+
+
 def import_generated(name: str) -> None:
     """Replace the module `name`, which is being imported, with the generated one."""
     prefix = built(SHARE)
     expose(prefix)
     (generated,) = prefix.glob("python/siamfcpp_ros")
-    if str(generated) not in siamfcpp_ros.__path__:
-        siamfcpp_ros.__path__.insert(0, str(generated))
+    package_path = sys.modules["siamfcpp_ros"].__path__
+    if str(generated) not in package_path:
+        package_path.insert(0, str(generated))
     del sys.modules[name]
     importlib.import_module(name)
 
@@ -58,8 +66,7 @@ def built(source: Path) -> Path:
     prefix = _cache() / key.hexdigest()[:16]
     if not prefix.is_dir():
         prefix.parent.mkdir(parents=True, exist_ok=True)
-        with (prefix.parent / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with FileLock(prefix.parent / "lock"):
             if not prefix.is_dir():
                 _build(source, definitions, prefix)
     return prefix
@@ -68,7 +75,7 @@ def built(source: Path) -> Path:
 def _cache() -> Path:
     if sys.prefix != sys.base_prefix and os.access(sys.prefix, os.W_OK):
         return Path(sys.prefix, "siamfcpp_ros_interfaces")
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "siamfcpp_ros", "interfaces")
+    return user_cache_path("siamfcpp_ros") / "interfaces"
 
 
 def _build(source: Path, definitions: list[Path], prefix: Path) -> None:

@@ -9,6 +9,7 @@ import click
 
 from siamfcpp_ros.cli import commands
 from siamfcpp_ros.errors import UserError, needed_for
+from siamfcpp_ros.interfaces import package_version
 
 MODULES = {module.name.rstrip("_").replace("_", "-"): module.name for module in pkgutil.iter_modules(commands.__path__)}
 
@@ -33,7 +34,7 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
-@click.version_option(package_name="siamfcpp_ros")
+@click.version_option(package_version())
 def main() -> None:
     """Track one object with SiamFC++: in a video, a bag or a ROS 2 system."""
     logging.basicConfig(format="%(message)s")
