@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from siamfcpp_ros.bags import messages
-from siamfcpp_ros.bags.salvage import Record
+from siamfcpp_ros.bags.salvage import BagRecord
 from siamfcpp_ros.bags.storage import Bag
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import NO_BOX, Box, Estimate, State
@@ -41,7 +41,7 @@ def idle_rows(count: int) -> np.ndarray:
     return np.full(count, np.array(as_row(Estimate(State.IDLE, NO_BOX)), ESTIMATE_ROW))
 
 
-class Choice(NamedTuple):
+class RecordedChoice(NamedTuple):
     message: Any  # a TargetChoice
     before: int  # the row of `Flight.tracks` that it precedes
     frames: list[int]  # with START: the frame started on, then those of the catch-up
@@ -92,7 +92,7 @@ class Flight:
         """
         uses = np.bincount(order[order != NO_FRAME], minlength=len(self.images))
         records = enumerate(self.bag.records(lambda topic: topic.name == self.image_topic))
-        held: dict[int, Record] = {}
+        held: dict[int, BagRecord] = {}
         for number in order:
             if number == NO_FRAME:
                 yield None
@@ -134,7 +134,7 @@ class Flight:
         )
         return int(self._by_stamp[nearest])
 
-    def _placed(self, time: int, message: Any) -> Choice:
+    def _placed(self, time: int, message: Any) -> RecordedChoice:
         # The sequence starts again with the node, so of its runs take the one nearest in time.
         sequence, times = self.tracks["sequence"], self.tracks["time"]
         edges = [0, *(np.flatnonzero(np.diff(sequence) <= 0) + 1), len(sequence)]
@@ -143,7 +143,9 @@ class Flight:
             place = int(start + np.searchsorted(sequence[start:end], message.sequence))
             places.append((abs(times[min(place, end - 1)] - time), place))
         stamps = [message.header.stamp, *message.catch_up] if message.action == Action.START else []
-        return Choice(message, min(places)[1], [self._frame_at(messages.nanoseconds(each), time) for each in stamps])
+        return RecordedChoice(
+            message, min(places)[1], [self._frame_at(messages.nanoseconds(each), time) for each in stamps]
+        )
 
 
 Packed = defaultdict[str, bytearray]

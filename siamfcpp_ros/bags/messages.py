@@ -8,7 +8,7 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from siamfcpp_ros.bags.salvage import Record
+from siamfcpp_ros.bags.salvage import BagRecord
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.tracking.encodings import decode_compressed, decode_raw
@@ -31,7 +31,7 @@ LAYOUTS = {
 }
 
 
-def deserialise(record: Record) -> Any:
+def deserialise(record: BagRecord) -> Any:
     name, type_, definition = record.topic
     try:
         store = _typestore(type_, definition) if type_ in LAYOUTS else _standard_types()
@@ -40,7 +40,7 @@ def deserialise(record: Record) -> Any:
         raise UserError(f"a message on {name} is not a whole {type_}") from error
 
 
-def frame_of(record: Record) -> Frame:
+def frame_of(record: BagRecord) -> Frame:
     image = deserialise(record)
     if record.topic.type == COMPRESSED_IMAGE:
         return decode_compressed(image.data, image.format)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from siamfcpp_ros.bags.flight import NO_FRAME, Choice, Flight, as_row, idle_rows
+from siamfcpp_ros.bags.flight import NO_FRAME, Flight, RecordedChoice, as_row, idle_rows
 from siamfcpp_ros.bags.messages import seconds
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box, Estimate, State
@@ -30,7 +30,7 @@ class Replay:
 class _Step(NamedTuple):
     frame: int
     track: int | None = None  # with neither a track nor a choice, a step of a catch-up
-    choice: Choice | None = None
+    choice: RecordedChoice | None = None
     after_gap: bool = False
 
 

@@ -27,7 +27,7 @@ class Topic(NamedTuple):
     definition: str  # empty if the bag does not carry it
 
 
-class Record(NamedTuple):
+class BagRecord(NamedTuple):
     topic: Topic
     time: int  # when the recorder received it, in nanoseconds
     data: bytes
@@ -36,7 +36,7 @@ class Record(NamedTuple):
 Wanted = Callable[[Topic], bool]
 
 
-def salvage_mcap(file: Path, wanted: Wanted) -> Iterator[Record]:
+def salvage_mcap(file: Path, wanted: Wanted) -> Iterator[BagRecord]:
     """From front to back, since the index is written last."""
     schemas: dict[int, tuple[str, str]] = {}
     topics: dict[int, Topic] = {}
@@ -53,7 +53,7 @@ def salvage_mcap(file: Path, wanted: Wanted) -> Iterator[Record]:
             elif code == MESSAGE:
                 channel, _, time = struct.unpack_from("<HIQ", content)
                 if wanted(topics[channel]):
-                    yield Record(topics[channel], time, content[22:])
+                    yield BagRecord(topics[channel], time, content[22:])
             elif code == FOOTER:
                 return
     raise EOFError
@@ -92,7 +92,7 @@ def _strings(content: bytes, offset: int, count: int) -> list[str]:
     return strings
 
 
-def salvage_sqlite(file: Path, wanted: Wanted) -> Iterator[Record]:
+def salvage_sqlite(file: Path, wanted: Wanted) -> Iterator[BagRecord]:
     """Row by row, without the index."""
     with closing(apsw.Connection(str(file), flags=apsw.SQLITE_OPEN_READONLY)) as database:
         database.execute("PRAGMA writable_schema = ON")  # or a file shorter than its header says is refused whole
@@ -106,7 +106,7 @@ def salvage_sqlite(file: Path, wanted: Wanted) -> Iterator[Record]:
         }
         for key, time, data in _sqlite_messages(database, file):
             if wanted(topics[key]):
-                yield Record(topics[key], time, data)
+                yield BagRecord(topics[key], time, data)
 
 
 def _sqlite_messages(database: apsw.Connection, file: Path) -> Iterator[tuple[int, int, bytes]]:

@@ -14,7 +14,7 @@ from rosbags.interfaces import MessageDefinitionFormat
 from rosbags.rosbag2 import Reader, ReaderError
 from ruamel.yaml import YAML, YAMLError
 
-from siamfcpp_ros.bags.salvage import Record, Topic, Wanted, salvage_mcap, salvage_sqlite, zstd
+from siamfcpp_ros.bags.salvage import BagRecord, Topic, Wanted, salvage_mcap, salvage_sqlite, zstd
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.sources import natural_key
 
@@ -54,7 +54,7 @@ class Bag:
         if self.path.is_dir():
             self._check_metadata()
 
-    def records(self, wanted: Wanted) -> Iterator[Record]:
+    def records(self, wanted: Wanted) -> Iterator[BagRecord]:
         """File by file, and so each topic in order."""
         first = None
         for file in self.files:
@@ -62,7 +62,7 @@ class Bag:
             try:
                 with _unpacked(file) as (plain, whole):
                     for topic, time, data in _read(plain, wanted):
-                        yield Record(topic, time, zstd.decompress(data) if data[:4] == ZSTD_MAGIC else data)
+                        yield BagRecord(topic, time, zstd.decompress(data) if data[:4] == ZSTD_MAGIC else data)
                         first, last = time if first is None else first, time
                 if not whole:
                     raise EOFError
@@ -113,7 +113,7 @@ def _unpacked(file: Path) -> Iterator[tuple[Path, bool]]:
         yield plain, whole
 
 
-def _read(file: Path, wanted: Wanted) -> Iterator[Record]:
+def _read(file: Path, wanted: Wanted) -> Iterator[BagRecord]:
     reader = None
     if not file.with_name(f"{file.name}-wal").exists():  # rosbags passes over what SQLite has only logged
         with suppress(*DAMAGE, OSError):
@@ -130,4 +130,4 @@ def _read(file: Path, wanted: Wanted) -> Iterator[Record]:
             topics[each.id] = Topic(each.topic, each.msgtype, definition)
         if connections := [each for each in reader.connections if wanted(topics[each.id])]:
             for connection, time, data in reader.messages(connections):
-                yield Record(topics[connection.id], time, data)
+                yield BagRecord(topics[connection.id], time, data)

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from siamfcpp_ros.datasets.boxfiles import replacing
+from siamfcpp_ros.files import write_atomically
 
 SIGNATURE = '<!DOCTYPE html>\n<meta name="generator" content="siamfcpp_ros">\n'
 STYLE = """
@@ -108,8 +108,7 @@ def write_page(path: Path, title: str, parts: Iterable[Html]) -> None:
         f'{SIGNATURE}<meta charset="utf-8">\n<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{escaped(title)}</title>\n<style>{STYLE}</style>\n<h1>{escaped(title)}</h1>\n"
     )
-    with replacing(path) as partial:
-        partial.write_text(page + "\n".join(map(escaped, parts)) + "\n", encoding="utf-8", errors="replace")
+    write_atomically(path, (page + "\n".join(map(escaped, parts)) + "\n").encode(errors="replace"))
 
 
 def _image(kind: str, content: bytes, description: str) -> str:
