@@ -11,10 +11,14 @@ from rosbags.typesys.store import Typestore
 from siamfcpp_ros.bags.salvage import BagRecord
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.imaging.packets import only_parameters, video_codec
 from siamfcpp_ros.tracking.encodings import decode_compressed, decode_raw
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
-TRACK, CHOICE = "siamfcpp_ros/msg/Track", "siamfcpp_ros/msg/TargetChoice"
+FOXGLOVE_VIDEO, FFMPEG_PACKET = "foxglove_msgs/msg/CompressedVideo", "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+PICTURES = IMAGE, COMPRESSED_IMAGE, FOXGLOVE_VIDEO, FFMPEG_PACKET
+TRACK, CHOICE, INPUT = "siamfcpp_ros/msg/Track", "siamfcpp_ros/msg/TargetChoice", "siamfcpp_ros/msg/TrackerInput"
+PREDICTION = "siamfcpp_ros/msg/Prediction"
 NESTED = ("builtin_interfaces/msg/Time", "std_msgs/msg/Header")
 
 # For bags that carry no definitions, as Humble's SQLite ones do. Such bags outlive releases, so these are copies: if
@@ -28,13 +32,22 @@ LAYOUTS = {
     CHOICE: """std_msgs/Header header, uint8 action, uint32 target_id, uint64 sequence, float64 x, float64 y,
         float64 width, float64 height, builtin_interfaces/Time[] catch_up, string[] setting_names,
         float64[] setting_values, bool plain, string model, string engine""",
+    INPUT: """std_msgs/Header header, uint32 target_id, uint64 sequence, bool catch_up, bool after_gap, float64 zoom,
+        float64[] candidates""",
+    PREDICTION: """std_msgs/Header header, uint8 state, uint32 target_id, float32 azimuth, float32 elevation,
+        float32 azimuth_rate, float32 elevation_rate, float32 age, float32 uncertainty, bool attitude_measured""",
+}
+VIDEO_LAYOUTS = {
+    FOXGLOVE_VIDEO: "builtin_interfaces/Time timestamp, string frame_id, uint8[] data, string format",
+    FFMPEG_PACKET: """std_msgs/Header header, int32 width, int32 height, string encoding, uint64 pts, uint8 flags,
+        bool is_bigendian, uint8[] data""",
 }
 
 
 def deserialise(record: BagRecord) -> Any:
     name, type_, definition = record.topic
     try:
-        store = _typestore(type_, definition) if type_ in LAYOUTS else _standard_types()
+        store = _typestore(type_, definition) if type_ in LAYOUTS or type_ in VIDEO_LAYOUTS else _standard_types()
         return store.deserialize_cdr(record.data, type_)
     except (SerdeError, TypesysError, struct.error, AssertionError, ValueError, LookupError) as error:
         raise UserError(f"a message on {name} is not a whole {type_}") from error
@@ -42,9 +55,29 @@ def deserialise(record: BagRecord) -> Any:
 
 def frame_of(record: BagRecord) -> Frame:
     image = deserialise(record)
+    if record.topic.type in VIDEO_LAYOUTS:
+        raise UserError(f"video in {_format(image)[:40]!r} cannot be read, only H.264 and H.265")
     if record.topic.type == COMPRESSED_IMAGE:
         return decode_compressed(image.data, image.format)
     return decode_raw(image.encoding, image.width, image.height, image.step, image.is_bigendian, image.data)
+
+
+def codec_of(image: Any) -> str | None:
+    """Of a message that is a packet of video."""
+    return None if image is None else video_codec(_format(image))
+
+
+def is_frame(image: Any) -> bool:
+    """Every message on a camera's topic counts as a frame, even a damaged one, but for a codec's parameters alone."""
+    return not ((codec := codec_of(image)) and only_parameters(codec, image.data))
+
+
+def _format(image: Any) -> str:
+    return image.format if hasattr(image, "format") else image.encoding
+
+
+def stamp_of(message: Any) -> int:
+    return nanoseconds(message.header.stamp if hasattr(message, "header") else message.timestamp)
 
 
 def nanoseconds(stamp: Any) -> int:
@@ -66,7 +99,7 @@ def _standard_types() -> Typestore:
 def _typestore(type_: str, definition: str) -> Typestore:
     store = get_typestore(Stores.EMPTY)
     store.register({name: _standard_types().fielddefs[name] for name in NESTED})
-    known = get_types_from_msg(LAYOUTS[type_].replace(",", "\n"), type_)
+    known = get_types_from_msg({**LAYOUTS, **VIDEO_LAYOUTS}[type_].replace(",", "\n"), type_)
     types = get_types_from_msg(definition, type_) if definition else known
     if not set(known[type_][1]) <= set(types[type_][1]):  # a later release may have more
         raise ValueError("the bag's definition lacks fields")

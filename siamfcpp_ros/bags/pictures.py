@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from siamfcpp_ros.bags.flight import Flight, as_estimate
+from siamfcpp_ros.bags.flight import Flight
+from siamfcpp_ros.bags.index import as_estimate
 from siamfcpp_ros.estimate import Estimate
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS, annotate
 from siamfcpp_ros.imaging.frame import Frame

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from siamfcpp_ros.bags.flight import NO_FRAME, Flight, RecordedChoice, as_row, idle_rows
+from siamfcpp_ros.bags.flight import Flight, RecordedChoice
+from siamfcpp_ros.bags.footage import NO_FRAME
+from siamfcpp_ros.bags.index import as_row, idle_rows
 from siamfcpp_ros.bags.messages import seconds
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box, Estimate, State
@@ -123,7 +125,8 @@ class _Player:
             self._restarted.append(self._target)
         else:
             row = as_row(Estimate(State.LOST))
-        self.published[index] = row
+        if recorded["state"] != State.NO_CAMERA:  # a frozen picture, of which the node publishes nothing more
+            self.published[index] = row
 
     def notes(self) -> Iterator[str]:
         choices = [choice.message for choice in self._flight.choices]

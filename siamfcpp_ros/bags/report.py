@@ -1,7 +1,6 @@
 """A flight on one page."""
 
 import math
-import urllib.parse
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -10,23 +9,30 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from siamfcpp_ros.bags.events import Loss, losses, runs
-from siamfcpp_ros.bags.flight import NO_FRAME, Flight, as_estimate
+from siamfcpp_ros.bags.flight import Flight
+from siamfcpp_ros.bags.footage import NO_FRAME
+from siamfcpp_ros.bags.index import as_estimate
 from siamfcpp_ros.bags.pictures import thumbnail
+from siamfcpp_ros.bags.sections import Attachment, Section
 from siamfcpp_ros.bags.truth import Truth, score_table
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation import metrics, page
+from siamfcpp_ros.files import write_atomically
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS
 from siamfcpp_ros.live.session import Action
 
 MOST_PICTURED_LOSSES = 100  # a run, at about 70 kB each
+
+SECTIONS: list[Section] = []  # after the plots over time
+ATTACHMENTS = [name for section in SECTIONS for name in section.files]
 
 Runs = Mapping[str, np.ndarray]  # by name, a row for each of the flight's tracks
 
 
 def write_report(
     path: Path, flight: Flight, tracks: Runs, truth: Truth | None, videos: Sequence[Path], notes: Sequence[str]
-) -> None:
-    """The page links to `videos`, which lie beside it."""
+) -> list[Path]:
+    """The page links to `videos`, which lie beside it. Returns the attachments that it wrote there too."""
     pictured = [part for name, rows in tracks.items() for part in _losses(flight, name, rows)]
     parts = [page.paragraph(f"Note: {note}.") for note in [*flight.notes, *notes]]
     parts += [page.table(*_facts(flight)), page.heading("States"), page.table(*_states(flight, tracks))]
@@ -35,6 +41,8 @@ def write_report(
         parts += [page.heading("Against the ground truth"), page.table(*score_table(truth, by_frame))]
     description = "State, confidence, quality, latency and dropped frames over time"
     parts += [page.heading("Over time"), page.plot(_timeline(flight, tracks, truth), description)]
+    added = [part for section in SECTIONS for part in section.make(flight)]
+    parts += [page.link(part.name) if isinstance(part, Attachment) else part for part in added]
     if flight.choices:
         parts += [
             page.heading("Choices"),
@@ -42,17 +50,16 @@ def write_report(
         ]
     parts += pictured
     if videos:
-        parts += [page.heading("Video"), page.row(map(_video, videos))]
+        parts += [page.heading("Video"), page.row(page.video(each.name) for each in videos)]
+    attached = [part for part in added if isinstance(part, Attachment)]
+    for name, text in attached:
+        write_atomically(path.with_name(name), text)
     page.write_page(path, f"Flight report: {flight.bag.path.resolve().name}", parts)
+    return [path.with_name(name) for name, _ in attached]
 
 
 def _times(flight: Flight) -> np.ndarray:
-    """Of each track. An image's stamp may be zero or jump, so this is the recorder's clock."""
-    return (flight.tracks["time"] - _origin(flight)) / 1e9
-
-
-def _origin(flight: Flight) -> int:
-    return min([flight.tracks["time"][0], *flight.images["time"][:1]])
+    return flight.elapsed(flight.tracks["time"])
 
 
 def _dropped(flight: Flight) -> np.ndarray:
@@ -92,7 +99,7 @@ def _states(flight: Flight, tracks: Runs) -> tuple[list[str], list[list[object]]
 
 def _choices(flight: Flight) -> Iterator[list[object]]:
     times, before = _times(flight), None
-    for message, row, frames in flight.choices:
+    for message, row, frames, _ in flight.choices:
         settings = dict(zip(message.setting_names, message.setting_values.tolist(), strict=True))
         changed = [f"{name} = {value:g}" for name, value in settings.items() if (before or {}).get(name) != value]
         said = ["stop"] if message.action == Action.STOP else []
@@ -121,7 +128,7 @@ def _timeline(flight: Flight, tracks: Runs, truth: Truth | None) -> Figure:
         if truth is not None:
             labelled = flight.by_frame(rows)[truth.frames]
             shown = metrics.present(truth.boxes) & (labelled["state"] != State.IDLE)
-            when = (flight.images["time"][truth.frames] - _origin(flight)) / 1e9
+            when = flight.elapsed(flight.images["time"][truth.frames])
             overlaps = metrics.overlaps(labelled["box"], truth.boxes)
             panels["overlap"].plot(when[shown], overlaps[shown], ".", markersize=4, rasterized=shown.sum() > 2000)
     strip.set_yticks(-np.arange(len(tracks)), list(tracks))
@@ -166,9 +173,3 @@ def _losses(flight: Flight, name: str, rows: np.ndarray) -> Iterator[page.Html]:
 def _moments(flight: Flight, loss: Loss) -> list[tuple[int, str]]:
     moments = [(loss.seen, "Last seen"), (loss.start, "Not seen"), (loss.end if loss.recovered else None, "Recovered")]
     return [(row, what) for row, what in moments if row is not None and flight.track_frames[row] != NO_FRAME]
-
-
-def _video(path: Path) -> page.Html:
-    link, name = urllib.parse.quote(path.name), page.escaped(path.name)
-    video = f'<video controls width="580" style="max-width: 100%" src="{link}"></video>'
-    return page.Html(f'<figure>{video}<figcaption><a href="{link}">{name}</a></figcaption></figure>')

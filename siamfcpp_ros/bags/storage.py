@@ -1,7 +1,6 @@
 """The messages in a rosbag2 bag's files, still serialised, whether or not the recorder closed them."""
 
 import os
-import re
 import shutil
 import struct
 import tempfile
@@ -14,29 +13,16 @@ from rosbags.interfaces import MessageDefinitionFormat
 from rosbags.rosbag2 import Reader, ReaderError
 from ruamel.yaml import YAML, YAMLError
 
+from siamfcpp_ros.bags.paths import METADATA, is_bag, storage_files
 from siamfcpp_ros.bags.salvage import BagRecord, Topic, Wanted, salvage_mcap, salvage_sqlite, zstd
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.sources import natural_key
 
-SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
-METADATA = "metadata.yaml"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no serialised message starts so
 # What the libraries raise on damaged bytes; lz4's is RuntimeError.
 DAMAGE = (
     *(ReaderError, apsw.Error, zstd.ZstdError, struct.error, EOFError, RuntimeError),
     *(ValueError, LookupError, TypeError, AssertionError, OverflowError, MemoryError),
 )
-
-
-def is_bag(path: Path) -> bool:
-    if path.is_dir():
-        return any(map(_is_storage, path.iterdir()))
-    return path.is_file() and (path.name == METADATA or _is_storage(path))
-
-
-def bag_name(path: Path) -> str:
-    path = path.resolve()
-    return path.parent.name if path.name == METADATA else re.sub(r"(?i)\.(mcap|db3)(\.zstd)?$", "", path.name)
 
 
 class Bag:
@@ -49,7 +35,7 @@ class Bag:
                 f"{path} is {cause if path.exists() else 'missing'}. Expected an .mcap or .db3 file, or their folder"
             )
         self.path = path.parent if path.name == METADATA else path
-        self.files = _files(self.path) if self.path.is_dir() else [path]
+        self.files = storage_files(self.path) if self.path.is_dir() else [path]
         self.damage: dict[str, str] = {}  # by file name; complete once the bag has been read through
         if self.path.is_dir():
             self._check_metadata()
@@ -83,19 +69,6 @@ class Bag:
         for name in listed:
             if name.removesuffix(".zstd") not in present:
                 self.damage[name] = f"{name} is missing, and its part of the recording with it"
-
-
-def _is_storage(path: Path) -> bool:
-    return path.name.lower().endswith(SUFFIXES) and not path.name.startswith(".")
-
-
-def _files(folder: Path) -> list[Path]:
-    """Not from the metadata, which is written last. A file that was being packed is there twice."""
-    files = [file for file in folder.iterdir() if _is_storage(file)]
-    files = [file for file in files if not (file.suffix == ".zstd" and file.with_suffix("") in files)]
-    if len({re.sub(r"_\d+(?=\.[a-zA-Z])|\.zstd$", "", file.name) for file in files}) > 1:
-        raise UserError(f"{folder} holds several recordings: name one of {', '.join(sorted(f.name for f in files))}")
-    return sorted(files, key=lambda file: natural_key(file.name))
 
 
 @contextmanager

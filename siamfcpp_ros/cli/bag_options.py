@@ -9,6 +9,7 @@ import click
 from click.core import ParameterSource
 
 from siamfcpp_ros.cli.options import TrackerOptions
+from siamfcpp_ros.model import SHIPPED
 
 if TYPE_CHECKING:
     from siamfcpp_ros.bags.flight import Flight
@@ -45,6 +46,12 @@ def replayed(flight: "Flight", make_tracker: TrackerOptions) -> "Replay":
     if not given("model") and (name := flown_model(flight)):
         make_tracker = dataclasses.replace(make_tracker, model=name)
     return replay(flight, make_tracker(), make_tracker.settings)
+
+
+def model_files(options: TrackerOptions) -> list[Path]:
+    """What a run may read of models. A replay takes whichever shipped one flew."""
+    own = Path(options.model).expanduser()
+    return [SHIPPED, *(own.iterdir() if own.is_dir() else [own])]
 
 
 def echo_scores(columns: list[str], rows: list[list[object]], err: bool = False) -> None:

@@ -4,6 +4,7 @@ import base64
 import html
 import io
 import math
+import urllib.parse
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -100,6 +101,17 @@ def plot(figure: Figure, description: str) -> Html:
 def photo(bgr: np.ndarray, caption: str) -> Html:
     image = _image("jpeg", cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes(), caption)
     return Html(f"<figure>{image}<figcaption>{escaped(caption)}</figcaption></figure>")
+
+
+def link(name: str) -> Html:
+    """To a file beside the page."""
+    return Html(f'<p><a href="{urllib.parse.quote(name)}">{escaped(name)}</a></p>')
+
+
+def video(name: str) -> Html:
+    """A file beside the page."""
+    player = f'<video controls width="580" style="max-width: 100%" src="{urllib.parse.quote(name)}"></video>'
+    return Html(f"<figure>{player}<figcaption>{link(name)}</figcaption></figure>")
 
 
 def write_page(path: Path, title: str, parts: Iterable[Html]) -> None:

@@ -7,9 +7,11 @@ import cv2
 import numpy as np
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.imaging.warps import Size, warp
+from siamfcpp_ros.imaging.stretch import Stretch, choose_stretch, plainly_wide, unchanged
+from siamfcpp_ros.imaging.warps import Size, native, warp
 
 Colour = tuple[int, int, int]
+GLANCE_POINTS, GRID_POINTS = 48, 3000  # how many pixels show that a frame needs no stretch, and choose one
 
 
 class Frame(ABC):
@@ -32,6 +34,10 @@ class Frame(ABC):
 
 
 class RawFrame(Frame):
+    """Pixels in any layout and depth. A narrow band is stretched, by that frame alone, so a replay finds the same."""
+
+    _stretch: Stretch | None = None
+
     def sample(self, left: float, top: float, step: float, size: Size, fill: Colour) -> np.ndarray:
         columns, rows = _inside(left, step, size[0], self.width), _inside(top, step, size[1], self.height)
         inner = len(columns), len(rows)
@@ -39,17 +45,46 @@ class RawFrame(Frame):
             return np.full((size[1], size[0], 3), fill, np.uint8)
         made = max(inner[0], 2), max(inner[1], 2)  # OpenCV 4.5 fails to convert a single pixel
         picture = self._sample(left + step * columns.start, top + step * rows.start, step, made)[: inner[1], : inner[0]]
+        picture = _as_bgr(self._stretch_for(picture)(picture))
         if inner == size:
             return np.ascontiguousarray(picture)
         margins = rows.start, size[1] - rows.stop, columns.start, size[0] - columns.stop
         return cv2.copyMakeBorder(picture, *margins, cv2.BORDER_CONSTANT, value=fill)
 
+    def bgr(self) -> np.ndarray:
+        return _as_bgr(self._whole_stretch()(self._whole()))
+
     @abstractmethod
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        """As `sample`, but with the frame's edge repeated outside it. The result may be larger than `size`."""
+        """As `sample`, but with the frame's edge repeated outside it, and in the form of `_whole`.
+
+        The result may be larger than `size`.
+        """
+
+    @abstractmethod
+    def _whole(self) -> np.ndarray:
+        """Grey or BGR, in 8 or 16 bits, and not stretched."""
+
+    def _stretch_for(self, sample: np.ndarray) -> Stretch:
+        return self._whole_stretch()
+
+    def _whole_stretch(self) -> Stretch:
+        if self._stretch is None:
+            if plainly_wide(self._grid(GLANCE_POINTS)):
+                self._stretch = unchanged
+            else:  # a shift of 2 meets the same colour of a mosaic
+                self._stretch = choose_stretch(self._grid(GRID_POINTS), lambda: self._grid(GRID_POINTS, shift=2))
+        return self._stretch
+
+    def _grid(self, points: int, shift: int = 0) -> np.ndarray:
+        step = min(int(math.sqrt(self.width * self.height / points)) | 1, self.width, self.height)
+        size = max(self.width // step, 2), max(self.height // step, 2)
+        return self._sample(step // 2 + shift, step // 2, step, size)
 
 
 class BgrFrame(RawFrame):
+    """Also holds grey pixels, and either kind in 16 bits."""
+
     def __init__(self, pixels: np.ndarray) -> None:
         self._pixels = pixels
         self.height, self.width = pixels.shape[:2]
@@ -57,14 +92,21 @@ class BgrFrame(RawFrame):
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
         return warp(self._pixels, left, top, step, size)
 
+    def _whole(self) -> np.ndarray:
+        return native(self._pixels)
+
+    def exact(self) -> Frame:
+        return BilinearFrame(self.bgr()) if self._pixels.ndim == 3 and self._pixels.itemsize == 1 else self
+
+
+class BilinearFrame(Frame):
+    def __init__(self, picture: np.ndarray) -> None:
+        self._pixels = picture
+        self.height, self.width = picture.shape[:2]
+
     def bgr(self) -> np.ndarray:
         return self._pixels
 
-    def exact(self) -> Frame:
-        return _BilinearFrame(self._pixels)
-
-
-class _BilinearFrame(BgrFrame):
     def sample(self, left: float, top: float, step: float, size: Size, fill: Colour) -> np.ndarray:
         to_frame = np.array([[step, 0, left], [0, step, top]], float)
         return cv2.warpAffine(
@@ -78,6 +120,10 @@ def as_frame(image: Frame | np.ndarray) -> Frame:
     if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3:
         raise UserError("a frame must be a uint8 array of shape (height, width, 3) in BGR order")
     return BgrFrame(image)
+
+
+def _as_bgr(picture: np.ndarray) -> np.ndarray:
+    return picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
 
 
 def _inside(start: float, step: float, count: int, side: int) -> range:

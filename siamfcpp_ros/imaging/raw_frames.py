@@ -7,14 +7,12 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from siamfcpp_ros.imaging.frame import RawFrame
-from siamfcpp_ros.imaging.warps import WIDEST_BLENDED_STEP, Area, Size, blend, pick, warp
-
-NARROWEST_STRETCH = 64  # counts; a flat scene's noise is not blown up to black and white
+from siamfcpp_ros.imaging.frame import BgrFrame, RawFrame
+from siamfcpp_ros.imaging.warps import WIDEST_BLENDED_STEP, Area, Size, blend, native, pick, warp
 
 
 class PackedFrame(RawFrame):
-    """Whole 8-bit pixels, which the OpenCV conversion `code` turns into BGR."""
+    """Whole pixels, which the OpenCV conversion `code` turns into BGR."""
 
     def __init__(self, pixels: np.ndarray, code: int) -> None:
         self._pixels, self._code = pixels, code
@@ -23,22 +21,46 @@ class PackedFrame(RawFrame):
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
         return cv2.cvtColor(warp(self._pixels, left, top, step, size), self._code)
 
-    def bgr(self) -> np.ndarray:
-        return cv2.cvtColor(self._pixels, self._code)
+    def _whole(self) -> np.ndarray:
+        return cv2.cvtColor(native(self._pixels), self._code)
 
 
-class Mono16Frame(RawFrame):
-    def __init__(self, pixels: np.ndarray) -> None:
-        self._pixels = pixels
-        self.height, self.width = pixels.shape
-        self._stretch = Stretch(pixels)
+def unpacked_frame(pixels: np.ndarray) -> RawFrame:
+    """From what OpenCV decodes: grey, BGR or BGRA, in 8 or 16 bits."""
+    return PackedFrame(pixels, cv2.COLOR_BGRA2BGR) if pixels.shape[2:] == (4,) else BgrFrame(pixels)
+
+
+class PlanarYuvFrame(RawFrame):
+    """`planes` are Y, U and V, or Y and interleaved UV. The colour may be at a lower resolution."""
+
+    def __init__(self, planes: Sequence[np.ndarray], matrix: np.ndarray) -> None:
+        (self._luma, *self._chroma), self._matrix = planes, matrix
+        self.height, self.width = self._luma.shape
 
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
-        counts = warp(self._pixels, left, top, step, size)
-        return cv2.cvtColor(self._stretch(counts), cv2.COLOR_GRAY2BGR)
+        parts = [warp(self._luma, left, top, step, size)]
+        for plane in self._chroma:
+            across, down = round(self.width / plane.shape[1]), round(self.height / len(plane))
+            x, y = (left + 0.5) / across - 0.5, (top + 0.5) / down - 0.5
+            if across == down:
+                parts.append(warp(plane, x, y, step / across, size))
+            else:
+                parts.append(pick(plane, x, y, step / across, step / down, size))
+        return cv2.transform(cv2.merge(parts), self._matrix)
 
-    def bgr(self) -> np.ndarray:
-        return cv2.cvtColor(self._stretch(self._pixels), cv2.COLOR_GRAY2BGR)
+    def _whole(self) -> np.ndarray:
+        chroma = (cv2.resize(plane, (self.width, self.height)) for plane in self._chroma)
+        return cv2.transform(cv2.merge([self._luma, *chroma]), self._matrix)
+
+
+@functools.cache
+def yuv_matrix(bt709: bool = False, full_range: bool = False) -> np.ndarray:
+    """From (Y, U, V, 1) to BGR. The default is BT.601 with limited range, as OpenCV takes YUV."""
+    red, blue = (0.2126, 0.0722) if bt709 else (0.299, 0.114)  # their shares in the brightness
+    u, v, green = 2 * (1 - blue), 2 * (1 - red), 1 - red - blue
+    matrix = np.array([[1, u, 0], [1, -blue * u / green, -red * v / green], [1, 0, v]])
+    matrix *= 1 if full_range else (255 / 219, 255 / 224, 255 / 224)
+    return np.column_stack([matrix, -matrix @ (0 if full_range else 16, 128, 128)])
 
 
 class SubsampledFrame(RawFrame):
@@ -49,7 +71,7 @@ class SubsampledFrame(RawFrame):
             return blend(self._convert, (self.height, self.width), left, top, step, size)
         return self._pick(left, top, step, size)
 
-    def bgr(self) -> np.ndarray:
+    def _whole(self) -> np.ndarray:
         return self._convert((slice(0, self.height), slice(0, self.width)))
 
     @abstractmethod
@@ -110,45 +132,19 @@ class BayerFrame(SubsampledFrame):
         self.height, self.width = mosaic.shape
         # OpenCV names a pattern by the second row's second and third pixels.
         self._code = getattr(cv2, f"COLOR_Bayer{(pattern[3] + pattern[2]).upper()}2BGR")
-        self._to_bytes = Stretch(mosaic) if mosaic.itemsize == 2 else np.asarray
 
     def _convert(self, area: Area) -> np.ndarray:
-        return cv2.cvtColor(self._to_bytes(self._mosaic[area]), self._code)
+        return cv2.cvtColor(native(self._mosaic[area]), self._code)
 
     def _pick(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
         def two_colours(row: int, left: float, top: float, step: float, size: Size) -> Sequence[np.ndarray]:
             pairs = _pick_pairs(self._mosaic[row::2], left / 2, (top - row) / 2, step / 2, step / 2, size)
-            return cv2.split(self._to_bytes(pairs))
+            return cv2.split(native(pairs))
 
         row, column = divmod(self._pattern.index("r"), 2)
         beside = two_colours(row, left - 0.5, top, step, size)
         blue = two_colours(1 - row, left + step / 2 - (1 - column), top + step / 2, 2 * step, _cells(size))[1 - column]
         return cv2.merge([cv2.resize(blue, None, fx=2, fy=2)[: size[1], : size[0]], beside[1 - column], beside[column]])
-
-
-class Stretch:
-    """Maps the band that a 16-bit frame fills to 8 bits. It depends on that frame alone, so a replay finds the same.
-
-    Its ends come from means over the darkest and brightest 3 to 15% of a grid of pixels. They move smoothly with
-    the scene, and not at all with dead pixels or something small and hot.
-    """
-
-    def __init__(self, pixels: np.ndarray) -> None:
-        self._pixels = pixels
-
-    @functools.cached_property
-    def _band(self) -> tuple[float, float]:
-        rows, columns = (side // 32 | 1 for side in self._pixels.shape)  # odd, to meet every colour of a mosaic
-        counts = np.sort(self._pixels[rows // 2 :: rows, columns // 2 :: columns].astype(np.uint16), axis=None)
-        first, last = counts.size * 3 // 100, counts.size * 15 // 100 + 1
-        dark, bright = cv2.mean(counts[first:last])[0], cv2.mean(counts[counts.size - last : counts.size - first])[0]
-        middle, reach = (dark + bright) / 2, max(bright - dark, NARROWEST_STRETCH / 2)
-        return max(middle - reach, 0), min(middle + reach, 65535)
-
-    def __call__(self, counts: np.ndarray) -> np.ndarray:
-        low, high = self._band
-        counts, gain = counts.astype(np.uint16, copy=False), 255 / (high - low)
-        return cv2.addWeighted(counts, gain, counts, 0, -low * gain, dtype=cv2.CV_8U)
 
 
 def _cells(size: Size) -> Size:

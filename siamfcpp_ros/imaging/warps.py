@@ -22,9 +22,13 @@ DENSE_READS = 6
 def warp(pixels: np.ndarray, left: float, top: float, step: float, size: Size) -> np.ndarray:
     """Pixel (j, i) is `pixels` at (left + step * j, top + step * i), with the edge repeated outside."""
     if step > WIDEST_BLENDED_STEP:
-        return pick(pixels, left, top, step, step, size)
-    native = pixels.dtype.newbyteorder("=")
-    return blend(lambda area: pixels[area].astype(native), pixels.shape[:2], left, top, step, size)
+        return native(pick(pixels, left, top, step, step, size))
+    return blend(lambda area: native(pixels[area], copy=True), pixels.shape[:2], left, top, step, size)
+
+
+def native(pixels: np.ndarray, copy: bool = False) -> np.ndarray:
+    """In this machine's byte order, which is the only one that OpenCV reads."""
+    return pixels.astype(pixels.dtype.newbyteorder("="), copy=copy)
 
 
 def pick(pixels: np.ndarray, left: float, top: float, step_x: float, step_y: float, size: Size) -> np.ndarray:
@@ -32,12 +36,12 @@ def pick(pixels: np.ndarray, left: float, top: float, step_x: float, step_y: flo
     if pixels.strides[0] <= 0 or not pixels[0].flags.c_contiguous:  # OpenCV would copy all of `rgb[..., ::-1]`
         rows, columns = _nearest(top, step_y, size[1], len(pixels)), _nearest(left, step_x, size[0], pixels.shape[1])
         return pixels[rows[:, None], columns]
-    native = pixels.view(pixels.dtype.newbyteorder("="))
+    plain = pixels.view(pixels.dtype.newbyteorder("="))
     line = CACHE_LINE / pixels.strides[1]
     if line / step_x >= DENSE_READS:
         # Reading one pixel from each line first lets the waits for memory overlap.
-        _affine(native, left, top, line, step_y, (int(size[0] * step_x / line) + 2, size[1]), cv2.INTER_NEAREST)
-    return _affine(native, left, top, step_x, step_y, size, cv2.INTER_NEAREST).view(pixels.dtype)
+        _affine(plain, left, top, line, step_y, (int(size[0] * step_x / line) + 2, size[1]), cv2.INTER_NEAREST)
+    return _affine(plain, left, top, step_x, step_y, size, cv2.INTER_NEAREST).view(pixels.dtype)
 
 
 def blend(

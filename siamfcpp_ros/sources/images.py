@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.imaging.frame import BgrFrame, Frame
-from siamfcpp_ros.imaging.raw_frames import Mono16Frame
+from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.imaging.raw_frames import unpacked_frame
 from siamfcpp_ros.sources.base import DEFAULT_FPS, Source
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"})
@@ -35,18 +35,21 @@ def natural_key(name: str) -> tuple[list[int | str], str]:
 
 
 def read_image(path: Path) -> Frame:
-    content = np.fromfile(path, np.uint8)
+    return decode_image(path.read_bytes(), str(path))
+
+
+def decode_image(content: bytes, name: str) -> Frame:
+    """From an image file's content. `name` is for the error."""
     try:
-        picture = cv2.imdecode(content, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+        picture = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
     except cv2.error:
         picture = None
     if picture is None:
-        raise UserError(f"{path} is not an image that OpenCV can read")
-    if picture.dtype == np.uint16:  # stretched as in the node: a thermal image's upper bytes are all but flat
-        return Mono16Frame(picture) if picture.ndim == 2 else BgrFrame(cv2.convertScaleAbs(picture, alpha=1 / 257))
-    if picture.dtype != np.uint8:
-        raise UserError(f"{path} has {picture.dtype} pixels: save it with 8 or 16 unsigned bits")
-    return BgrFrame(picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR))
+        raise UserError(f"{name} is not an image that OpenCV can read")
+    if picture.dtype not in (np.uint8, np.uint16):
+        raise UserError(f"{name} has {picture.dtype} pixels: save it with 8 or 16 unsigned bits")
+    grey = picture.ndim == 2 and picture.itemsize == 1  # as BGR, it is cropped exactly for the paper's procedure
+    return unpacked_frame(cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR) if grey else picture)
 
 
 def is_image(path: Path) -> bool:

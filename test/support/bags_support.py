@@ -13,7 +13,7 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from siamfcpp_ros import Estimate, State, Tracker
-from siamfcpp_ros.bags.messages import CHOICE, COMPRESSED_IMAGE, IMAGE, TRACK
+from siamfcpp_ros.bags.messages import CHOICE, COMPRESSED_IMAGE, IMAGE, TRACK, VIDEO_LAYOUTS
 from siamfcpp_ros.cli.main import main
 from siamfcpp_ros.synthetic import Footage
 
@@ -31,8 +31,10 @@ def siamfcpp(*arguments, fails=False):
 @functools.cache
 def types():
     store = get_typestore(Stores.ROS2_HUMBLE)
-    for name in (TRACK, CHOICE):
-        store.register(get_types_from_msg((MSG / f"{Path(name).name}.msg").read_text(), name))
+    for path in MSG.glob("*.msg"):
+        store.register(get_types_from_msg(path.read_text(), f"siamfcpp_ros/msg/{path.stem}"))
+    for name, layout in VIDEO_LAYOUTS.items():
+        store.register(get_types_from_msg(layout.replace(",", "\n"), name))
     return store
 
 

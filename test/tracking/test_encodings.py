@@ -31,7 +31,7 @@ def difference(one, other):
     return np.abs(one.astype(int) - other)
 
 
-@pytest.mark.parametrize("encoding", [name for name in ENCODINGS if not name.endswith("16")])
+@pytest.mark.parametrize("encoding", [name for name in ENCODINGS if not name.endswith("16") and name != "nv24"])
 def test_whole_frames_match_an_independent_conversion(picture, encoding):
     arguments = encode(picture, encoding)
     if encoding.startswith("nv"):
@@ -43,6 +43,19 @@ def test_whole_frames_match_an_independent_conversion(picture, encoding):
         expected = convert(SimpleNamespace(**dict(fields)), "bgr8")
     assert np.array_equal(decode_raw(*arguments).bgr(), expected)
     assert encoding == "mono8" or difference(expected, picture).mean() < 3
+
+
+@pytest.mark.parametrize("encoding", ["rgb16", "bgr16", "rgba16", "bgra16", "nv16", "nv24"])
+def test_deep_colour_and_finer_yuv_give_the_picture(picture, encoding):
+    errors = difference(decode_raw(*encode(picture, encoding)).bgr(), picture)
+    assert errors.mean() < 1 if encoding.startswith("nv") else not errors.any()
+
+
+@pytest.mark.parametrize("encoding", ["nv12", "nv16", "nv24"])
+def test_a_step_that_counts_all_the_planes(picture, encoding):
+    _, width, height, _, _, data = arguments = encode(picture, encoding)
+    frame = decode_raw(encoding.upper(), width, height, len(data) // height, 0, data)
+    assert np.array_equal(frame.bgr(), decode_raw(*arguments).bgr())
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -82,7 +95,7 @@ def test_any_sample_is_filled_outside_the_frame(encoding):
 
 @pytest.mark.parametrize("encoding", LAYOUTS)
 def test_a_4k_frame_is_neither_copied_nor_converted(encoding):
-    data = np.zeros(3840 * 2160 * 4 + 2160 * 64, np.uint8)
+    data = np.zeros(3840 * 2160 * 8 + 2160 * 64, np.uint8)
     layout = LAYOUTS[encoding]
     tracemalloc.start()
     frame = decode_raw(encoding, 3840, 2160, 3840 * layout.channels * layout.depth + 64, 1, data)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from siamfcpp_ros.cli.bag_options import bag_options, echo_scores, given, replayed
+from siamfcpp_ros.cli.bag_options import bag_options, echo_scores, given, model_files, replayed
 from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.outputs import check_outputs
@@ -35,15 +35,20 @@ def command(
 ) -> None:
     """Show what the tracker did in a flight's bag, as a web page and a video. Needs no ROS."""
     from siamfcpp_ros.bags.flight import Flight
+    from siamfcpp_ros.bags.paths import bag_name, bag_parts
     from siamfcpp_ros.bags.pictures import write_video
-    from siamfcpp_ros.bags.report import write_report
-    from siamfcpp_ros.bags.storage import bag_name
+    from siamfcpp_ros.bags.report import ATTACHMENTS, write_report
     from siamfcpp_ros.bags.truth import read_truth, score_table
 
     out = out or Path(f"{bag_name(bag)}_report")
     replay = replay or given("model", "engine", "plain", "settings")
     videos = {name: out / f"{name}.mp4" for name in RUNS[: 1 + replay] if not no_video}
-    check_outputs([out / PAGE, *videos.values(), out / UNMARKED if unmarked else None], [truth], overwrite)
+    outputs = [out / name for name in (PAGE, *ATTACHMENTS, *[UNMARKED] * unmarked)] + list(videos.values())
+    # What an earlier report left here would pass for this flight's, so it goes too.
+    earlier = {out / name for name in (*ATTACHMENTS, *(f"{run}.mp4" for run in RUNS)) if (out / PAGE).exists()}
+    check_outputs(
+        [*outputs, *earlier.difference(outputs)], [*bag_parts(bag), truth, *model_files(make_tracker)], overwrite
+    )
     flight = Flight(bag, topic, track_topic)
     if not flight.track_topic:
         raise UserError(f"{bag} holds no Track messages. To track in its images: siamfcpp track BAG --box X,Y,W,H")
@@ -60,9 +65,8 @@ def command(
     elif unmarked:
         write_video(out / UNMARKED, flight, None)
     written = [path for name, path in videos.items() if write_video(path, flight, by_frame[name])]
-    earlier = {out / f"{name}.mp4" for name in RUNS if (out / PAGE).exists()}
-    write_report(out / PAGE, flight, tracks, labels, written, notes)
-    for path in earlier - set(written):  # it would pass for this flight's
+    written += write_report(out / PAGE, flight, tracks, labels, written, notes)
+    for path in earlier - set(written):
         path.unlink(missing_ok=True)
     for note in [*flight.notes, *notes]:
         click.echo(f"Note: {note}", err=True)

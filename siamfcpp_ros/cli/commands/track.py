@@ -57,7 +57,7 @@ def command(
 
     With neither --box nor --click, a bag's recorded choices are replayed; otherwise a window asks for the target.
     """
-    from siamfcpp_ros.bags.storage import is_bag
+    from siamfcpp_ros.bags.paths import is_bag
     from siamfcpp_ros.imaging.video import check_video_name
     from siamfcpp_ros.sources import open_source
 

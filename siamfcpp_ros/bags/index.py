@@ -1,0 +1,86 @@
+"""One pass through a bag, which keeps a packed row for each frame and each track, and no pixels."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from siamfcpp_ros.bags import messages
+from siamfcpp_ros.bags.salvage import BagRecord, Topic
+from siamfcpp_ros.bags.storage import Bag
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.estimate import NO_BOX, Box, Estimate, State
+
+# `time` is the recorder's, and `stamp` the camera's.
+IMAGE_ROW = np.dtype([("time", "i8"), ("stamp", "i8")])
+TRACK_FIGURES = ("latency", "azimuth", "elevation", "offset_x", "offset_y")
+TRACK_ROW = np.dtype(
+    [
+        *IMAGE_ROW.descr,
+        *[("target_id", "i8"), ("sequence", "i8"), ("dropped", "i8"), ("updated", "?")],
+        *((name, "f4") for name in TRACK_FIGURES),
+    ]
+)
+ESTIMATE_ROW = np.dtype([("state", "u1"), ("box", "f8", 4), ("confidence", "f4"), ("quality", "f4"), ("seconds", "f4")])
+
+
+def as_row(estimate: Estimate, seconds: float = math.nan) -> tuple[Any, ...]:
+    return estimate.state, estimate.box, estimate.confidence, estimate.quality, seconds
+
+
+def as_estimate(row: np.void) -> Estimate:
+    return Estimate(State(row["state"]), Box(*row["box"].tolist()), float(row["confidence"]), float(row["quality"]))
+
+
+def idle_rows(count: int) -> np.ndarray:
+    return np.full(count, np.array(as_row(Estimate(State.IDLE, NO_BOX)), ESTIMATE_ROW))
+
+
+class BagIndex:
+    """Every table is by the topic's name."""
+
+    def __init__(self, bag: Bag) -> None:
+        self.types: dict[str, str] = {}  # of all the bag's topics
+        self.images: defaultdict[str, bytearray] = defaultdict(bytearray)
+        self.video_topics: set[str] = set()
+        self.tracks: defaultdict[str, bytearray] = defaultdict(bytearray)
+        self.published: defaultdict[str, bytearray] = defaultdict(bytearray)
+        self.choices: defaultdict[str, list[tuple[int, Any]]] = defaultdict(list)  # the time, and the message
+        self.inputs: defaultdict[str, list[tuple[int, Any]]] = defaultdict(list)
+        self.unreadable = 0
+        for record in tqdm(bag.records(self._wanted), "reading", unit=" messages", disable=None, leave=False):
+            try:
+                message = messages.deserialise(record)
+            except UserError:
+                message = None
+            if record.topic.type in messages.PICTURES:
+                self._add_image(record, message)
+            elif message is None or (record.topic.type == messages.TRACK and message.state > max(State)):
+                self.unreadable += 1
+            elif record.topic.type == messages.TRACK:
+                self._add_track(record, message)
+            else:
+                table = self.choices if record.topic.type == messages.CHOICE else self.inputs
+                table[record.topic.name].append((record.time, message))
+
+    def _wanted(self, topic: Topic) -> bool:
+        self.types[topic.name] = topic.type
+        return topic.type in (*messages.PICTURES, messages.TRACK, messages.CHOICE, messages.INPUT)
+
+    def _add_image(self, record: BagRecord, message: Any) -> None:
+        """A damaged one too, to keep the numbering."""
+        if messages.codec_of(message):
+            self.video_topics.add(record.topic.name)
+        if messages.is_frame(message):
+            stamp = messages.stamp_of(message) if message else -1
+            self.images[record.topic.name] += np.array((record.time, stamp), IMAGE_ROW).tobytes()
+
+    def _add_track(self, record: BagRecord, track: Any) -> None:
+        counts = track.target_id, track.sequence, track.dropped_frames, track.updated
+        row = record.time, messages.stamp_of(track), *counts, *(getattr(track, name) for name in TRACK_FIGURES)
+        self.tracks[record.topic.name] += np.array(row, TRACK_ROW).tobytes()
+        box = Box(track.x, track.y, track.width, track.height)
+        estimate = Estimate(State(track.state), box, track.confidence, track.quality)
+        self.published[record.topic.name] += np.array(as_row(estimate), ESTIMATE_ROW).tobytes()
