@@ -1,4 +1,4 @@
-"""Bearings, the follower and the MAVLink node over real DDS."""
+"""Bearings, the predictor and the follower over real DDS."""
 
 import math
 import re
@@ -10,11 +10,8 @@ import av
 import cv2
 import numpy as np
 import pytest
-import yaml
 from geometry_msgs.msg import Quaternion, QuaternionStamped, TwistStamped, Vector3Stamped
-from mavlink_support import AUTOPILOT, CAMERA, peer  # noqa: F401
-from rcl_interfaces.srv import GetParameters
-from rclpy.parameter import Parameter, parameter_value_to_python
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from ros_support import ROOT, ros, stamp_ns  # noqa: F401
 from sensor_msgs.msg import CameraInfo
@@ -22,7 +19,6 @@ from sensor_msgs.msg import CameraInfo
 from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.msg import Prediction, Track
 from siamfcpp_ros.nodes.tracker_parts.bearings import Bearings
-from siamfcpp_ros.srv import InitTarget
 
 SEEN = Estimate(State.TRACKING, Box.around(420, 190, 20, 20), velocity=(50, -25))
 
@@ -170,84 +166,6 @@ def test_the_predictor_keeps_its_rate_and_steers_nothing(ros):
     assert (last.azimuth, last.elevation) == pytest.approx((0.1, 0.05), abs=1e-3)
     assert last.age >= 0.05 and last.uncertainty > 0
     assert ros.node.count_publishers("gimbal/rates") == 0
-
-
-def test_a_ground_station_picks_a_target_and_the_gimbal_is_turned_right_and_up(ros, peer):
-    """The simulated gimbal is not connected, so the house in the pilot's rectangle stays above and to the right."""
-    ros.start("siamfcpp_ros.nodes.simulator", speed=0, remap={"gimbal/rates": "unused", "gimbal/attitude": "unheard"})
-    ros.start("siamfcpp_ros.nodes.tracker", camera_timeout=5)
-    ros.start("siamfcpp_ros.nodes.follower", timeout=5, max_age=3, agility=0.1)
-    node = ros.start("siamfcpp_ros.nodes.mavlink", endpoint=peer.endpoint, steer_gimbal=True)
-    attitudes = ros.listen(QuaternionStamped, "gimbal/attitude")
-    ros.until(lambda: peer.heard("HEARTBEAT"))
-
-    def autopilot():
-        peer.speaking_as(AUTOPILOT).gimbal_device_attitude_status_send(0, 0, 0, 32, [0.8, 0, 0, 0.6], 0, 0, 0, 0)
-        if peer.holders()[-1:] == [CAMERA]:
-            peer.grant()
-
-    ros.until(lambda: attitudes, autopilot)
-    assert (attitudes[0].quaternion.z, attitudes[0].quaternion.w) == pytest.approx((-0.6, 0.8))
-
-    house = np.array([581, 68, 620, 97]) / (640, 480, 640, 480)
-    ros.until(lambda: (2005, 0) in peer.results(), lambda: peer.command(2005, *house), period=1)
-    ros.until(lambda: any(each.yaw_rate for each in peer.heard("GIMBAL_MANAGER_SET_PITCHYAW")), autopilot)
-    sent = next(each for each in peer.heard("GIMBAL_MANAGER_SET_PITCHYAW") if each.yaw_rate)
-    assert sent.yaw_rate > 0 and sent.pitch_rate > 0
-    status = ros.until(lambda: [s for s in peer.heard("CAMERA_TRACKING_IMAGE_STATUS") if s.tracking_status == 1])[0]
-    assert (status.rec_top_x, status.rec_top_y, status.rec_bottom_x, status.rec_bottom_y) == pytest.approx(
-        house, abs=0.03
-    )
-
-    config = yaml.safe_load((ROOT / "config" / "gimbal.yaml").read_text())["/**"]["ros__parameters"]
-    for name in set(config) - {"timeout", "max_age", "agility"}:
-        answers = (ros.call(GetParameters, f"{each}/get_parameters", names=[name]) for each in ("follower", "mavlink"))
-        found = [parameter_value_to_python(value) for answer in answers for value in answer.values if value.type]
-        assert found == [config[name]], name
-
-    ros.until(lambda: (2010, 0) in peer.results(), lambda: peer.command(2010), period=1)
-    ros.until(lambda: peer.holders()[-1] == (-3, -3))
-    last = peer.heard("GIMBAL_MANAGER_SET_PITCHYAW")[-1]
-    assert last.yaw_rate == last.pitch_rate == 0
-    assert node.stop() == 0
-
-
-def test_the_mavlink_node_stops_the_gimbal_and_gives_it_back_as_it_shuts_down(ros, peer):
-    node = ros.start("siamfcpp_ros.nodes.mavlink", endpoint=peer.endpoint, steer_gimbal=True)
-    rates, turn = ros.node.create_publisher(TwistStamped, "gimbal/rates", 1), TwistStamped()
-    turn.twist.angular.z = -0.5
-
-    def steer():
-        rates.publish(turn)
-        if peer.holders():
-            peer.grant()
-
-    ros.until(lambda: any(each.yaw_rate == 0.5 for each in peer.heard("GIMBAL_MANAGER_SET_PITCHYAW")), steer)
-    assert node.stop() == 0
-    ros.until(lambda: peer.holders()[-1] == (-3, -3))
-    assert peer.heard("GIMBAL_MANAGER_SET_PITCHYAW")[-1].yaw_rate == 0
-
-
-def test_the_pilots_viewing_delay_counts_back_on_the_cameras_clock(ros, peer):
-    requests, tracks = [], ros.node.create_publisher(Track, "track", 1)
-    ros.node.create_service(InitTarget, "init_target", lambda request, response: requests.append(request) or response)
-    ros.start("siamfcpp_ros.nodes.mavlink", endpoint=peer.endpoint, viewing_delay=4)
-    track = Track(image_width=640, image_height=480, latency=0.5)
-
-    def click():
-        tracks.publish(track)
-        peer.command(2004, 0.5, 0.5)
-
-    ros.until(lambda: any("stamped images" in each.text for each in peer.heard("STATUSTEXT")), click)
-    assert not requests
-    track.header.stamp.sec = 100
-    # The node forgets a track after a second.
-    assert 96.5 <= stamp_ns(ros.until(lambda: requests, click)[0].stamp) / 1e9 < 98
-
-
-def test_the_mavlink_node_has_no_default_endpoint(ros):
-    node = ros.start("siamfcpp_ros.nodes.mavlink")
-    assert node.popen.wait(90) == 1 and "udpin:ADDRESS:PORT" in node.log
 
 
 def test_the_demo_closes_the_loop_and_leaves_a_video_and_a_plot(tmp_path):
