@@ -12,7 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from siamfcpp_ros.control.follower import FollowerSettings
-from siamfcpp_ros.control.prediction import Sighting
+from siamfcpp_ros.control.prediction import Observation
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
 from siamfcpp_ros.simulation.gimbal import Scenario, World
 from siamfcpp_ros.simulation.trial import Following, fly, tracked_boxes, true_boxes
@@ -27,9 +27,9 @@ class Proportional:
     def __init__(self, gains: Rates) -> None:
         self._gains, self._rates = gains, STILL
 
-    def see(self, sighting: Sighting) -> None:
+    def see(self, observation: Observation) -> None:
         most = np.array(FollowerSettings().max_rates)
-        rates = np.multiply(self._gains, (sighting.azimuth, sighting.elevation))
+        rates = np.multiply(self._gains, (observation.azimuth, observation.elevation))
         self._rates = Rates(*np.nan_to_num(rates).clip(-most, most).tolist())
 
     def reported(self, time: float, attitude: Attitude) -> None:

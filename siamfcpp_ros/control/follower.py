@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from siamfcpp_ros.control.prediction import Prediction
+from siamfcpp_ros.control.prediction import TargetPrediction
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.geometry.attitude import Attitude, Rates
 
@@ -27,7 +27,7 @@ class FollowerSettings:
                 raise UserError(f"min_{axis} ({math.degrees(low):g}) must be under max_{axis} ({math.degrees(high):g})")
 
 
-def follow(target: Prediction, resting: Attitude, settings: FollowerSettings) -> Rates:
+def follow(target: TargetPrediction, resting: Attitude, settings: FollowerSettings) -> Rates:
     """The target's own rate, plus `gain` times the error. `resting` is where the gimbal would stop from here."""
     gain = settings.gain if target.attitude_measured else settings.gain * RECKONED_GAIN
     yaw = target.azimuth_rate + gain * target.azimuth

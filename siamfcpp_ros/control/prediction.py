@@ -37,7 +37,7 @@ class PredictorSettings:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     stamp: float  # of the exposure
     state: State
     target_id: int
@@ -46,8 +46,8 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Prediction:
-    """As the message of the same name."""
+class TargetPrediction:
+    """As the Prediction message."""
 
     azimuth: float
     elevation: float
@@ -118,7 +118,7 @@ class Predictor:
     def __init__(self, pointing: Pointing, settings: PredictorSettings) -> None:
         self.pointing, self.settings = pointing, settings
         self._filter: Filter | None = None
-        self._last: Sighting | None = None
+        self._last: Observation | None = None
         self._measured = False
         self._misfits = np.zeros(len(DELAYS))
         self._best = NO_DELAY
@@ -128,39 +128,39 @@ class Predictor:
         """Seconds by which frames seem older than their stamps."""
         return float(DELAYS[self._best])
 
-    def see(self, sighting: Sighting) -> None:
-        last, self._last = self._last, sighting
-        if last is None or sighting.target_id != last.target_id or sighting.stamp < last.stamp:
+    def see(self, observation: Observation) -> None:
+        last, self._last = self._last, observation
+        if last is None or observation.target_id != last.target_id or observation.stamp < last.stamp:
             self._filter = None
-        if sighting.state is State.COASTING:
+        if observation.state is State.COASTING:
             # This box is a guess. The last ones held only the part that still showed, which looks like hard braking.
             if self._filter is not None:
                 self._filter.retract(VANISHING)
             return
-        if sighting.state is not State.TRACKING or not math.isfinite(sighting.azimuth + sighting.elevation):
+        if observation.state is not State.TRACKING or not math.isfinite(observation.azimuth + observation.elevation):
             self._filter = None
             return
-        measured = self.pointing.is_measured(sighting.stamp)
-        attitudes = [self.pointing.at(sighting.stamp - shift) for shift in SHIFTS.tolist()]
+        measured = self.pointing.is_measured(observation.stamp)
+        attitudes = [self.pointing.at(observation.stamp - shift) for shift in SHIFTS.tolist()]
         if measured:
-            seen = direction(sighting.azimuth, sighting.elevation)
+            seen = direction(observation.azimuth, observation.elevation)
             positions = TRIALS @ [attitude.matrix() @ seen for attitude in attitudes]
         else:
-            positions = TRIALS @ np.unwrap(attitudes, axis=0)[:, :2] + (sighting.azimuth, sighting.elevation)
+            positions = TRIALS @ np.unwrap(attitudes, axis=0)[:, :2] + (observation.azimuth, observation.elevation)
         if measured != self._measured:  # the delay of the reckoning is not that of the reports
             self._measured, self._filter, self._misfits, self._best = measured, None, 0 * self._misfits, NO_DELAY
         if self._filter is not None:
-            misfits = self._filter.correct(sighting.stamp, positions)
+            misfits = self._filter.correct(observation.stamp, positions)
             if misfits.min() < JUMP**2:
                 self._misfits = MEMORY * self._misfits + misfits
                 self._best = int(((self._misfits + 1) * (1 + DOUBT * np.abs(DELAYS))).argmin())
                 return
-        self._filter = Filter(sighting.stamp, positions, self.settings)
+        self._filter = Filter(observation.stamp, positions, self.settings)
 
     def is_stale(self, now: float) -> bool:
         return self._last is None or not -CLOCK_SLACK <= now - self._last.stamp <= self.settings.max_age
 
-    def predict(self, now: float) -> Prediction | None:
+    def predict(self, now: float) -> TargetPrediction | None:
         if self._filter is None or self.is_stale(now):
             return None
         means, covariance = self._filter.ahead(now + self.delay)
@@ -174,4 +174,4 @@ class Predictor:
             angles, rates = wrapped(position - attitude[:2]), velocity
         (azimuth, elevation), (azimuth_rate, elevation_rate) = angles.tolist(), rates.tolist()
         age, uncertainty = now + self.delay - self._filter.seen_at, math.sqrt(covariance[0, 0])
-        return Prediction(azimuth, elevation, azimuth_rate, elevation_rate, age, uncertainty, self._measured)
+        return TargetPrediction(azimuth, elevation, azimuth_rate, elevation_rate, age, uncertainty, self._measured)

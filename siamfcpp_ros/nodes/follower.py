@@ -9,7 +9,7 @@ from rclpy.duration import Duration
 from rclpy.time import Time
 
 from siamfcpp_ros.control.follower import FollowerSettings, follow
-from siamfcpp_ros.control.prediction import Prediction
+from siamfcpp_ros.control.prediction import TargetPrediction
 from siamfcpp_ros.geometry.attitude import STILL, Rates
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import run
@@ -42,7 +42,7 @@ class FollowerNode(PredictorNode):
         self._moving = False
         self._rates = self.create_publisher(TwistStamped, "gimbal/rates", 10)
 
-    def act(self, target: Prediction | None, now: Time) -> None:
+    def act(self, target: TargetPrediction | None, now: Time) -> None:
         moment = time.monotonic()
         if target is not None:
             settings = dataclasses.replace(self._settings, gain=self.get_parameter("gain").value)

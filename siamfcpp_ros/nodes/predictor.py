@@ -11,13 +11,13 @@ from rclpy.time import Time
 
 from siamfcpp_ros import msg
 from siamfcpp_ros.control.pointing import Pointing
-from siamfcpp_ros.control.prediction import Prediction, Predictor, PredictorSettings, Sighting
+from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings, TargetPrediction
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import run
 
-UNKNOWN = Prediction(math.nan, math.nan, math.nan, math.nan, math.nan, math.nan, False)
+UNKNOWN = TargetPrediction(math.nan, math.nan, math.nan, math.nan, math.nan, math.nan, False)
 WITH_BOX = (State.TRACKING, State.COASTING)
 
 
@@ -49,7 +49,7 @@ class PredictorNode(Node):
         """Users give degrees; `default` and the result are radians."""
         return math.radians(declare(self, name, round(math.degrees(default), 9), description, low, high))
 
-    def act(self, target: Prediction | None, now: Time) -> None:
+    def act(self, target: TargetPrediction | None, now: Time) -> None:
         """Called for every prediction, and for every tick without one."""
         if target is None and not self._predicting:
             return
@@ -77,7 +77,7 @@ class PredictorNode(Node):
         arrived = seconds(now) - (track.latency if math.isfinite(track.latency) else 0)
         stamp = (seconds(Time.from_msg(track.header.stamp)) or arrived) - self._camera_delay
         state = State(track.state) if track.state in WITH_BOX else State.LOST
-        self.predictor.see(Sighting(stamp, state, track.target_id, track.azimuth, track.elevation))
+        self.predictor.see(Observation(stamp, state, track.target_id, track.azimuth, track.elevation))
         if state is State.LOST:
             if self._predicting:
                 self.act(None, now)

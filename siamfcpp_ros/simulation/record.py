@@ -16,7 +16,7 @@ from siamfcpp_ros.simulation.trial import pointing_errors
 VIDEO, PLOT = "gimbal.mp4", "pointing_error.png"
 
 
-class Record:
+class FlightRecord:
     def __init__(self, world: World, folder: Path) -> None:
         self._world, self._folder = world, folder
         self._video = VideoWriter(folder / VIDEO, world.scenario.fps)

@@ -10,7 +10,7 @@ import numpy as np
 
 from siamfcpp_ros.control.follower import FollowerSettings, follow
 from siamfcpp_ros.control.pointing import Pointing
-from siamfcpp_ros.control.prediction import Predictor, PredictorSettings, Sighting
+from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings
 from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
 from siamfcpp_ros.geometry.lens import angles
@@ -25,7 +25,7 @@ Eye = Callable[[float, Attitude], Estimate]
 
 
 class Controller(Protocol):
-    def see(self, sighting: Sighting) -> None: ...
+    def see(self, observation: Observation) -> None: ...
     def reported(self, time: float, attitude: Attitude) -> None: ...
     def rates(self, now: float) -> Rates: ...
 
@@ -37,8 +37,8 @@ class Following:
         self._settings = settings or FollowerSettings()
         self.predictor = Predictor(Pointing(), PredictorSettings())
 
-    def see(self, sighting: Sighting) -> None:
-        self.predictor.see(sighting)
+    def see(self, observation: Observation) -> None:
+        self.predictor.see(observation)
 
     def reported(self, time: float, attitude: Attitude) -> None:
         self.predictor.pointing.reported(time, attitude)
@@ -92,7 +92,7 @@ def tracked_boxes(world: World, tracker: Tracker) -> Eye:
 def fly(world: World, eye: Eye, controller: Controller, seconds: float, report_hz: float = 50) -> Trial:
     """`report_hz` is how often the gimbal reports its attitude, or 0 for never."""
     scenario, gimbal = world.scenario, Gimbal(world.scenario)
-    sightings: deque[Sighting] = deque()
+    observations: deque[Observation] = deque()
     reports: deque[tuple[float, Attitude]] = deque()
     bearings, attitudes, states, in_view = [], [], [], True
     for step in range(round(seconds / STEP)):
@@ -101,7 +101,7 @@ def fly(world: World, eye: Eye, controller: Controller, seconds: float, report_h
             reports.append((now, gimbal.attitude))
         if step % round(1 / scenario.fps / STEP) == 0:
             estimate, box = eye(now, gimbal.attitude), world.box(now, gimbal.attitude)
-            sightings.append(Sighting(now, estimate.state, 1, *angles(world.lens.ray(*estimate.box.centre))))
+            observations.append(Observation(now, estimate.state, 1, *angles(world.lens.ray(*estimate.box.centre))))
             bearings.append(world.bearing(now, gimbal.attitude))
             attitudes.append(gimbal.attitude)
             states.append(estimate.state)
@@ -109,8 +109,8 @@ def fly(world: World, eye: Eye, controller: Controller, seconds: float, report_h
             in_view &= min(box.x, box.y, width - box.x - box.width, height - box.y - box.height) >= 0
         while reports and _has_arrived(reports[0][0] + REPORT_DELAY, now):
             controller.reported(*reports.popleft())
-        while sightings and _has_arrived(sightings[0].stamp + scenario.latency, now):
-            controller.see(sightings.popleft())
+        while observations and _has_arrived(observations[0].stamp + scenario.latency, now):
+            controller.see(observations.popleft())
         if step % COMMAND_STEPS == 0:
             gimbal.command = controller.rates(now)
         gimbal.advance(STEP)

@@ -9,7 +9,7 @@ import pytest
 
 from siamfcpp_ros.control.follower import FollowerSettings, follow
 from siamfcpp_ros.control.pointing import Pointing
-from siamfcpp_ros.control.prediction import Prediction, Predictor, PredictorSettings, Sighting
+from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings, TargetPrediction
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates, bearing, direction
@@ -23,7 +23,7 @@ LEVEL = Attitude(0, 0)
 
 
 def target(azimuth=0.0, elevation=0.0, measured=True):
-    return Prediction(azimuth, elevation, 0, 0, 0.1, 0.001, measured)
+    return TargetPrediction(azimuth, elevation, 0, 0, 0.1, 0.001, measured)
 
 
 def flown(controller=None, seconds=6, report_hz=50, **scenario):
@@ -38,14 +38,14 @@ def watched(path, camera, until=2.0, latency=0.12):
         predictor.pointing.reported(time, camera(time))
         frame = time - latency
         if frame >= 0 and round(frame * 100) % 4 == 0:
-            predictor.see(Sighting(frame, State.TRACKING, 1, *bearing(camera(frame).matrix().T @ path(frame))))
+            predictor.see(Observation(frame, State.TRACKING, 1, *bearing(camera(frame).matrix().T @ path(frame))))
     return predictor, bearing(camera(until + latency).matrix().T @ path(until + latency))
 
 
 def steady(rate=0.2, frames=40):
     predictor = Predictor(Pointing(), PredictorSettings())
     for time in np.arange(1 - frames, 1) / 30:
-        predictor.see(Sighting(time, State.TRACKING, 1, rate * time, 0))
+        predictor.see(Observation(time, State.TRACKING, 1, rate * time, 0))
     return predictor
 
 
@@ -95,7 +95,7 @@ def test_the_prediction_is_for_now_however_the_camera_moves(camera):
 def test_coasting_carries_on_with_growing_age_and_uncertainty():
     predictor = steady()
     seen = predictor.predict(0.1)
-    predictor.see(Sighting(0.6, State.COASTING, 1, -1.0, 1.0))
+    predictor.see(Observation(0.6, State.COASTING, 1, -1.0, 1.0))
     coasting = predictor.predict(0.7)
     assert (coasting.azimuth, coasting.age) == pytest.approx((0.2 * 0.7, 0.7), abs=0.01)
     assert coasting.uncertainty > 5 * seen.uncertainty
@@ -104,8 +104,8 @@ def test_coasting_carries_on_with_growing_age_and_uncertainty():
 def test_a_box_that_stalls_at_an_occluders_edge_is_not_taken_for_braking():
     predictor = steady(0.3)
     for frame in range(1, 7):
-        predictor.see(Sighting(frame / 30, State.TRACKING, 1, 0.15 * frame / 30, 0))
-    predictor.see(Sighting(0.7, State.COASTING, 1, 0, 0))
+        predictor.see(Observation(frame / 30, State.TRACKING, 1, 0.15 * frame / 30, 0))
+    predictor.see(Observation(0.7, State.COASTING, 1, 0, 0))
     assert predictor.predict(0.8).azimuth == pytest.approx(0.3 * 0.8, abs=DEGREE)
 
 
@@ -127,7 +127,7 @@ def test_the_uncertainty_is_about_the_error():
 @pytest.mark.parametrize("state", [State.IDLE, State.LOST, State.NO_CAMERA, State.TRACKING])
 def test_there_is_no_prediction_without_a_bearing(state):
     predictor = steady()
-    predictor.see(Sighting(0.03, state, 1, math.nan, math.nan))
+    predictor.see(Observation(0.03, state, 1, math.nan, math.nan))
     assert predictor.predict(0.1) is None
 
 
@@ -136,19 +136,19 @@ def test_there_is_no_prediction_from_a_stale_frame_or_another_clock():
 
 
 @pytest.mark.parametrize(
-    "sighting",
+    "observation",
     [
-        Sighting(0.03, State.TRACKING, 2, 0.01, 0),
-        Sighting(0.03, State.TRACKING, 1, 0.3, 0),
-        Sighting(-9, State.TRACKING, 1, 0.01, 0),
+        Observation(0.03, State.TRACKING, 2, 0.01, 0),
+        Observation(0.03, State.TRACKING, 1, 0.3, 0),
+        Observation(-9, State.TRACKING, 1, 0.01, 0),
     ],
     ids=["a new target", "a jump", "a bag that loops"],
 )
-def test_a_new_start_is_not_taken_for_motion(sighting):
+def test_a_new_start_is_not_taken_for_motion(observation):
     predictor = steady()
-    predictor.see(sighting)
-    predicted = predictor.predict(sighting.stamp + 0.1)
-    assert (predicted.azimuth, predicted.azimuth_rate) == pytest.approx((sighting.azimuth, 0))
+    predictor.see(observation)
+    predicted = predictor.predict(observation.stamp + 0.1)
+    assert (predicted.azimuth, predicted.azimuth_rate) == pytest.approx((observation.azimuth, 0))
 
 
 def test_rates_and_angles_are_limited_and_the_way_back_is_open():
@@ -176,7 +176,7 @@ def test_the_follower_holds_a_weaving_target(report_hz, lag, most):
 
 def test_frames_that_are_older_than_their_stamps_do_not_make_it_swing():
     controller = Following()
-    controller.see = lambda sighting: controller.predictor.see(replace(sighting, stamp=sighting.stamp + 0.12))
+    controller.see = lambda observation: controller.predictor.see(replace(observation, stamp=observation.stamp + 0.12))
     assert flown(controller).rms < 1.5
     assert controller.predictor.delay == pytest.approx(0.12, abs=0.045)
 

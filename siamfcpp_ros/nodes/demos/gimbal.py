@@ -15,7 +15,7 @@ from siamfcpp_ros.msg import Track
 from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
 from siamfcpp_ros.nodes.demos.tracking import check_answer, quoted, start_node
 from siamfcpp_ros.nodes.simulator import STEP_NS, SimulatorNode
-from siamfcpp_ros.simulation.record import Record
+from siamfcpp_ros.simulation.record import FlightRecord
 from siamfcpp_ros.srv import InitTarget
 
 PATIENCE = 4.0  # real seconds for an answer, which may have been lost
@@ -27,7 +27,7 @@ class GimbalDemo(SimulatorNode):
 
     def __init__(self, model: str, folder: Path, seconds: float) -> None:
         super().__init__()
-        self._seconds, self._record = seconds, Record(self.world, folder)
+        self._seconds, self._record = seconds, FlightRecord(self.world, folder)
         self._time, self._stepped_at = 10**9, time.monotonic()
         self._shots: dict[int, tuple[Attitude, np.ndarray]] = {}  # delivered, and not yet tracked
         self._commanded = 0
