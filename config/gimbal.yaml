@@ -1,4 +1,4 @@
-# The predictor's, the follower's and the MAVLink node's parameters, at their defaults.
+# The parameters of the predictor, the follower, the MAVLink node and the locator, at their defaults.
 # Copy this file and pass it as gimbal_params:=FILE. Angles are in degrees, and times in seconds.
 /**:
   ros__parameters:
@@ -25,3 +25,23 @@
     viewing_delay: 0.0
     gimbal_manager: 1
     gimbal_device: 0
+    # locator
+    ground_height: 0.0
+    fixed_camera: false
+    camera_x: 0.0
+    camera_y: 0.0
+    camera_z: 0.0
+    camera_yaw: 0.0
+    camera_pitch: 0.0
+    camera_roll: 0.0
+    min_depression: 7.0
+    pose_timeout: 0.6
+    tilt_error: 1.0
+    heading_error: 2.0
+    position_error: 1.0
+    height_error: 1.5
+    time_error: 0.03
+    ground_slope: 1.0
+    target_acceleration: 2.0
+    camera_frame: locator_camera
+    target_frame: target

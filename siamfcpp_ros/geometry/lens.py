@@ -13,6 +13,7 @@ Ray = tuple[float, float, float]
 NO_RAY = (math.nan, math.nan, math.nan)
 FISHEYE_MODELS = ("equidistant", "fisheye")
 PINHOLE_MODELS = ("plumb_bob", "rational_polynomial", "")
+OFF_CENTRE = 0.09  # of the image's side; a 640x480 matrix on 800x600 images is 0.1 off
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,26 @@ class Lens:
 
 def lens_from_view(size: tuple[int, int], horizontal_fov: float) -> Lens:
     """An ideal lens with square pixels that sees `horizontal_fov` radians from the left edge to the right."""
-    focal = size[0] / 2 / math.tan(horizontal_fov / 2)
+    return ideal_lens(size, size[0] / 2 / math.tan(horizontal_fov / 2))
+
+
+def ideal_lens(size: tuple[int, int], focal: float) -> Lens:
     return Lens(size, (focal, focal), ((size[0] - 1) / 2, (size[1] - 1) / 2))
+
+
+def horizontal_view(width: float, focal: float) -> float:
+    """The radians that an ideal lens sees from the left edge to the right."""
+    return 2 * math.atan(width / 2 / focal)
+
+
+def check_principal_point(size: tuple[int, int], matrix: Sequence[float]) -> None:
+    """A matrix made for another image size shows as a principal point far from the centre, and skews every bearing."""
+    x, y = matrix[2], matrix[5]
+    if abs(x - size[0] / 2) > OFF_CENTRE * size[0] or abs(y - size[1] / 2) > OFF_CENTRE * size[1]:
+        raise UserError(
+            f"its principal point ({x:.0f}, {y:.0f}) is far from the centre of its {size[0]}x{size[1]} image, as if "
+            f"the matrix were made for {2 * x:.0f}x{2 * y:.0f} (set trust_camera_info if it is right)"
+        )
 
 
 def lens_from_calibration(

@@ -10,11 +10,13 @@ import av
 import cv2
 import numpy as np
 import pytest
+from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Quaternion, QuaternionStamped, TwistStamped, Vector3Stamped
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from ros_support import ROOT, ros, stamp_ns  # noqa: F401
 from sensor_msgs.msg import CameraInfo
+from std_msgs.msg import Header
 
 from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.msg import Prediction, Track
@@ -29,13 +31,11 @@ class Calibrated:
         self.infos = ros.node.create_publisher(CameraInfo, "camera_info", 1)
 
     def fill(self, second, estimate=SEEN, size=(640, 480)):
-        track = Track(target_id=1, image_width=size[0], image_height=size[1])
-        track.header.stamp.sec, track.header.frame_id = second, "optical"
-        self.bearings.fill(track, estimate)
-        return track.azimuth, track.elevation, track.azimuth_rate, track.elevation_rate
+        return self.bearings.measure(Header(stamp=Time(sec=second), frame_id="optical"), 1, size, estimate)
 
     def calibrate(self, second, focal, **fields):
-        info = CameraInfo(**{"width": 640, "height": 480, **fields}, k=[focal, 0, 320, 0, focal, 240, 0, 0, 1.0])
+        info = CameraInfo(**{"width": 640, "height": 480, **fields})
+        info.k = np.array([focal, 0, info.width / 2, 0, focal, info.height / 2, 0, 0, 1.0])
         info.header.stamp.sec, before = second, repr(self.fill(second)[0])
         self.ros.until(lambda: repr(self.fill(second)[0]) != before, lambda: self.infos.publish(info))
 
@@ -82,7 +82,7 @@ def test_binning_a_region_and_rectified_images_are_read_from_camera_info(ros):
     camera = Calibrated(ros)
     roi = type(CameraInfo().roi)(x_offset=100, y_offset=40, width=1280, height=960)
     camera.calibrate(1, 900.0, width=1920, height=1200, binning_x=2, binning_y=2, roi=roi)
-    assert camera.fill(1)[0] == pytest.approx(math.atan((420 * 2 + 100 - 320) / 900))
+    assert camera.fill(1)[0] == pytest.approx(math.atan((420 * 2 + 100 - 960) / 900))
     ros.node.set_parameters([Parameter("rectified", value=True)])
     projection = [400.0, 0, 300, 0, 0, 400, 240, 0, 0, 0, 1, 0]
     camera.calibrate(2, 900.0, p=np.array(projection), distortion_model="plumb_bob", d=[-0.3] * 5)
