@@ -12,6 +12,7 @@ from siamfcpp_ros.bags.events import Loss, losses, runs
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.footage import NO_FRAME
 from siamfcpp_ros.bags.index import as_estimate
+from siamfcpp_ros.bags.map import MAP
 from siamfcpp_ros.bags.pictures import thumbnail
 from siamfcpp_ros.bags.sections import Attachment, Section
 from siamfcpp_ros.bags.truth import Truth, score_table
@@ -23,7 +24,7 @@ from siamfcpp_ros.live.session import Action
 
 MOST_PICTURED_LOSSES = 100  # a run, at about 70 kB each
 
-SECTIONS: list[Section] = []  # after the plots over time
+SECTIONS: list[Section] = [MAP]  # after the plots over time
 ATTACHMENTS = [name for section in SECTIONS for name in section.files]
 
 Runs = Mapping[str, np.ndarray]  # by name, a row for each of the flight's tracks

@@ -20,6 +20,11 @@ class Fix(NamedTuple):
     covariance: np.ndarray  # east, north and up; zero if unknown
 
 
+def is_on_earth(latitude: float, longitude: float) -> bool:
+    """Receivers give NaN or two zeros before their first fix."""
+    return abs(latitude) <= 90 and abs(longitude) <= 360 and (latitude, longitude) != (0, 0)
+
+
 def moved(fix: Fix, offset: np.ndarray) -> tuple[float, float, float]:
     """The latitude, longitude and altitude that lie `offset` east, north and up from `fix`."""
     known = math.isfinite(fix.altitude)

@@ -18,7 +18,7 @@ from siamfcpp_ros.estimate import Box, State
 from siamfcpp_ros.geometry.ground import Mount, error_ellipse
 from siamfcpp_ros.geometry.lens import Lens
 from siamfcpp_ros.locating.footing import angular_size, implied_lens
-from siamfcpp_ros.locating.geodesy import Fix, Georeference
+from siamfcpp_ros.locating.geodesy import Fix, Georeference, is_on_earth
 from siamfcpp_ros.locating.locator import LASER, RANGE_FINDER, TERRAIN, Bearing, Location, Locator, LocatorSettings
 from siamfcpp_ros.msg import Track
 from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
@@ -130,8 +130,7 @@ class LocatorNode(Node):
         self._publish()
 
     def _on_fix(self, fix: NavSatFix) -> None:
-        on_earth = abs(fix.latitude) <= 90 and abs(fix.longitude) <= 360 and (fix.latitude, fix.longitude) != (0, 0)
-        if fix.status.status == NavSatStatus.STATUS_NO_FIX or not on_earth:
+        if fix.status.status == NavSatStatus.STATUS_NO_FIX or not is_on_earth(fix.latitude, fix.longitude):
             self._earth.clear()
             return
         self._fix_status = fix.status
