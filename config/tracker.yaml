@@ -14,3 +14,29 @@
     viewing_delay: 0.0
     horizontal_fov: 0.0
     autostart: true
+    rectified: false
+
+    # A camera that the node reads itself, in place of one on a topic.
+    source: ""
+    fps: 0.0
+    width: 0
+    height: 0
+    calibration: ""
+    loop: true
+    frame_id: camera_optical_frame
+
+    overlay.width: 0
+    overlay.rate: 0.0
+    overlay.jpeg_quality: 75
+    rviz.size: 240
+    rviz.rate: 3.0
+
+    video.address: ""
+    video.width: 1280
+    video.rate: 30.0
+    video.bit_rate: 2000000
+
+    record.autostart: false
+    record.bag: ""
+    record.compact: false
+    record.topics: ""

@@ -9,13 +9,24 @@ REPEAT_SECONDS = 5.0
 log = logging.getLogger(__name__)
 
 
+class Throttle:
+    def __init__(self) -> None:
+        self._said: dict[str, float] = {}
+
+    def warn(self, subject: str, message: str) -> None:
+        now = time.monotonic()
+        if now - self._said.get(subject, -math.inf) >= REPEAT_SECONDS:
+            self._said[subject] = now
+            log.warning("%s", message)
+
+
 class Health:
     def __init__(self) -> None:
         self.received = self.dropped = self.refused = self.faults = 0
         self.last_refusal = self.last_fault = ""
         self.refused_at = -math.inf
         self.failing_since: float | None = None
-        self._said: dict[str, float] = {}
+        self.warn = Throttle().warn
 
     def frame_refused(self, error: Exception) -> None:
         self.refused += 1
@@ -33,9 +44,3 @@ class Health:
 
     def size_changed(self, old: tuple[int, int], new: tuple[int, int]) -> None:
         log.warning("the image went from %dx%d to %dx%d, so the target is dropped: choose it again", *old, *new)
-
-    def warn(self, subject: str, message: str) -> None:
-        now = time.monotonic()
-        if now - self._said.get(subject, -math.inf) >= REPEAT_SECONDS:
-            self._said[subject] = now
-            log.warning("%s", message)

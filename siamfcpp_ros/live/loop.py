@@ -42,18 +42,19 @@ class LiveTracking:
         self._thread = threading.Thread(target=self._run, name="tracking", daemon=True)
         self._thread.start()
 
-    def receive(self, shot: Shot) -> None:
-        """An idle tracker is given `HEAD_START` seconds to report before this returns. Otherwise whatever the
+    def receive(self, shot: Shot, wait: bool = True) -> None:
+        """With `wait`, an idle tracker is given `HEAD_START` seconds to report before this returns. Otherwise what the
         caller does next, a millisecond's work for a ROS executor, holds Python's lock and makes the report late.
         """
         with self._changed:
             idle = self.busy_since is None and self._newest is None
             self._reported.clear()
             self.history.add(shot)
+            self.health.received += 1
             self.health.dropped += self._newest is not None
             self._newest = shot
             self._changed.notify()
-        if idle:
+        if idle and wait:
             self._reported.wait(HEAD_START)
 
     def order(self, order: Order) -> Future:

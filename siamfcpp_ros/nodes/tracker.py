@@ -17,7 +17,10 @@ from siamfcpp_ros.nodes.common.dds import use_shared_memory
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import run
 from siamfcpp_ros.nodes.tracker_parts.bearings import Bearings
-from siamfcpp_ros.nodes.tracker_parts.camera_input import CameraInput
+from siamfcpp_ros.nodes.common.camera_source import CameraSource
+from siamfcpp_ros.nodes.tracker_parts.own_camera import OwnCamera
+from siamfcpp_ros.nodes.tracker_parts.recording import Recording
+from siamfcpp_ros.nodes.tracker_parts.topic_camera import TopicCamera
 from siamfcpp_ros.nodes.tracker_parts.diagnostics import Diagnostics
 from siamfcpp_ros.nodes.tracker_parts.requests import Requests
 from siamfcpp_ros.nodes.tracker_parts.tracker_parameters import TrackerParameters
@@ -47,11 +50,12 @@ class TrackerNode(LifecycleNode):
         self._supervisor = EngineSupervisor(self._live, parameters.open_engine, parameters.make_tracker)
         failed = self.create_guard_condition(self._supervisor.failure.result)  # raises, which ends the node
         self._supervisor.failure.add_done_callback(lambda _: failed.trigger())
-        self._camera = CameraInput(self, self._live)
+        self._camera = self._open_camera()
         self._requests = Requests(self, self._live, self._hindrance)
         self._diagnostics = Diagnostics(self, self._live)
         self._bearings = Bearings(self)
         self._viewers = Viewers(self, self._requests.choose, self._live.history.had)
+        self._recording = Recording(self, self._camera.recorded_topic)
         # Not on ROS time, which may be paused.
         self.create_timer(1.0, self._check, clock=Clock(clock_type=ClockType.STEADY_TIME))
         if autostart:
@@ -88,7 +92,18 @@ class TrackerNode(LifecycleNode):
         self._supervisor.close()
         self._live.close(CLOSING_SECONDS)
         self._viewers.close()
+        self._camera.close()
+        self._recording.close()
         super().destroy_node()
+
+    def _open_camera(self) -> OwnCamera | TopicCamera:
+        transports, reliabilities = ("auto", "raw", "compressed"), ("auto", "reliable", "best_effort")
+        transport = declare(self, "transport", "auto", "auto prefers raw images to compressed.", choices=transports)
+        reliability = declare(self, "reliability", "auto", "auto follows the camera.", choices=reliabilities)
+        source = CameraSource(self)
+        if source.source is not None:
+            return OwnCamera(self, self._live, source, transport)
+        return TopicCamera(self, self._live, transport, reliability)
 
     def _pause(self) -> None:
         self._active = False
@@ -101,6 +116,7 @@ class TrackerNode(LifecycleNode):
         return "" if self._supervisor.engine else "the engine is loading, which can take minutes the first time"
 
     def _check(self) -> None:
+        self._recording.check()
         self._diagnostics.publish(self._hindrance(), str(self._supervisor.engine or "none"), self._camera.description)
 
     def _report(self, report: Report) -> None:

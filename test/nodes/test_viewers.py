@@ -197,6 +197,23 @@ def test_rqt_clicks_on_the_camera_and_on_a_reduced_overlay(rig):
     assert "off the 320x180" in rig.send("track/image_mouse_left", point(400, 50))
 
 
+def test_a_click_on_a_slow_overlay_is_on_the_frame_that_it_showed(rig):
+    rig.set("overlay.rate", 0.001)
+    shown = stamp_ns(rig.first(CompressedImage, "track/image/compressed").header.stamp)
+    rig.offer()
+    assert rig.send("track/image_mouse_left", point(7, 9)) == (7, 9, 0, 0, shown)
+    by_its_own_clock = PointStamped(header=rig.header(5), point=point(7, 9))
+    assert rig.send("track/image/click", by_its_own_clock) == (7, 9, 0, 0, shown)
+    assert rig.send("camera/raw_mouse_left", point(7, 9)) == (7, 9, 0, 0, 0)
+
+
+def test_the_last_picture_of_a_camera_that_is_down_keeps_its_stamp(rig):
+    rig.offer()
+    pictures = rig.ros.listen(CompressedImage, "track/image/compressed")
+    rig.ros.until(lambda: pictures, lambda: rig.viewers.offer(rig.header(10**12), None, Estimate(State.NO_CAMERA)))
+    assert stamp_ns(pictures[0].header.stamp) == rig.stamp
+
+
 def test_foxglove_stamp_counts_only_if_a_frame_had_it(rig):
     rig.offer()
     seen = rig.stamp

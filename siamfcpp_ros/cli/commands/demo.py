@@ -29,14 +29,14 @@ def command(
     seconds: float,
     no_window: bool,
 ) -> None:
-    """Follow a target over real ROS 2, in generated footage or in VIDEO: a file, a folder of images or a camera.
+    """Follow a target over real ROS 2, in generated footage or in VIDEO: a file, a folder, a camera or a stream.
 
     With a screen, click or drag in the window to choose a target. Without one, the demo ends by itself and leaves
     an annotated video in demo_output/.
     """
     importlib.import_module("rclpy")  # the first thing to be missed without ROS, which the message then names
     from siamfcpp_ros.imaging.video import VideoWriter
-    from siamfcpp_ros.nodes.camera import generated_footage
+    from siamfcpp_ros.nodes.common.camera_source import generated_footage
     from siamfcpp_ros.nodes.common.dds import confine_to_this_machine
     from siamfcpp_ros.nodes.common.running import run
     from siamfcpp_ros.nodes.demos.tracking import Demo
@@ -57,6 +57,7 @@ def command(
     if out is not None and out.exists():
         raise UserError(f"{out} exists already: remove it or choose another name")
     writer = VideoWriter(out, source.fps) if out else None
+    del source  # a live one holds its device or port, which the camera node needs
     confine_to_this_machine()
     run(lambda: Demo(video or "generated", model, target, writer, math.inf if window else seconds, window))
 

@@ -1,12 +1,15 @@
 """The tracker node's messages, from plain values."""
 
 import dataclasses
+import importlib
 import math
 from typing import Any
 
 from builtin_interfaces.msg import Time
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 
+from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.live.session import Report, TargetChange
 from siamfcpp_ros.msg import TargetChoice, Track
@@ -15,6 +18,18 @@ try:
     from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 except ImportError:  # the ROS 2 wheels and ros-base lack it
     Detection2DArray = None
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def message_class(type_name: str) -> Any:
+    """Of a type as the ROS graph names it, such as sensor_msgs/msg/Image."""
+    package, _, name = type_name.rpartition("/")
+    try:
+        return getattr(importlib.import_module(package.replace("/", ".")), name)
+    except (ImportError, AttributeError) as error:
+        debian = package.partition("/")[0].replace("_", "-")
+        raise UserError(f"{type_name} is not installed: apt install ros-$ROS_DISTRO-{debian}") from error
 
 
 def nanoseconds(stamp: Time) -> int:

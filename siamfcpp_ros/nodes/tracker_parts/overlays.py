@@ -15,6 +15,8 @@ from visualization_msgs.msg import ImageMarker
 from siamfcpp_ros.estimate import Estimate
 from siamfcpp_ros.imaging.drawing import annotate
 from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.live.worker import Worker
+from siamfcpp_ros.nodes.common.messages import nanoseconds
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.tracker_parts.pictures import image_message, jpeg_message, marker_message, resized, scaled_size
 from siamfcpp_ros.nodes.tracker_parts.rviz_picture import cloud_message
@@ -29,6 +31,29 @@ class TrackedFrame(NamedTuple):
     header: Header
     frame: Frame
     estimate: Estimate
+
+    def drawn(self, size: tuple[int, int]) -> np.ndarray:
+        picture = resized(self.frame, size)
+        annotate(picture, self.estimate, size[0] / self.frame.width)
+        return picture
+
+
+class ShownFrames:
+    """Which frame a viewer had when. It may get few pictures, so that its own is older than the newest frame."""
+
+    def __init__(self) -> None:
+        self._sent: deque[tuple[float, Header]] = deque(maxlen=4096)
+
+    def add(self, moment: float, header: Header) -> None:
+        self._sent.append((moment, header))
+
+    def clear(self) -> None:
+        self._sent.clear()
+
+    def stamp_ns(self, delay: float) -> int:
+        """Of the last picture that had been sent `delay` seconds ago, or 0 if none had."""
+        moment = time.monotonic() - delay
+        return next((nanoseconds(header.stamp) for sent, header in reversed(self._sent.copy()) if sent <= moment), 0)
 
 
 class Pacer:
@@ -60,32 +85,20 @@ class Overlays:
         self._compressed = node.create_publisher(CompressedImage, COMPRESSED_OVERLAY, 1)
         self._marker = node.create_publisher(ImageMarker, MARKER, 1)
         self._cloud = node.create_publisher(PointCloud2, RVIZ_PICTURE, 1)
-        self._sent_to_rviz: deque[tuple[float, Header]] = deque(maxlen=1024)
+        self.shown_in_overlay, self.shown_in_rviz = ShownFrames(), ShownFrames()
         self._overlay_pacer, self._rviz_pacer = Pacer(), Pacer()
-        self._changed = threading.Condition()
-        self._waiting: TrackedFrame | None = None
-        self._closed = False
-        self._thread = threading.Thread(target=self._work, name="overlays", daemon=True)
-        self._thread.start()
+        self._worker = Worker("overlays", self._publish)
 
     def offer(self, tracked: TrackedFrame) -> None:
         """Replaces a frame that is still waiting."""
-        if not self._cloud.get_subscription_count():
-            self._sent_to_rviz.clear()
         if any(each.get_subscription_count() for each in (self._raw, self._compressed, self._marker, self._cloud)):
-            with self._changed:
-                self._waiting = tracked
-                self._changed.notify()
+            self._worker.offer(tracked)
+        else:
+            self.shown_in_overlay.clear()
+            self.shown_in_rviz.clear()
 
     def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
-        self._thread.join()
-
-    def rviz_header_at(self, moment: float) -> Header | None:
-        """Of the frame in the last picture that RViz was sent by `moment`, on the monotonic clock."""
-        return next((header for sent, header in reversed(self._sent_to_rviz.copy()) if sent <= moment), None)
+        self._worker.close()
 
     def overlay_size(self, frame: Frame) -> tuple[int, int]:
         return scaled_size(frame, min(self._setting("overlay.width") / frame.width, 1) or 1)
@@ -97,39 +110,26 @@ class Overlays:
     def _setting(self, name: str) -> Any:
         return self._node.get_parameter(name).value
 
-    def _work(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._closed or self._waiting)
-                tracked, self._waiting = self._waiting, None
-            if self._closed or tracked is None:
-                return
-            try:
-                self._publish(tracked)
-            except Exception as error:  # one bad frame must not blind the operator for the rest of the flight
-                self._node.get_logger().error(f"an overlay was skipped: {error!r}", throttle_duration_sec=5.0)
-
     def _publish(self, tracked: TrackedFrame) -> None:
         header, frame, estimate = tracked
         now = time.monotonic()
         if self._marker.get_subscription_count():
             self._marker.publish(marker_message(header, estimate))
         raw, compressed = self._raw.get_subscription_count(), self._compressed.get_subscription_count()
-        if (raw or compressed) and self._overlay_pacer.due(self._setting("overlay.rate"), now):
-            picture = _drawn(tracked, self.overlay_size(frame))
+        if not (raw or compressed):
+            self.shown_in_overlay.clear()
+        elif self._overlay_pacer.due(self._setting("overlay.rate"), now):
+            picture = tracked.drawn(self.overlay_size(frame))
+            self.shown_in_overlay.add(now, header)
             if raw:
                 self._raw.publish(image_message(header, picture))
             if compressed:
                 self._compressed.publish(jpeg_message(header, picture, self._setting("overlay.jpeg_quality")))
-        if self._cloud.get_subscription_count() and self._rviz_pacer.due(self._setting("rviz.rate"), now):
+        if not self._cloud.get_subscription_count():
+            self.shown_in_rviz.clear()
+        elif self._rviz_pacer.due(self._setting("rviz.rate"), now):
             # With the figures, the caption would hide a sixth of so small a picture.
             brief = TrackedFrame(header, frame, Estimate(estimate.state, estimate.box))
-            cloud = cloud_message(header, _drawn(brief, self.rviz_size(frame)))
-            self._sent_to_rviz.append((now, header))
+            cloud = cloud_message(header, brief.drawn(self.rviz_size(frame)))
+            self.shown_in_rviz.add(now, header)
             self._cloud.publish(cloud)
-
-
-def _drawn(tracked: TrackedFrame, size: tuple[int, int]) -> np.ndarray:
-    picture = resized(tracked.frame, size)
-    annotate(picture, tracked.estimate, size[0] / tracked.frame.width)
-    return picture

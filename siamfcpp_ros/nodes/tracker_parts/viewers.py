@@ -15,9 +15,10 @@ from siamfcpp_ros.estimate import Box, Estimate
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.requests import TargetRequest
 from siamfcpp_ros.nodes.common.messages import nanoseconds
-from siamfcpp_ros.nodes.tracker_parts.camera_input import compressed_topic, image_topic
+from siamfcpp_ros.nodes.common.topics import compressed_topic, image_topic
 from siamfcpp_ros.nodes.tracker_parts.overlays import COMPRESSED_OVERLAY, OVERLAY, Overlays, TrackedFrame
 from siamfcpp_ros.nodes.tracker_parts.rviz_picture import clicked_pixel
+from siamfcpp_ros.nodes.tracker_parts.video_out import VideoOut
 
 FOXGLOVE_CLICK = "foxglove/cursor/click"
 
@@ -27,7 +28,8 @@ class Viewers:
         """`had_stamp` also knows the frames that the tracker passed over, which a viewer of the camera shows."""
         self._node, self._choose, self._had_stamp = node, choose, had_stamp
         self._overlays = Overlays(node)
-        self._frame: Frame | None = None
+        self._video = VideoOut(node)
+        self._shown: TrackedFrame | None = None
         self._camera_topics = [image_topic(node), compressed_topic(node)]
         self._overlay_topics = [node.resolve_topic_name(name) for name in (OVERLAY, COMPRESSED_OVERLAY)]
         for on_overlay, topics in (False, self._camera_topics), (True, self._overlay_topics):
@@ -44,12 +46,16 @@ class Viewers:
     def offer(self, header: Header, frame: Frame | None, estimate: Estimate) -> None:
         """Returns at once. With no frame, the last one is shown under the new state."""
         if frame is not None:
-            self._frame = frame
-        if self._frame is not None:
-            self._overlays.offer(TrackedFrame(header, self._frame, estimate))
+            self._shown = TrackedFrame(header, frame, estimate)
+        elif self._shown is not None:  # with its own stamp, which a click on it must give
+            self._shown = self._shown._replace(estimate=estimate)
+        if self._shown is not None:
+            self._overlays.offer(self._shown)
+            self._video.offer(self._shown)
 
     def close(self) -> None:
         self._overlays.close()
+        self._video.close()
 
     @property
     def _delay(self) -> float:
@@ -65,14 +71,15 @@ class Viewers:
         self._node.create_subscription(kind, topic, receive, 1)
 
     def _newest(self) -> Frame:
-        if self._frame is None:
+        if self._shown is None:
             raise UserError("no frame has arrived yet")
-        return self._frame
+        return self._shown.frame
 
     def _click(self, point: Point, on_overlay: bool, stamp_ns: int = 0) -> None:
         x, y = point.x, point.y
         if on_overlay:
             x, y = self._in_camera_pixels(x, y, self._overlays.overlay_size(self._newest()))
+            stamp_ns = stamp_ns or self._overlays.shown_in_overlay.stamp_ns(self._delay)
         self._choose(TargetRequest(Box(x, y, 0, 0), stamp_ns, self._delay))
 
     def _stamped(self, click: PointStamped, on_overlay: bool) -> None:
@@ -83,9 +90,8 @@ class Viewers:
     def _rviz_click(self, click: PointStamped) -> None:
         size = self._overlays.rviz_size(self._newest())
         x, y = self._in_camera_pixels(*clicked_pixel(click, *size), size)
-        # RViz gets few pictures, so the one on its screen is older than the newest frame even with no delay.
-        header = self._overlays.rviz_header_at(time.monotonic() - self._delay)
-        self._choose(TargetRequest(Box(x, y, 0, 0), nanoseconds(header.stamp) if header else 0, self._delay))
+        stamp_ns = self._overlays.shown_in_rviz.stamp_ns(self._delay)
+        self._choose(TargetRequest(Box(x, y, 0, 0), stamp_ns, self._delay))
 
     def _detection(self, detection: Any) -> None:
         centre, width, height = detection.bbox.center.position, detection.bbox.size_x, detection.bbox.size_y
