@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from siamfcpp_ros.datasets.boxfiles import read_table
 from siamfcpp_ros.datasets.sequence import Clip
+from siamfcpp_ros.datasets.tables import read_table
 from siamfcpp_ros.errors import UserError
 
 FOLDERS = ("att", "attributes", "anno/att", "annos/att")

@@ -11,8 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from siamfcpp_ros.datasets.attributes import with_attributes
-from siamfcpp_ros.datasets.boxfiles import read_boxes, read_table
-from siamfcpp_ros.datasets.sequence import Clip, ClipSet, listed
+from siamfcpp_ros.datasets.boxfiles import read_boxes
+from siamfcpp_ros.datasets.labels import listed
+from siamfcpp_ros.datasets.sequence import Clip, ClipSet
+from siamfcpp_ros.datasets.tables import read_table
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.sources import natural_key
 
@@ -79,7 +81,7 @@ def otb(root: Path) -> Subsets:
         if folder.lower() == "tiger1":
             truth, first = truth[TIGER1_SKIPPED:] if len(truth) == TIGER1_FRAMES else truth, 1 + TIGER1_SKIPPED
         start = None if first is None else first - 1
-        return Clip(f"{folder}-{target}" if target else folder, truth, file.parent / "img", 30, start)
+        return Clip(f"{folder}-{target}" if target else folder, truth, file.parent / "img", 30, start, video=folder)
 
     def load() -> ClipSet:
         # Human4's first target has an empty file.
@@ -98,7 +100,7 @@ def uav123(root: Path) -> Subsets:
         for file in found(annotations, "*.txt"):
             video, first = UAV123_PARTS.get(file.stem, (file.stem, 1))
             footage = annotations.parents[1] / "data_seq" / videos / video
-            clips.append(Clip(file.stem, read_boxes(file), footage, 30 / step, (first - 1) // step))
+            clips.append(Clip(file.stem, read_boxes(file), footage, 30 / step, (first - 1) // step, video=video))
         return ClipSet(subset, with_attributes(clips, "UAV123", annotations))
 
     subsets = ("UAV123", "UAV20L", "UAV123_10fps")
@@ -164,10 +166,10 @@ def lasot(root: Path) -> Subsets:
         for file in absent:
             truth[1:][_per_frame(file, truth)[1:] > 0] = np.nan
         start = 0 if name == "monkey-17" else None  # its toolkit keeps only the first frames
-        return Clip(name, truth, path / "img" if path.is_dir() else None, 30, start)
+        return Clip(name, truth, path / "img" if path.is_dir() else None, 30, start, category=name.rpartition("-")[0])
 
     def load(subset: str, listing: Path | None) -> ClipSet:
-        names = _listed_in(listing, set(sequences)) if listing else list(sequences)
+        names = _listed_in(listing, set(sequences), whole=subset != "train") if listing else list(sequences)
         return ClipSet(f"LaSOT {subset}", with_attributes(map(clip, names), "LaSOT", root), rules="lasot")
 
     listings = {"test": root / "testing_set.txt", "train": root / "training_set.txt"}
@@ -180,20 +182,26 @@ def got10k(root: Path) -> Subsets:
         truth, size = read_boxes(folder / "groundtruth.txt"), None
         if (folder / "cover.label").is_file():
             truth[1:][_per_frame(folder / "cover.label", truth)[1:] == 0] = np.nan
+        elif (folder / "absence.label").is_file():
+            truth[1:][_per_frame(folder / "absence.label", truth)[1:] > 0] = np.nan
         if (folder / "meta_info.ini").is_file():
             match = re.search(rb"resolution: *\((\d+), *(\d+)\)", (folder / "meta_info.ini").read_bytes())
             size = (int(match[1]), int(match[2])) if match else None
         return Clip(folder.name, truth, folder, 10, withheld="_Test_" in folder.name and len(truth) == 1, size=size)
 
     def load(split: Path) -> ClipSet:
-        names = [folder.name for folder in found(split, "GOT-10k_*_[0-9]*")]
+        names = [folder.name for folder in found(split, "*" if (split / "list.txt").is_file() else "GOT-10k_*_[0-9]*")]
         if (split / "list.txt").is_file():
             names = _listed_in(split / "list.txt", set(names))
         clips = [clip(split / name) for name in names]
         return ClipSet(f"GOT-10k {split.name}", clips, submission="GOT-10k" if clips[0].withheld else None)
 
+    def is_split(folder: Path) -> bool:
+        imitates = (folder / "list.txt").is_file() and any(folder.glob("*/absence.label"))
+        return imitates or any(folder.glob("GOT-10k_*/groundtruth.txt"))
+
     splits = (root, root / "test", root / "val", root / "train")
-    return {split.name: partial(load, split) for split in splits if any(split.glob("GOT-10k_*/groundtruth.txt"))}
+    return {split.name: partial(load, split) for split in splits if is_split(split)}
 
 
 def trackingnet(root: Path) -> Subsets:
@@ -223,10 +231,11 @@ def _per_frame(path: Path, truth: np.ndarray) -> np.ndarray:
     return values[: len(truth)]
 
 
-def _listed_in(listing: Path, present: set[str]) -> list[str]:
+def _listed_in(listing: Path, present: set[str], whole: bool = True) -> list[str]:
+    """Unless the subset must be `whole`, as a score needs, a part of its download will do."""
     names = listing.read_text(encoding="utf-8-sig").split()
     if not names:
         raise UserError(f"{listing} names no sequence")
-    if missing := [name for name in names if name not in present]:
+    if whole and (missing := [name for name in names if name not in present]):
         raise UserError(f"{listing} names sequences that are missing: {listed(missing)}")
-    return names
+    return [name for name in names if name in present]

@@ -1,61 +1,73 @@
-"""Reads training data sets, in the layouts they are downloaded in, as tracks of boxed objects."""
+"""Training data: any data set, as tracks of boxed objects."""
 
-import json
-import tarfile
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
 
+import cv2
 import numpy as np
+from tqdm import tqdm
 
+from siamfcpp_ros.datasets.discovery import benchmark_subsets, open_dataset
+from siamfcpp_ros.datasets.indexed import ARCHIVE, Sighting, Track, is_indexed, read_indexed
+from siamfcpp_ros.datasets.layouts import found, lasot
+from siamfcpp_ros.datasets.own import own_sequences
+from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.sources import ImageFiles
+
+__all__ = ["Dataset", "Sighting", "Track", "find_datasets"]
 
 SMALLEST_SIDE = 4
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Sighting:
-    """One object in one image."""
-
-    image: Path | bytes  # a file, or its content where it came out of an archive
-    box: tuple[float, ...]  # x, y, width, height
-    frame: int = 0
-    category: str = ""
-    outline: np.ndarray | None = None
-
-
-Track = list[Sighting]
+# A video cannot be read at random, so some of its frames are kept in memory, cut down to the object's surroundings.
+MOST_KEPT_FRAMES, MOST_KEPT_OF_A_CLIP = 60_000, 600
+# In context sides, the size of a template's crop: as far as a search crop can reach, and as fine as it can resolve.
+KEPT_REACH, KEPT_PIXELS = 3, 200
 
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
     tracks: list[Track]  # an object in a still image is a track of length one
+    clips: list[Clip] = field(default_factory=list)  # its videos, as `eval` would read them
 
 
 def find_datasets(paths: Iterable[Path]) -> list[Dataset]:
     """Each path is a data set, or a folder of them."""
     datasets: list[Dataset] = []
     for path in paths:
-        found = _read(path) or [each for child in sorted(path.glob("*")) for each in _read(child)]
-        if not found:
+        read = [dataset for each in _members(path) if (dataset := _read(each)).tracks]
+        if not read:
             raise UserError(
-                f"{path} holds no training data: expected GOT-10k, LaSOT, COCO, or images with an index.jsonl "
-                "(docs/training.md shows each layout)"
+                f"{path} holds no training data: expected labelled sequences as for `eval`, COCO, or images with an "
+                "index.jsonl (docs/datasets.md shows each layout)"
             )
-        datasets += found
+        datasets += read
     return datasets
 
 
-def _read(path: Path) -> list[Dataset]:
-    try:
-        tracks = [[each for each in track if _is_usable(each.box)] for track in _tracks(path)]
-    except (KeyError, TypeError, ValueError, OSError, EOFError, tarfile.TarError) as error:
-        raise UserError(f"cannot read the training data in {path}: {error!r}") from error
-    tracks = [track for track in tracks if track]
-    return [Dataset(path.resolve().name.removesuffix(".tar.gz"), tracks)] if tracks else []
+def _members(path: Path) -> list[Path]:
+    if path.is_file() or is_indexed(path):
+        return [path]
+    children = sorted(found(path, "*"))
+    if not any(map(is_indexed, children)) and benchmark_subsets(path):
+        return [path]
+    if any(is_indexed(child) or benchmark_subsets(child) for child in children):
+        return [each for each in children if is_indexed(each) or benchmark_subsets(each) or own_sequences(each)]
+    return [path] if own_sequences(path) else []
+
+
+def _read(path: Path) -> Dataset:
+    if is_indexed(path):
+        tracks, clips = read_indexed(path)
+    else:
+        public = bool(benchmark_subsets(path))
+        clips = _training_clips(path) if public else open_dataset(path).clips
+        most = int(np.clip(MOST_KEPT_FRAMES // max(len(clips), 1), 2, MOST_KEPT_OF_A_CLIP))
+        progress = tqdm(clips, desc=f"reading {path.name}", unit=" sequences", delay=2, leave=False)
+        tracks = [_track(clip, most, public) for clip in progress]
+    tracks = [usable for track in tracks if (usable := [each for each in track if _is_usable(each.box)])]
+    return Dataset(path.resolve().name.removesuffix(ARCHIVE), tracks, clips)
 
 
 def _is_usable(box: tuple[float, ...]) -> bool:
@@ -63,69 +75,40 @@ def _is_usable(box: tuple[float, ...]) -> bool:
     return bool(np.isfinite(x + y + width + height)) and min(width, height) >= SMALLEST_SIDE
 
 
-def _tracks(path: Path) -> Iterable[Track]:
-    if path.name.endswith(".tar.gz"):
-        return _archive(path)
-    if (path / "index.jsonl").is_file():
-        return _indexed((path / "index.jsonl").read_text("utf-8-sig"), path.joinpath)
-    if labels := sorted(path.glob("annotations/instances_train*.json")):
-        return _coco(labels[-1], path / labels[-1].stem.removeprefix("instances_"))
-    if (path / "train/list.txt").is_file():
-        return _tracks(path / "train")
-    if (path / "list.txt").is_file():
-        names = (path / "list.txt").read_text("utf-8-sig").split()
-        return [_video(path / name, path / name, ["absence.label"]) for name in names]
-    if any(path.glob("*/*-*/full_occlusion.txt")):
-        return _lasot(path)
-    return []
+def _training_clips(path: Path) -> list[Clip]:
+    """A benchmark's training split, where it has one."""
+    if lasot(path) and not (path / "training_set.txt").is_file():
+        raise UserError(f"{path} lacks training_set.txt: without LaSOT's list, its test sequences would be trained on")
+    subsets = benchmark_subsets(path)
+    names = [name for name in subsets if name.lower().startswith("train")] or list(subsets)[:1]
+    clips = [clip for name in names for clip in subsets[name]()]
+    if any(clip.withheld for clip in clips):
+        raise UserError(f"{path} is a test set, of which only the first boxes are public")
+    return clips
 
 
-def _archive(path: Path) -> Iterable[Track]:
-    with tarfile.open(path) as archive:
-        files = {PurePosixPath(each.name): stream.read() for each in archive if (stream := archive.extractfile(each))}
-    index = next((name for name in files if name.name == "index.jsonl"), None)
-    return _indexed(files[index].decode("utf-8-sig"), lambda name: files[index.parent / name]) if index else []
+def _track(clip: Clip, most: int, public: bool) -> Track:
+    """A benchmark's images stay on disk. Other footage is decoded as for tracking, which stretches a thermal image."""
+    source, shown = clip.open(), np.flatnonzero(~np.isnan(clip.truth[:, 0])).tolist()
+    if public and isinstance(source, ImageFiles):
+        seen = [(row, source.paths[row], tuple(clip.truth[row].tolist())) for row in shown]
+    else:
+        wanted, seen, count = set(shown[:: -(-len(shown) // most) or 1]), [], 0
+        for count, (_, frame) in enumerate(source, 1):
+            if count - 1 in wanted and (kept := _surroundings(frame.bgr(), clip.truth[count - 1])):
+                seen.append((count - 1, *kept))  # type: ignore[arg-type]
+        clip.check_length(count)
+    numbers, video = clip.frame_numbers, clip.video or clip.name
+    return [Sighting(image, box, numbers[row], clip.category, video=video) for row, image, box in seen]
 
 
-def _indexed(index: str, locate: Callable[[str], Path | bytes]) -> Iterable[Track]:
-    tracks: dict[Any, Track] = defaultdict(list)
-    for entry in map(json.loads, filter(str.strip, index.splitlines())):
-        image = locate(entry["file"])
-        for number, each in enumerate(entry["objects"]):
-            key = (entry["video"], each["track"]) if "video" in entry else (entry["file"], number)
-            outline = np.array(each["polygon"], np.float32) if len(each.get("polygon", ())) > 2 else None
-            category = each.get("class", "")
-            tracks[key].append(Sighting(image, tuple(each["box"]), entry.get("frame", 0), category, outline))
-    return [sorted(track, key=lambda each: each.frame) for track in tracks.values()]
-
-
-def _coco(labels: Path, images: Path) -> Iterator[Track]:
-    content = json.loads(labels.read_bytes())
-    files = {each["id"]: images / each["file_name"] for each in content["images"]}
-    categories = {each["id"]: each["name"] for each in content["categories"]}
-    for each in content["annotations"]:
-        if not each.get("iscrowd"):
-            pieces = each.get("segmentation", [])
-            outline = np.array(pieces[0], np.float32).reshape(-1, 2) if len(pieces) == 1 else None
-            yield [Sighting(files[each["image_id"]], tuple(each["bbox"]), 0, categories[each["category_id"]], outline)]
-
-
-def _lasot(root: Path) -> Iterator[Track]:
-    split = root / "training_set.txt"
-    if not split.is_file():
-        raise FileNotFoundError(f"{split}: without LaSOT's list, its test sequences would be trained on")
-    for name in split.read_text("utf-8-sig").split():
-        category = name.rpartition("-")[0]
-        if (folder := root / category / name).is_dir():
-            yield _video(folder, folder / "img", ["full_occlusion.txt", "out_of_view.txt"], category)
-
-
-def _video(folder: Path, images: Path, hidden_flags: list[str], category: str = "") -> Track:
-    boxes = np.loadtxt(folder / "groundtruth.txt", delimiter=",", ndmin=2, encoding="utf-8-sig")
-    files = sorted(images.glob("*.jpg"))
-    if len(files) != len(boxes):
-        raise ValueError(f"{folder.name} has {len(files)} images for {len(boxes)} boxes")
-    hidden = np.zeros(len(boxes), bool)
-    for name in hidden_flags:
-        hidden |= np.array((folder / name).read_text("utf-8-sig").replace(",", " ").split(), int) > 0
-    return [Sighting(files[i], tuple(boxes[i].tolist()), int(i), category) for i in np.flatnonzero(~hidden)]
+def _surroundings(picture: np.ndarray, box: np.ndarray) -> tuple[bytes, tuple[float, ...]] | None:
+    """As a JPEG, with the box in it. None if the box's centre is not in the picture."""
+    side, centre = np.sqrt((box[2:] + box[2:].mean()).prod()), box[:2] + box[2:] / 2
+    if (centre < 0).any() or (centre >= picture.shape[1::-1]).any():
+        return None
+    (left, top), (right, bottom) = np.ceil([centre - KEPT_REACH * side, centre + KEPT_REACH * side]).clip(0).astype(int)
+    part, scale = picture[top:bottom, left:right], min(KEPT_PIXELS / side, 1)
+    part = cv2.resize(part, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    content = cv2.imencode(".jpg", part, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes()
+    return content, tuple(((box - (left, top, 0, 0)) * scale).tolist())

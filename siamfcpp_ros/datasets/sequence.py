@@ -1,19 +1,17 @@
-"""A benchmark's sequences, whatever layout they were found in."""
+"""A data set's sequences, whatever layout they were found in."""
 
 import fnmatch
 import hashlib
-import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-import cv2
 import numpy as np
 
+from siamfcpp_ros.datasets.footage import Excerpt, NumberedImages, Zipped
+from siamfcpp_ros.datasets.labels import listed
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.imaging.frame import BgrFrame, Frame
-from siamfcpp_ros.sources import DEFAULT_FPS, ImageFiles, Source, VideoFile, list_images, natural_key
+from siamfcpp_ros.sources import DEFAULT_FPS, ImageFiles, Source, VideoFile, list_images
 
 SAMPLE_BYTES = 1 << 16
 
@@ -25,28 +23,66 @@ class Clip:
     name: str
     truth: np.ndarray  # (frames, 4), NaN where the target is absent
     footage: Path | None = None  # a folder of images, a zip of them, or a video
-    fps: float | None = None  # a video's own if None
+    fps: float | None = None  # the frames' own times are used if None
     start: int | None = None  # the truth's first image, from 0, where the folder may hold more than the sequence
     withheld: bool = False  # a test set, of which only the first box is public
     attributes: tuple[str, ...] = ()
     size: tuple[int, int] | None = None  # where the benchmark clips boxes to the image
+    labels: Path | None = None  # the file that the truth came from, unless it is a benchmark's
+    span: range | None = None  # the footage's frames that the truth covers, where the labels number them
+    labelled: np.ndarray | None = None  # the only rows that may be scored, where some frames have no label
+    numbers: np.ndarray | None = None  # the labels' own frame numbers, where rows are matched by their place
+    images: tuple[tuple[int, Path | bytes], ...] = ()  # the numbered frames, where an index lists them
+    video: str = ""  # names the footage, where several clips share it
+    category: str = ""
+
+    @property
+    def scored_rows(self) -> np.ndarray:
+        return np.arange(len(self.truth)) if self.labelled is None else self.labelled
+
+    @property
+    def frame_numbers(self) -> Sequence[int]:
+        """Each row's frame in the video."""
+        if self.images:
+            return [number for number, _ in self.images]
+        first = (self.start or 0) + (self.span.start if self.span else 0)
+        return range(first, first + len(self.truth))
+
+    def part(self, first: int, stop: int) -> "Clip":
+        """Only these rows."""
+        rows = self.scored_rows[(self.scored_rows >= first) & (self.scored_rows < stop)] - first
+        part = replace(self, truth=self.truth[first:stop], labelled=rows, numbers=None, images=self.images[first:stop])
+        if self.start is not None and self.footage and len(list_images(self.footage)) != len(self.truth):
+            return replace(part, start=self.start + first)
+        return replace(part, start=None, span=(self.span or range(len(self.truth)))[first:stop])
 
     def open(self) -> Source:
+        if self.images:
+            return NumberedImages(self.images, self.fps)
         if self.footage is None or not self.footage.exists():
             raise UserError(f"{self.name} has no frames" + (f": {self.footage} is missing" if self.footage else ""))
-        if not self.footage.is_dir() and self.footage.suffix != ".zip":
-            return VideoFile(self.footage, self.fps)
-        fps = self.fps or DEFAULT_FPS
-        source = ImageFiles(self._images(self.footage), fps) if self.footage.is_dir() else Zipped(self.footage, fps)
-        self.check_length(source.length or 0)
+        source: Source
+        if self.footage.is_dir():
+            source = ImageFiles(self._images(self.footage), self.fps or DEFAULT_FPS)
+        else:
+            zipped = self.footage.suffix == ".zip"
+            source = Zipped(self.footage, self.fps or DEFAULT_FPS) if zipped else VideoFile(self.footage, self.fps)
+            source = Excerpt(source, self.span) if self.span else source
+        if not isinstance(source, VideoFile):  # whose header may only estimate its length
+            self.check_length(source.length or 0)
         return source
 
     def check_length(self, frames: int) -> None:
         if not frames or (frames != len(self.truth) and not self.withheld):
-            raise UserError(f"{self.name}: {frames} frames in {self.footage} for {len(self.truth)} rows of truth")
+            after = f" from frame {self.span.start}" if self.span and self.span.start else ""
+            raise UserError(
+                f"{self.name}: {frames} frames in {self.footage}{after} for {len(self.truth)} rows of truth"
+            )
 
     def _images(self, folder: Path) -> list[Path]:
         images = list_images(folder)
+        if self.span:
+            return images[self.span.start : self.span.stop]
         if self.start is None or len(images) == len(self.truth):
             return images
         # A gap would shift every later frame against its truth.
@@ -57,36 +93,16 @@ class Clip:
         return [image for image in images if image.stem.isdecimal() and int(image.stem) in wanted]
 
 
-class Zipped(Source):
-    """JPEGs in a zip file, as TrackingNet comes."""
-
-    def __init__(self, path: Path, fps: float) -> None:
-        self.path, self.fps = path, fps
-        try:
-            with zipfile.ZipFile(path) as archive:
-                names = [name for name in archive.namelist() if PurePosixPath(name).match("[!.]*.jpg")]
-        except zipfile.BadZipFile as error:
-            raise UserError(f"{path} is damaged: {error}") from error
-        self._names, self.length = sorted(names, key=natural_key), len(names)
-
-    def __iter__(self) -> Iterator[tuple[float, Frame]]:
-        with zipfile.ZipFile(self.path) as archive:
-            for index, name in enumerate(self._names):
-                try:
-                    picture = cv2.imdecode(np.frombuffer(archive.read(name), np.uint8), cv2.IMREAD_COLOR)
-                except (zipfile.BadZipFile, zlib.error, cv2.error):
-                    picture = None
-                if picture is None:
-                    raise UserError(f"{self.path} is damaged: {name} cannot be read")
-                yield index / self.fps, BgrFrame(picture)
-
-
 def fingerprint(clip: Clip, source: Source) -> str:
     """Of what the tracker is given. Cheap on a large data set, and unchanged by copying it: the first box, the rate,
     every file's name and size, and both ends of the first and last file."""
+    if clip.images:
+        contents = [each if isinstance(each, bytes) else each.read_bytes() for _, each in clip.images]
+        given = repr([clip.truth[0].tolist(), source.fps, clip.frame_numbers]).encode()
+        return hashlib.sha256(b"".join([given, *contents])).hexdigest()
     files = source.paths if isinstance(source, ImageFiles) else [clip.footage or Path()]
     listing = [clip.truth[0].tolist(), float(source.fps), [(file.name, file.stat().st_size) for file in files]]
-    digest = hashlib.sha256(repr(listing).encode())
+    digest = hashlib.sha256(repr(listing + ([clip.span] if clip.span else [])).encode())
     for path in (files[0], files[-1]):
         with path.open("rb") as file:
             digest.update(file.read(SAMPLE_BYTES))
@@ -116,7 +132,3 @@ class ClipSet:
         if len(picked) in (0, len(self.clips)):
             return self
         return replace(self, clips=[clip for clip in self if clip.name in picked], submission=None)
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

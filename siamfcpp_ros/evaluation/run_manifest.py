@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from siamfcpp_ros.datasets.boxfiles import result_line
-from siamfcpp_ros.datasets.sequence import listed
+from siamfcpp_ros.datasets.labels import listed
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.files import write_atomically
 from siamfcpp_ros.models.manifest import ForeignManifest, read_manifest, sha256, write_manifest

@@ -1,5 +1,6 @@
 """Runs a tracker over a data set's sequences, in this process or in several."""
 
+import itertools
 import logging
 import multiprocessing
 import os
@@ -32,20 +33,21 @@ def track_clip(
     tracker: Tracker, clip: Clip, realtime: bool = False, on_frame: Callable[[], object] = lambda: None
 ) -> np.ndarray:
     """A row a frame: x, y, width, height, confidence, seconds."""
-    source = clip.open()
+    if np.isnan(clip.truth[0, 0]):
+        raise UserError(f"{clip.name}: its first frame has no box to start from")
 
-    def frames() -> Iterator[tuple[int, float, Frame]]:
-        for index, (stamp, frame) in enumerate(source):
-            yield index, stamp, frame
+    def frames() -> Iterator[tuple[float, tuple[int, Frame]]]:
+        for index, (stamp, frame) in enumerate(clip.open()):
+            yield stamp, (index, frame)
             on_frame()
 
-    def handle(item: tuple[int, float, Frame]) -> list[float]:
-        index, stamp, frame = item
+    def handle(stamp: float, item: tuple[int, Frame]) -> list[float]:
+        index, frame = item
         start = time.perf_counter()
         estimate = tracker.update(frame, stamp) if index else tracker.init(frame, clip.truth[0].tolist(), stamp)
         return [*estimate.box, estimate.confidence, time.perf_counter() - start]
 
-    rows = in_real_time(frames(), source.fps, handle) if realtime else np.array(list(map(handle, frames())))
+    rows = in_real_time(frames(), handle) if realtime else np.array(list(itertools.starmap(handle, frames())))
     clip.check_length(len(rows))
     return rows
 

@@ -1,5 +1,6 @@
 """One tracker's results on a data set: found, scored, and broken down by sequence and by attribute."""
 
+import logging
 import math
 import re
 from collections.abc import Sequence
@@ -7,14 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from siamfcpp_ros.datasets.boxfiles import Results, read_results
+from siamfcpp_ros.datasets.labels import listed
 from siamfcpp_ros.datasets.layouts import any_case
-from siamfcpp_ros.datasets.sequence import Clip, ClipSet, listed
+from siamfcpp_ros.datasets.sequence import Clip, ClipSet
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.evaluation.agreement import check_same_layout
 from siamfcpp_ros.evaluation.realtime import delayed
 from siamfcpp_ros.evaluation.run_manifest import read_record
 from siamfcpp_ros.evaluation.scoring import LABELS, Summary, compare, summarise
 from siamfcpp_ros.sources import DEFAULT_FPS
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,14 +43,19 @@ def score(dataset: ClipSet, path: Path, name: str, realtime: bool = False) -> Sc
         raise UserError(f"{dataset.name} gives only the first box of {listed(withheld)}: its own server scores it")
     record = read_record(path if path.is_dir() else path.parent)
     ran_in_real_time = bool(record and record["tracker"].get("realtime"))
+    if realtime and not ran_in_real_time and any(not (clip.fps or clip.footage) for clip in dataset):
+        log.warning(
+            "%s has no frames to tell its rate: %g a second is assumed, or give --fps", dataset.name, DEFAULT_FPS
+        )
     runs = []
     for clip, file in zip(dataset, _files(dataset, path), strict=True):
         results = _read(clip, file)
         if realtime and not ran_in_real_time:
             if results.seconds is None:
                 raise UserError(f"{file} has no seconds (its sixth column), which --realtime needs")
-            results = delayed(results, clip.fps or (clip.open().fps if clip.footage else DEFAULT_FPS))
-        runs.append(compare(clip.name, clip.truth, results, dataset.rules, clip.size))
+            results = delayed(results, _stamps(clip))
+        rows = clip.scored_rows
+        runs.append(compare(clip.name, clip.truth[rows], results.at(rows), dataset.rules, clip.size))
     attributes = {
         attribute: summarise([run for run, clip in zip(runs, dataset, strict=True) if attribute in clip.attributes])
         for attribute in sorted({attribute for clip in dataset for attribute in clip.attributes})
@@ -118,12 +130,32 @@ def _spelling(name: str) -> str:
     return "human4" if spelling == "human4-2" else spelling  # its only target
 
 
+def _stamps(clip: Clip) -> np.ndarray:
+    if clip.footage and not clip.fps:
+        stamps = np.array([stamp for stamp, _ in clip.open()])
+        clip.check_length(len(stamps))
+        return stamps
+    return np.array(clip.frame_numbers) / (clip.fps or DEFAULT_FPS)
+
+
 def _read(clip: Clip, file: Path) -> Results:
-    results = read_results(file)
+    """A row for each of the truth's."""
+    results, span = read_results(file), clip.span or range(len(clip.truth))
+    if results.open_ended:
+        fits = bool(clip.span) or len(results.boxes) <= span.stop
+    else:
+        fits = bool(clip.span) and len(results.boxes) >= span.stop  # the results of the whole footage
+    if fits:
+        results = results.at(np.array(span))
     if len(results.boxes) != len(clip.truth):
         hint = ". Some toolkits run it from frame 1 and others from frame 6: give the fitting --truth Tiger1=FILE"
         raise UserError(
             f"{clip.name}: {file} has {len(results.boxes)} rows, but the ground truth has {len(clip.truth)}"
             + (hint if clip.name == "Tiger1" else "")
         )
+    if clip.numbers is not None and results.numbers is not None:
+        offsets = results.numbers - clip.numbers  # either may count from 0 or from 1
+        if np.ptp(offsets) > 0 or (abs(offsets[0]) > 1 and min(clip.numbers[0], results.numbers[0]) > 1):
+            raise UserError(f"{clip.name}: {file} and the ground truth give different frame numbers to the same rows")
+    check_same_layout(str(clip.labels or f"the ground truth of {clip.name}"), clip.truth, str(file), results.boxes)
     return results

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from benchmark_support import random_run, write
+from benchmark_support import random_run, write, write_rows
 
 from siamfcpp_ros import UserError
-from siamfcpp_ros.datasets.boxfiles import read_boxes, read_results, result_line
+from siamfcpp_ros.datasets.boxfiles import read_boxes, read_results, result_line, row_boxes
+from siamfcpp_ros.datasets.tables import read_table
 
 BOXES = [[10, 20.5, 30, 40], [np.nan] * 4, [-2, 22, 32, 42]]
 CLEAN = "10,20.5,30,40\nNaN,NaN,NaN,NaN\n-2,22,32,42\n"
@@ -32,6 +33,15 @@ FORMS = {
     "remarks": "label,x1,y1,x2,y2,note\ncar,10,20.5,40,60.5,good\ncar,,,,,hidden\ncar,-2,22,30,64,\n",
     "units": "w,h,x,y\npx,px,px,px\n30,40,10,20.5\n0,0,0,0\n32,42,-2,22\n",
     "named corners": "x1,y1,x2,y2\n10,20.5,40,60.5\n0,0,0,0\n-2,22,30,64\n",
+    "corners by other names": "min_x,min_y,max_x,max_y\n10,20.5,40,60.5\n0,0,0,0\n-2,22,30,64\n",
+    "corners, y first": "top,left,bottom,right\n20.5,10,60.5,40\n0,0,0,0\n22,-2,64,30\n",
+    "corners in words": "Top left X;Top left Y;BottomRightX;BottomRightY\n10;20.5;40;60.5\n0;0;0;0\n-2;22;30;64\n",
+    "corners in a comment": "# format: x0 y0 x1 y1\n10,20.5,40,60.5\n0,0,0,0\n-2,22,30,64\n",
+    "centre in brackets": "x (centre),y (centre),w,h\n25,40.5,30,40\n0,0,0,0\n14,43,32,42\n",
+    "Detection2D": "bbox.center.x,bbox.center.y,bbox.size_x,bbox.size_y\n25,40.5,30,40\nnan\n14,43,32,42\n",
+    "described twice": "x,y,w,h,cx,cy\n10,20.5,30,40,25,40.5\n0,0,0,0,0,0\n-2,22,32,42,14,43\n",
+    "a flag for absence": "x,y,w,h,visible\n10,20.5,30,40,True\n5,5,5,5,False\n-2,22,32,42,True\n",
+    "title of four words": "Flight over the lake\n" + CLEAN,
     "named centres": "cx,cy,w,h\n25,40.5,30,40\n0,0,0,0\n14,43,32,42\n",
 }
 
@@ -57,8 +67,26 @@ def test_every_form_gives_the_same_boxes(tmp_path, form):
         ("1,5 2,5 3,5 4,5\n", "line 1: '5 2' is not a number"),
         ("1,204;20;30;40\n", "line 1: the comma in '1,204'"),
         ("1,5,5,9,9\n2,5,5,9,9\n3,5,5,9,9\n", "line 1: "),
-        ("frame,left,top,bw,bh\n5,1,1,4,4\n", "line 2: the columns frame,left,top,bw,bh do not make a box"),
-        ("cx,cy,bw,bh\n5,5,4,4\n", "line 2: the columns cx,cy,bw,bh do not make a box"),
+        ("frame,u,v,w,h\n5,1,1,4,4\n", "line 2: the columns frame,u,v,w,h do not make a box"),
+        ("a,b,c,d\n5,5,4,4\n", "line 2: the columns a,b,c,d do not make a box"),
+        ("# u0 v0 u1 v1\n5,5,9,9\n", "line 2: the columns u0,v0,u1,v1 do not make a box"),
+        ("links oben rechts unten\n5 5 9 9\n", "line 2: the columns links,oben,rechts,unten do not"),
+        ("x,y,r,b\n5,5,9,9\n", "line 2: the columns x,y,r,b do not"),
+        ("x (%),y (%),w (%),h (%)\n5,5,9,9\n", "line 2: the columns .* do not make a box in pixels"),
+        ("x,y,w,h\n%,%,%,%\n5,5,9,9\n", "line 2: %,%,%,% is neither"),
+        ("x1,y1,x2,y2\n5,5,9,9,1,0\n", "line 2: 6 numbers under the 4 names"),
+        ("x1,y1,x2,y2\n50,50,9,9\n", "line 2: the second corner is above or left"),
+        ("gt_x,gt_y,gt_w,gt_h,x,y,w,h\n5,5,9,9,6,6,9,9\n", "line 2: .* give x twice"),
+        ("width,height,xmin,ymin,xmax,ymax\n640,480,5,5,9,9\n", "line 2: .* two different boxes"),
+        ("cx,cy,w,h,angle\n50,50,9,9,0.5\n", "line 2: the box is rotated"),
+        ("# xyxy\n5,5,9,9\n", "line 2: the title says 'xyxy'"),
+        ("0.5,0.4,0.1,0.2\n", "line 1: .* look normalised"),
+        ("cx,cy,w,h\n0.5,0.4,0.1,0.2\n", "line 2: .* look normalised"),
+        ("2 0.5 0.4 0.1 0.2\n", "line 1: (5 numbers|.* look normalised)"),
+        ("100,50,50,9,9\n105,51,50,9,9\n", "line 1: (5 numbers|the fifth column may be)"),
+        ("0.9,50,50,9,9\n0.8,51,50,9,9\n", "line 1: (5 numbers|the fifth column may be)"),
+        ("1,1,50,50,9,9\n2,1,51,50,9,9\n3,1,52,50,9,9\n", "line 1: (6 numbers|the rows begin like MOT)"),
+        ("1,1,50,50,9,9,1,1\n" * 2, "line 1: these 8 numbers are not the corners"),
         ("frame,x,y,w,h\n2,5,5,9,9\n1,5,5,9,9\n", "line 3: the frame numbers are out of order"),
         ("x,y,w,h\n\n", "holds no rows"),
     ],
@@ -67,6 +95,17 @@ def test_every_form_gives_the_same_boxes(tmp_path, form):
 def test_a_fault_names_the_file_and_line(tmp_path, read, text, message):
     with pytest.raises(UserError, match=rf"boxes\.txt,? {message}"):
         read(write(tmp_path / "boxes.txt", text))
+
+
+def test_unnamed_corners_are_told_from_sizes_by_their_motion(tmp_path):
+    random = np.random.default_rng(0)
+    for _ in range(50):
+        start = random.uniform(0, 60, 2) + np.linspace(0, random.uniform(20, 60, 2), 40)
+        size = random.uniform(10, 300, 2) + random.normal(0, 1, (40, 2))
+        sizes = write_rows(tmp_path / "sizes.txt", np.hstack([start, size]))
+        np.testing.assert_allclose(row_boxes(read_table(sizes)), np.hstack([start, size]))
+        with pytest.raises(UserError, match="as a second corner would"):
+            row_boxes(read_table(write_rows(tmp_path / "corners.txt", np.hstack([start, start + size]))))
 
 
 def test_results_survive_a_round_trip(tmp_path):

@@ -26,12 +26,12 @@ def test_got10k_leaves_out_absent_frames(tmp_path):
 def test_lasot_takes_only_the_training_split(tmp_path):
     for name in ("kite-1", "kite-2"):
         video = tmp_path / "kite" / name
-        write_video(video, video / "img", {"full_occlusion.txt": "1,0,0", "out_of_view.txt": "0,0,1"})
+        write_video(video, video / "img", {"full_occlusion.txt": "0,1,0", "out_of_view.txt": "0,0,1"})
     with pytest.raises(UserError, match=r"training_set\.txt"):
         find_datasets([tmp_path])
     (tmp_path / "training_set.txt").write_text("kite-2\r\n\r\n")
     [[only]] = find_datasets([tmp_path])[0].tracks
-    assert (only.frame, only.category, only.image.parent.parent.name) == (1, "kite", "kite-2")
+    assert (only.frame, only.category, only.image.parent.parent.name) == (0, "kite", "kite-2")
 
 
 def test_coco_gives_outlines_and_skips_crowds(tmp_path):

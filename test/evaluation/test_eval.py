@@ -9,7 +9,7 @@ import pytest
 from benchmark_support import scored, siamfcpp, write, write_footage, write_rows, write_sequences
 
 from siamfcpp_ros import Estimate, State, Tracker
-from siamfcpp_ros.datasets.sequence import Zipped
+from siamfcpp_ros.datasets.footage import Zipped
 from siamfcpp_ros.evaluation import benchmark_report, run_manifest, running
 from siamfcpp_ros.model import load_model
 from siamfcpp_ros.sources import open_source
@@ -182,3 +182,18 @@ def test_trackingnet_submission_from_unopened_zips(tmp_path, out, lost_from_the_
     zipped, unzipped = Zipped(tmp_path / "net/TEST/zips/-a_0.zip", 30), open_source(tmp_path / "frames")
     for (_, ours), (_, theirs) in zip(zipped, unzipped, strict=True):
         np.testing.assert_array_equal(ours.bgr(), theirs.bgr())
+
+
+def test_no_output_replaces_an_input_but_results_may_lie_among_them(data, no_plots):
+    out, frame = data / "results", data / "one/img/3.jpg"
+    before = frame.read_bytes()
+    evaluate(data, out)
+    evaluate(data, out, "--overwrite")
+    (out / "report.html").symlink_to(frame)
+    assert "is an input" in evaluate(data, out, fails=True)
+    for report in frame, out / "report.html", out / "one.txt":
+        assert "is an input" in siamfcpp("score", data, out, "--report", report, "--overwrite", fails=True)
+    (out / "log.jsonl").hardlink_to(frame)
+    for command in "train", "train-click":
+        assert "is an input" in siamfcpp(command, data, "--out", out, fails=True)
+    assert frame.read_bytes() == before

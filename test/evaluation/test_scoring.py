@@ -67,7 +67,9 @@ def test_max_gm_and_auroc_match_their_definitions():
 )
 def test_real_time_takes_the_newest_frame_and_shows_only_what_is_ready(seconds, handled, shown):
     seen = []
-    rows = in_real_time(range(8), 10, lambda index: seen.append(index) or (index, seconds))
+    rows = in_real_time(
+        zip(np.arange(8) / 10, range(8), strict=True), lambda _, index: seen.append(index) or (index, seconds)
+    )
     assert (seen, rows[:, 0].tolist()) == (handled, shown)
 
 

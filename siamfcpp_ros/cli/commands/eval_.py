@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from siamfcpp_ros.cli.commands.score import dataset_options
+from siamfcpp_ros.cli.data_options import check_own_outputs, dataset_options
 from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
 
 MOST_JOBS = 8  # unless asked: each holds an engine, perhaps in a GPU's memory
@@ -24,6 +24,7 @@ def command(
     out: Path,
     subset: str | None,
     sequences: tuple[str, ...],
+    object_id: int | None,
     fps: float | None,
     realtime: bool,
     jobs: int | None,
@@ -32,15 +33,20 @@ def command(
 ) -> None:
     """Run the tracker over a benchmark, and write its results and a report.
 
-    DATASET is OTB, UAV123, UAV20L, DTB70, UAVDT, VisDrone-SOT, LaSOT, GOT-10k or TrackingNet as downloaded, or a
-    folder of NAME/groundtruth.txt beside a video or img/. The same command resumes a run that was stopped.
+    DATASET is OTB, UAV123, UAV20L, DTB70, UAVDT, VisDrone-SOT, LaSOT, GOT-10k, TrackingNet or MOT as downloaded, a
+    folder of NAME/groundtruth.txt (or CVAT's annotations.xml) beside a video or img/, or videos in an index.jsonl.
+    The same command resumes a run that was stopped.
     """
     from siamfcpp_ros.datasets.discovery import open_dataset
     from siamfcpp_ros.evaluation import run_manifest, running, scorecard
     from siamfcpp_ros.evaluation.benchmark_report import write_report
     from siamfcpp_ros.evaluation.submission import write_submission
+    from siamfcpp_ros.model import load_model
 
-    dataset = open_dataset(dataset_path, subset, fps).only(sequences)
+    dataset = open_dataset(dataset_path, subset, fps, object_id).only(sequences)
+    names = [run_manifest.MANIFEST, run_manifest.REPORT, run_manifest.SUBMISSION, *(f"{c.name}.txt" for c in dataset)]
+    inputs = [dataset_path, load_model(make_tracker.model).folder, *(p for c in dataset for p in (c.labels, c.footage))]
+    check_own_outputs([out / name for name in names], inputs)
     if jobs is None:
         cores = len(os.sched_getaffinity(0))
         jobs = 1 if realtime else min(MOST_JOBS, max(1, cores // make_tracker.threads))

@@ -1,35 +1,16 @@
 """`siamfcpp score`"""
 
 import json
-import math
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
+from siamfcpp_ros.cli.data_options import check_own_outputs, checked_rate, dataset_options  # noqa: F401
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.outputs import check_outputs
 
 EXISTING = click.Path(exists=True, path_type=Path)
-
-
-def checked_rate(_context: click.Context, _option: click.Parameter, fps: float | None) -> float | None:
-    if fps is not None and not 0 < fps < math.inf:
-        raise click.BadParameter(f"{fps} is not a positive number")
-    return fps
-
-
-def dataset_options(function: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option("--fps", type=float, callback=checked_rate, help="The frame rate, instead of the data set's."),
-        click.option(
-            "--sequence", "-s", "sequences", multiple=True, metavar="NAME", help="Only these, such as 'car*'."
-        ),
-        click.option("--subset", help="Where the folder has several: UAV20L, val, test-dev and so on."),
-    ):
-        function = option(function)
-    return function
 
 
 @click.command()
@@ -51,6 +32,7 @@ def command(
     results: tuple[Path, ...],
     subset: str | None,
     sequences: tuple[str, ...],
+    object_id: int | None,
     fps: float | None,
     truths: tuple[str, ...],
     rules: str | None,
@@ -64,17 +46,23 @@ def command(
     GROUNDTRUTH is a data set as for `eval`, a folder of NAME.txt, or one file. Each of RESULTS is a folder of NAME.txt,
     or one file, with a line a frame: x,y,width,height[,confidence[,seconds]].
     """
-    from siamfcpp_ros.datasets.boxfiles import read_boxes
     from siamfcpp_ros.datasets.discovery import open_dataset
+    from siamfcpp_ros.datasets.own import labelled_clips
     from siamfcpp_ros.evaluation import scorecard
 
-    check_outputs([report], [groundtruth, *results], overwrite)
-    dataset = open_dataset(groundtruth, subset, fps)
+    dataset = open_dataset(groundtruth, subset, fps, object_id)
     clips = {clip.name: clip for clip in dataset}
     for name, _, file in (pair.partition("=") for pair in truths):
         if name not in clips or not file:
             raise UserError(f"--truth takes NAME=FILE with a sequence of {dataset.name}, not {name!r}")
-        clips[name] = replace(clips[name], truth=read_boxes(Path(file).expanduser()))
+        [clips[name]] = labelled_clips(clips[name], Path(file).expanduser(), object_id)
+    inputs = [
+        groundtruth,
+        *results,
+        *(path for clip in [*dataset, *clips.values()] for path in (clip.labels, clip.footage)),
+    ]
+    if report:
+        (check_own_outputs if report.suffix == ".html" else check_outputs)([report], inputs, overwrite)
     dataset = replace(dataset, clips=list(clips.values()), rules=rules or dataset.rules).only(sequences)
     names = scorecard.tracker_names(results, dataset)
     cards = [scorecard.score(dataset, path, name, realtime) for path, name in zip(results, names, strict=True)]

@@ -2,7 +2,7 @@
 
 import click
 
-from siamfcpp_ros.cli.commands.score import checked_rate
+from siamfcpp_ros.cli.data_options import checked_rate
 from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
 
 

@@ -1,0 +1,52 @@
+"""One object's labels, whatever kind of file they came from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from siamfcpp_ros.errors import UserError
+
+MOST_FRAMES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Labels:
+    frames: np.ndarray  # the labelled frames, rising and counted from 0; nothing is known of the others
+    boxes: np.ndarray  # NaN where the object is absent
+    length: int | None = None  # how many frames the footage must have, where rows are matched with them by place
+    size: tuple[int, int] | None = None  # of the picture that was labelled
+    category: str = ""
+
+
+def only_object(path: Path, objects: Mapping[str, Labels], chosen: int | None) -> Labels:
+    if chosen is None and len(objects) == 1:
+        return next(iter(objects.values()))
+    if str(chosen) in objects:
+        return objects[str(chosen)]
+    names = [f"{key} ({each.category})" if each.category else key for key, each in objects.items()]
+    if chosen is None:
+        raise UserError(f"{path} labels several objects. Choose with --object or --cvat-track: {listed(names, 12)}")
+    raise UserError(f"{path} has no such track or object as {chosen} (it has: {listed(names, 12)})")
+
+
+def label_scale(path: Path, labelled: tuple[int, int] | None, actual: tuple[int, int]) -> np.ndarray:
+    """The factors for a box's four numbers. The video that was labelled may be a smaller copy."""
+    if labelled is None:
+        return np.ones(4)
+    across, down = np.divide(actual, labelled)
+    if abs(across / down - 1) > 0.02:
+        raise UserError(
+            f"{path} labels a {labelled[0]}x{labelled[1]} video, but the frames are {actual[0]}x{actual[1]}"
+        )
+    return np.array([across, down] * 2)
+
+
+def check_frame_range(path: Path, first: float, last: float) -> None:
+    if first < 0 or last > MOST_FRAMES:
+        raise UserError(f"{path} runs to frame {last:.0f} from {first:.0f}: only 0 to {MOST_FRAMES:,} can be read")
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

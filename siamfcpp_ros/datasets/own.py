@@ -1,0 +1,122 @@
+"""One's own footage: a folder for each sequence, with its labels beside a video or images. MOT's folders are such."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from siamfcpp_ros.datasets.boxfiles import frame_numbers, open_labels, row_boxes
+from siamfcpp_ros.datasets.labels import Labels, label_scale, only_object
+from siamfcpp_ros.datasets.layouts import Subsets, any_case, found
+from siamfcpp_ros.datasets.sequence import Clip, ClipSet
+from siamfcpp_ros.datasets.tables import Table
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.sources import list_images
+
+VIDEO_SUFFIXES = {".mp4", ".mkv", ".mov", ".avi", ".webm", ".m4v", ".ts"}
+IMAGE_FOLDERS = ("img", "color", "img1", "images")
+PLAIN_LABELS = "groundtruth.txt"
+OTHER_LABELS = ("groundtruth.csv", "groundtruth.xml", "groundtruth.zip", "annotations.xml", "gt/gt.txt")
+
+
+def own_sequences(root: Path, chosen: int | None = None) -> Subsets:
+    """[GROUP/]NAME/ with a file of labels. Groups count as attributes. `chosen` is an object's id."""
+    name = any_case(PLAIN_LABELS)
+    files = _label_files(root, "*/") | _label_files(root, "*/*/")
+    if found(root, name) or not files:
+        files = _label_files(root, "")
+
+    def load() -> ClipSet:
+        clips = []
+        for folder, (file, *others) in files.items():
+            if others and file.name.lower() != PLAIN_LABELS:
+                raise UserError(f"{folder} holds both {file.name} and {others[0].name}: keep one file of labels")
+            groups = folder.relative_to(root).parts[:-1]
+            whole = Clip(folder.name, np.empty((0, 4)), footage_in(folder), _stated_rate(folder), attributes=groups)
+            clips += labelled_clips(whole, file, chosen, several=True)
+        return ClipSet(root.name, clips)
+
+    return {root.name: load} if files else {}
+
+
+def _label_files(root: Path, depth: str) -> dict[Path, list[Path]]:
+    """By the sequence's folder."""
+    files: dict[Path, list[Path]] = {}
+    for name in (PLAIN_LABELS, *OTHER_LABELS):
+        for file in found(root, depth + any_case(name)):
+            files.setdefault(file.parents[name.count("/")], []).append(file)
+    return files
+
+
+def lone_file(file: Path, chosen: int | None) -> Subsets:
+    """A file of labels, with the footage beside it if that has a customary name."""
+    folder = file.parents[1] if (file.parent.name, file.name) == ("gt", "gt.txt") else file.parent
+    customary = file.stem.lower().startswith("groundtruth") or file.name == "annotations.xml" or folder != file.parent
+    name = folder.name if customary else file.stem
+    whole = Clip(name, np.empty((0, 4)), footage_in(folder, alone=False), _stated_rate(folder))
+    return {name: lambda: ClipSet(name, labelled_clips(whole, file, chosen))}
+
+
+def truth_files(root: Path, chosen: int | None) -> Subsets:
+    """A folder of NAME.txt, without footage."""
+
+    def load() -> ClipSet:
+        wholes = {file: Clip(file.stem, np.empty((0, 4))) for file in files}
+        return ClipSet(root.name, [each for file in files for each in labelled_clips(wholes[file], file, chosen, True)])
+
+    files = found(root, any_case("*.txt"))
+    return {root.name: load} if files else {}
+
+
+def labelled_clips(whole: Clip, file: Path, chosen: int | None = None, several: bool = False) -> list[Clip]:
+    """`whole` with the labels in `file`. With `several`, each of its objects makes a clip, named NAME-ID."""
+    opened = open_labels(file, join=chosen is None)
+    whole = replace(whole, labels=file, span=None, labelled=None, numbers=None)
+    if isinstance(opened, Table):
+        return [replace(whole, truth=row_boxes(opened), numbers=frame_numbers(opened))]
+    if chosen is not None or not several or len(opened) == 1:
+        return [_clip(whole, file, only_object(file, opened, chosen), to_the_end=True)]
+    shown = {key: labels for key, labels in opened.items() if not np.isnan(labels.boxes).all()}
+    return [
+        _clip(replace(whole, name=f"{whole.name}-{key}", video=whole.name), file, labels, to_the_end=False)
+        for key, labels in shown.items()
+    ]
+
+
+def _clip(whole: Clip, file: Path, labels: Labels, to_the_end: bool) -> Clip:
+    """From the object's first box, where the tracker is started."""
+    shown = labels.frames[~np.isnan(labels.boxes[:, 0])]
+    if not len(shown):
+        raise UserError(f"{file} never shows the target")
+    span = range(shown[0], (labels.frames if to_the_end else shown)[-1] + 1)
+    within = (labels.frames >= span.start) & (labels.frames < span.stop)
+    rows, truth = labels.frames[within] - span.start, np.full((len(span), 4), np.nan)
+    truth[rows] = labels.boxes[within]
+    if whole.footage and (labels.size or labels.length):
+        source = replace(whole, withheld=True).open()
+        if labels.length not in (None, source.length):
+            raise UserError(f"{file} labels {labels.length} images, but {whole.footage} has {source.length} frames")
+        frame = next(iter(source))[1]
+        truth *= label_scale(file, labels.size, (frame.width, frame.height))
+    labelled = rows if len(rows) < len(span) else None
+    return replace(whole, truth=truth, span=span, labelled=labelled, category=labels.category)
+
+
+def footage_in(folder: Path, alone: bool = True) -> Path | None:
+    """Unless the sequence is `alone` in its folder, only a customary name shows that footage belongs to it."""
+    videos = [file for file in found(folder, "*") if file.suffix.lower() in VIDEO_SUFFIXES]
+    customary = [path for name in IMAGE_FOLDERS for path in found(folder, any_case(name)) if path.is_dir()]
+    customary += [video for video in videos if video.stem.lower() == "video"]
+    if customary or not alone:
+        return customary[0] if customary else None
+    if len(videos) > 1:
+        raise UserError(f"{folder} holds several videos: name the sequence's one video{videos[0].suffix}")
+    return videos[0] if videos else folder if list_images(folder) else None
+
+
+def _stated_rate(folder: Path) -> float | None:
+    """From MOT's seqinfo.ini."""
+    info = folder / "seqinfo.ini"
+    rate = re.search(rb"(?i)frameRate *= *(\d+(\.\d+)?)", info.read_bytes()) if info.is_file() else None
+    return float(rate[1]) or None if rate else None
