@@ -8,6 +8,7 @@ from siamfcpp_ros.model import Model
 from siamfcpp_ros.network.architectures import check_search_size
 from siamfcpp_ros.network.export import export_model
 from siamfcpp_ros.training.pairs import PairMaker
+from siamfcpp_ros.training.run import shareable
 from siamfcpp_ros.training.sampler import Sampler
 from siamfcpp_ros.training.tracker_run import TrackerRun
 
@@ -23,9 +24,7 @@ def export_run(
     if search_size:
         check_search_size(recipe.architecture, search_size)
         network.search_size = search_size
-    if recipe.pretrained and recipe.pretrained.endswith(".safetensors"):
-        # Models get shared, and a path says more about the trainer's machine than about the model.
-        recipe = recipe.model_copy(update={"pretrained": Path(recipe.pretrained).name})
+    recipe = recipe.model_copy(update={"pretrained": shareable(recipe.pretrained)})
     provenance = {
         "origin": "siamfcpp train",
         "data": run.datasets,

@@ -114,6 +114,10 @@ class Stepper:
         for frozen in network.basemodel.stages()[: stage.frozen]:
             for part in frozen:
                 part.eval().requires_grad_(False)
+        if self._run.recipe.fixed_statistics:
+            for module in network.modules():
+                if isinstance(module, nn.BatchNorm2d):
+                    module.eval()
         self._objective = self._run.objective(stage)
         if self._parallel:
             # The wrapper notes which weights are trained when it is made, so each stage needs a new one.
@@ -127,8 +131,10 @@ def _reduced_precision(device: torch.device) -> torch.dtype | None:
 
 
 @contextlib.contextmanager
-def training_device() -> Iterator[torch.device]:
+def training_device(threads: int | None = None) -> Iterator[torch.device]:
     """This process's device. Under torchrun, it joins the other processes."""
+    if threads:
+        torch.set_num_threads(threads)
     device = torch.device("cpu")
     if torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))

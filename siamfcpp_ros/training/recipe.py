@@ -59,6 +59,8 @@ class Recipe(Strict):
     weight_decay: NonNegativeFloat = 1e-4
     warm_up: Annotated[float, Field(ge=0, lt=1)]
     averaging: Annotated[float, Field(ge=0, lt=1)] = 0
+    fixed_statistics: bool = False
+    held_back: Annotated[float, Field(ge=0, le=0.5)] = 0
     stages: list[Stage] = []
     shares: dict[str, PositiveFloat] = {}
     category_weights: dict[str, PositiveFloat] = {}
@@ -77,9 +79,13 @@ class Recipe(Strict):
         return max(begun, key=lambda stage: stage.start, default=Stage(start=0, frozen=0))
 
 
+def included_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in RECIPES.glob("*.yaml")}
+
+
 def load_recipe(name: str) -> Recipe:
     """`name` is a YAML file, or one of the recipes that come with the package."""
-    included = {path.stem: path for path in RECIPES.glob("*.yaml")}
+    included = included_recipes()
     path = included.get(name, Path(name))
     if not path.is_file():
         raise UserError(f"no recipe {name!r}: give a YAML file, or one of {', '.join(sorted(included))}")

@@ -11,11 +11,13 @@ import numpy as np
 import safetensors
 import torch
 from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
+from safetensors.torch import load, load_file
 from torch import nn
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.files import replacing
+from siamfcpp_ros.model import MANIFEST, SHIPPED, WEIGHTS, Model, load_model
+from siamfcpp_ros.network.siamfcpp import SiamFCpp
 from siamfcpp_ros.training.optimizers import make_optimizers
 from siamfcpp_ros.training.recipe import Recipe, Stage
 from siamfcpp_ros.training.sampler import Sampler
@@ -80,12 +82,32 @@ def read_checkpoint(folder: Path, key: str, command: str) -> dict[str, Any]:
     return saved
 
 
+def starting_model(source: str) -> Model | None:
+    """The finished model that `source` names: a shipped one, a folder, or the weights in one."""
+    path = Path(source).expanduser()
+    if (SHIPPED / source / MANIFEST).is_file() or path.is_dir():
+        return load_model(source)
+    return load_model(path.parent) if path.name == WEIGHTS and path.with_name(MANIFEST).is_file() else None
+
+
+def shareable(source: str | None) -> str | None:
+    """Models get shared, and a path says more about the trainer's machine than about the model."""
+    return Path(source).name if source and (source.endswith(".safetensors") or Path(source).is_dir()) else source
+
+
 def load_pretrained(network: Any, source: str) -> None:
-    """`source` is a safetensors file or a Hugging Face repository, with a whole network's weights or a backbone's."""
+    """`source` is a model, a safetensors file or a Hugging Face repository, with a whole network or a backbone."""
+    model = starting_model(source)
     try:
-        weights = load_file(source if source.endswith(".safetensors") else hf_hub_download(source, "model.safetensors"))
+        if model:
+            weights = load(model.read(WEIGHTS))
+        else:
+            is_file = source.endswith(".safetensors")
+            weights = load_file(source if is_file else hf_hub_download(source, "model.safetensors"))
     except (OSError, ValueError, safetensors.SafetensorError) as error:
         raise UserError(f"cannot load the pretrained weights {source}: {error}") from error
+    if model and not isinstance(network, SiamFCpp):  # the click network shares only a tracker's backbone
+        weights = {name.removeprefix("basemodel."): value for name, value in weights.items()}
     backbone = network.basemodel
     if any(name.startswith("basemodel.") for name in weights):
         target: torch.nn.Module = network

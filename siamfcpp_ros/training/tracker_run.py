@@ -33,7 +33,10 @@ class TrackerRun(Run):
             changed = [name for name, value in recipe if value != getattr(run.recipe, name)]
             changed += ["the data"] * (datasets != run.datasets)
             if changed:
-                raise UserError(f"{folder} holds a run that differs in {', '.join(changed)}: choose another folder")
+                raise UserError(
+                    f"{folder} holds a run that differs in {', '.join(changed)}: choose another folder, "
+                    "or resume it with its own data and without --recipe"
+                )
             return run
         for size in filter(None, {recipe.search_size, *(stage.search_size for stage in recipe.stages)}):
             check_search_size(recipe.architecture, size)

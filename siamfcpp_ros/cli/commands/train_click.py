@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from siamfcpp_ros.cli.data_options import check_own_outputs
+
 IMAGENET_WEIGHTS = "timm/efficientnet_lite0.ra_in1k"
 
 
@@ -10,7 +12,9 @@ IMAGENET_WEIGHTS = "timm/efficientnet_lite0.ra_in1k"
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run's folder.")
 @click.option("--samples", type=click.IntRange(min=1), default=540_000, help="Stop after this many clicks.")
 @click.option("--minutes", type=click.FloatRange(min=0, min_open=True), help="Stop after this long, annealed.")
-@click.option("--pretrained", default=IMAGENET_WEIGHTS, help="A Hugging Face repository or a .safetensors file.")
+@click.option(
+    "--pretrained", default=IMAGENET_WEIGHTS, help="A Hugging Face repository, a safetensors file or a model."
+)
 def command(data: tuple[Path, ...], out: Path, samples: int, minutes: float | None, pretrained: str) -> None:
     """Train the model that turns a click into a box.
 
@@ -23,13 +27,15 @@ def command(data: tuple[Path, ...], out: Path, samples: int, minutes: float | No
     from siamfcpp_ros.training.click_run import ClickRun
     from siamfcpp_ros.training.heads import with_heads
     from siamfcpp_ros.training.loop import train, training_device
+    from siamfcpp_ros.training.run import CHECKPOINT, LOG, shareable
 
     check_unused(out / "model")
+    check_own_outputs([out / CHECKPOINT, out / LOG], [*data, Path(pretrained)])
     datasets = find_datasets(data)
     with training_device() as device:
         run = ClickRun(out, [each.name for each in datasets], samples, pretrained, device)
         writes = train(run, with_heads(datasets), minutes=minutes)
     if writes:
-        provenance = {"datasets": run.datasets, "pretrained": pretrained, "samples": run.seen}
+        provenance = {"datasets": run.datasets, "pretrained": shareable(pretrained), "samples": run.seen}
         save_click_model(out / "model", export_click_graph(run.network), provenance)
         click.echo(f"wrote {out / 'model'}")

@@ -1,0 +1,63 @@
+"""Keeps some footage out of a training run, and scores models on it."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from tqdm import tqdm
+
+from siamfcpp_ros.datasets.boxfiles import Results
+from siamfcpp_ros.datasets.objects import Dataset, Sighting
+from siamfcpp_ros.datasets.sequence import Clip
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.evaluation import metrics, scoring
+from siamfcpp_ros.evaluation.running import track_clip
+from siamfcpp_ros.model import Model
+from siamfcpp_ros.tracking.tracker import Tracker
+
+# These keep the scoring to a few minutes on any data set.
+MOST_VIDEOS, MOST_STILLS, MOST_CLIPS, MOST_FRAMES = 40, 500, 60, 1000
+
+
+def hold_back(datasets: Sequence[Dataset], share: float, seed: int) -> tuple[list[Dataset], list[Dataset]]:
+    """What is trained on, and what is not: whole videos, or the end of the only one, or else whole still images."""
+    if not share:
+        return list(datasets), []
+    sightings = [(data.name, each) for data in datasets for track in data.tracks for each in track]
+    videos = list(dict.fromkeys((name, each.video) for name, each in sightings if each.video))
+    units: Sequence[Hashable] = videos or list(dict.fromkeys((name, each.image) for name, each in sightings))
+    count = int(np.clip(round(share * len(units)), 1, MOST_VIDEOS if videos else MOST_STILLS))
+    chosen = {units[index] for index in np.random.default_rng(seed).permutation(len(units))[:count]}
+    cut = np.quantile([each.frame for _, each in sightings if each.video], 1 - share) if len(videos) == 1 else 0
+
+    def is_held(data: Dataset, each: Sighting) -> bool:
+        return (data.name, each.video or each.image) in chosen and each.frame >= cut
+
+    def side(data: Dataset, held: bool) -> Dataset:
+        tracks = [kept for track in data.tracks if (kept := [each for each in track if is_held(data, each) == held])]
+        clips = [_from(clip, cut) for clip in data.clips if held and (data.name, clip.video or clip.name) in chosen]
+        return replace(data, tracks=tracks, clips=[clip for clip in clips if clip])
+
+    trained, held = ([part for data in datasets if (part := side(data, each)).tracks] for each in (False, True))
+    if not trained:
+        raise UserError("this is too little data to hold some back and train on the rest: label more frames")
+    return trained, held
+
+
+def _from(clip: Clip, frame: float) -> Clip | None:
+    """From its first box on or after `frame`, if another follows."""
+    shown = np.flatnonzero(metrics.present(clip.truth) & (np.array(clip.frame_numbers) >= frame))
+    return clip.part(shown[0], shown[0] + MOST_FRAMES) if len(shown) > 1 else None
+
+
+def success_on(clips: Sequence[Clip], models: Sequence[Model]) -> np.ndarray:
+    """(clips, models): the success that `siamfcpp eval` would give on a CPU."""
+    trackers = [Tracker(model.folder, "onnxruntime") for model in models]
+
+    def success(tracker: Tracker, clip: Clip) -> float:
+        rows, scored = track_clip(tracker, clip), clip.scored_rows
+        run = scoring.compare(clip.name, clip.truth[scored], Results(rows[scored, :4]))
+        return float(run.curves["success"].mean())
+
+    progress = tqdm(clips, desc="scoring", unit=" sequences", delay=2, leave=False)
+    return np.array([[success(tracker, clip) for tracker in trackers] for clip in progress])
