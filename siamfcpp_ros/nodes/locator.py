@@ -12,19 +12,21 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import NavSatFix, NavSatStatus, Range
-from std_msgs.msg import Float32, Header
+from std_msgs.msg import Header
 
+from siamfcpp_ros.control.picture import LensSource
 from siamfcpp_ros.estimate import Box, State
 from siamfcpp_ros.geometry.ground import Mount, error_ellipse
 from siamfcpp_ros.geometry.lens import Lens
 from siamfcpp_ros.locating.footing import angular_size, implied_lens
 from siamfcpp_ros.locating.geodesy import Fix, Georeference, is_on_earth
 from siamfcpp_ros.locating.locator import LASER, RANGE_FINDER, TERRAIN, Bearing, Location, Locator, LocatorSettings
-from siamfcpp_ros.msg import Track
+from siamfcpp_ros.msg import CameraEstimate, Track
 from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import run
 from siamfcpp_ros.nodes.locator_parts.outputs import Outputs
+from siamfcpp_ros.nodes.tracker_parts.lenses import StatedLenses
 
 # mavros publishes best effort, and such a subscriber hears reliable publishers too.
 STREAM = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -44,11 +46,13 @@ class LocatorNode(Node):
         super().__init__("locator")
         settings = self._declare_settings()
         declare(self, "ground_height", 0.0, "The ground's z in the odometry's frame, metres.", -1e4, 1e4, live=True)
-        self._delay = declare(self, "camera_delay", 0.0, "Seconds from exposure to a frame's stamp.", 0, 2)
+        self._stated_delay = declare(self, "camera_delay", 0.0, "Seconds from exposure to a frame's stamp.", 0, 2)
+        self._delay = self._stated_delay
         self._locator, self._outputs = Locator(settings), Outputs(self)
         self._earth = Georeference(self._locator.poses, settings.position_error)
         self._fix_status = NavSatStatus()
-        self._lens: Lens | None = None
+        self._stated_lenses = StatedLenses(self)
+        self._implied_lens: Lens | None = None
         self._target_id, self._tracked_at = 0, -math.inf
         self._latest: tuple[Location, bool] | None = None
         self._logged: dict[str, float] = {}
@@ -60,7 +64,7 @@ class LocatorNode(Node):
         self.create_subscription(Range, LASER, functools.partial(self._on_range, LASER), STREAM)
         if not settings.fixed_camera:
             self.create_subscription(QuaternionStamped, "gimbal/attitude", self._on_attitude, STREAM)
-        self.create_subscription(Float32, "track/delay", self._on_delay, STREAM)
+        self.create_subscription(CameraEstimate, "track/camera_estimate", self._on_camera_estimate, STREAM)
         self.create_subscription(Track, "track", self._on_track, STREAM)
         self.create_timer(1.0, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
@@ -107,8 +111,11 @@ class LocatorNode(Node):
 
     def _size(self, track: Track) -> tuple[float, float]:
         box, image = Box(track.x, track.y, track.width, track.height), (track.image_width, track.image_height)
-        self._lens = implied_lens(image, box, track.azimuth, track.elevation) or self._lens
-        return angular_size(self._lens, box) if self._lens and self._lens.size == image else (math.nan, math.nan)
+        source, lens = self._stated_lenses.at(nanoseconds(track.header.stamp), image)
+        if source is not LensSource.CALIBRATED:  # the tracker's lens is then an ideal one, which it may have learnt
+            self._implied_lens = implied_lens(image, box, track.azimuth, track.elevation) or self._implied_lens
+            lens = self._implied_lens or lens
+        return angular_size(lens, box) if lens and lens.size == image else (math.nan, math.nan)
 
     def _on_odometry(self, odometry: Odometry) -> None:
         pose = odometry.pose.pose
@@ -148,9 +155,8 @@ class LocatorNode(Node):
         if math.hypot(*position) < FARTHEST:
             self._locator.add_terrain(self._stamp(message.header) * 1e-9, position)
 
-    def _on_delay(self, message: Float32) -> None:
-        if abs(message.data) <= 2:
-            self._delay = message.data
+    def _on_camera_estimate(self, estimate: CameraEstimate) -> None:
+        self._delay = estimate.delay if math.isfinite(estimate.delay) else self._stated_delay
 
     def _stamp(self, header: Header, age: float = 0.0) -> int:
         """A message without a stamp counts as `age` seconds old."""

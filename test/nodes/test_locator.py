@@ -9,13 +9,12 @@ from geometry_msgs.msg import PointStamped, QuaternionStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from ros_support import ros, stamp_ns  # noqa: F401
-from sensor_msgs.msg import NavSatFix, Range
-from std_msgs.msg import Float32
+from sensor_msgs.msg import CameraInfo, NavSatFix, Range
 from visualization_msgs.msg import Marker
 
 from siamfcpp_ros.geometry.ground import Mount, Pose, rotation_matrix
 from siamfcpp_ros.locating.locator import Location
-from siamfcpp_ros.msg import Track
+from siamfcpp_ros.msg import CameraEstimate, Track
 from siamfcpp_ros.nodes.common.messages import time_message
 from siamfcpp_ros.nodes.locator_parts.outputs import transforms
 
@@ -145,7 +144,13 @@ def test_a_person_is_located_at_the_feet_and_at_the_time_of_exposure(ros):
     track.width, track.height, track.y = FOCAL * 0.5 / 70, bottom - top, 240 + top
     track.x, track.elevation = 320 - track.width / 2, -math.atan((top + bottom) / 2 / FOCAL)
     rig.settles_at((10, 80, 0), 0.3)
-    rig.sent["track/delay"] = Float32(data=0.125)
+    # On the optical axis, only the calibration tells the box's angular size. Here the camera has zoomed in twice.
+    matrix = [2.0 * FOCAL, 0.0, 319.5, 0.0, 2.0 * FOCAL, 239.5, 0.0, 0.0, 1.0]
+    rig.sent["camera_info"] = CameraInfo(width=640, height=480, k=matrix)
+    track.width, track.height = 2 * track.width, 2 * track.height
+    track.x, track.y, track.elevation, track.target_id = 320 - track.width / 2, 240 - track.height / 2, 0.0, 2
+    rig.settles_at((10, 59.1, 0), 0.2)
+    rig.sent["track/camera_estimate"] = CameraEstimate(delay=0.125)
     rig.until(lambda: (stamp_ns(rig.odometries[-1].header.stamp) + 125_000_000) % STEP == 0)
 
 
@@ -153,7 +158,7 @@ def test_bad_messages_are_passed_over(ros):
     rig = Rig(ros)
     rig.sent["vehicle/fix"] = NavSatFix(latitude=math.nan, longitude=7.0)
     rig.sent["vehicle/range"] = Range(range=math.inf, max_range=50.0)
-    rig.sent["track/delay"] = Float32(data=math.nan)
+    rig.sent["track/camera_estimate"] = CameraEstimate(delay=math.nan)
     rig.sent["track"].width = rig.sent["track"].x = math.nan
     rig.sent["vehicle/odometry"].pose.covariance[:] = math.nan
     assert np.isfinite(rig.settles_at((10, 60, 0)).pose.covariance).all()
@@ -163,6 +168,14 @@ def test_bad_messages_are_passed_over(ros):
     assign(rig.sent["gimbal/attitude"].quaternion, DOWN_45)
     rig.sent["vehicle/odometry"].pose.pose.position.z = math.nan
     rig.falls_silent("finite position")
+
+
+def test_it_publishes_tf_where_there_is_tf2(ros):
+    tf2_msgs = pytest.importorskip("tf2_msgs.msg", reason="tf2_msgs comes only with a real ROS 2")
+    rig, messages = Rig(ros, target_frame="lorry"), ros.listen(tf2_msgs.TFMessage, "/tf")
+    first, second = rig.until(lambda: messages)[-1].transforms
+    assert (first.header.frame_id, second.child_frame_id) == ("base_link", "lorry")
+    assert xyz(second.transform.translation) == pytest.approx([0, 0, 40 * math.sqrt(2)])
 
 
 def test_the_transforms_lead_from_the_vehicle_through_the_optical_frame_to_the_target():
