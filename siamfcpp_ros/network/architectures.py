@@ -18,6 +18,8 @@ LIGHT_BACKBONES: dict[str, Callable[[], Backbone]] = {"efficientnet": EfficientN
 ARCHITECTURES: dict[str, Callable[[], SiamFCpp]] = {
     "efficientnet": lambda: LightSiamFCpp(EfficientNet()),
     "mobilenet": lambda: LightSiamFCpp(MobileNet()),
+    "efficientnet-id": lambda: LightSiamFCpp(EfficientNet(), identity=True),
+    "mobilenet-id": lambda: LightSiamFCpp(MobileNet(patches=True), identity=True, slim=True),
     "alexnet": lambda: PaperSiamFCpp(AlexNet(), tower_norms=(False, False, True)),
     "googlenet": lambda: PaperSiamFCpp(GoogLeNet(), tower_norms=(False, False)),
 }

@@ -38,14 +38,17 @@ class Backbone(nn.Module):
     channels: int
     mean: Tensor
     gain: Tensor
+    rgb: Tensor
 
     def __init__(self, mean: Sequence[float] = (0, 0, 0), deviation: Sequence[float] = (1, 1, 1)) -> None:
         super().__init__()
+        # A list of indices would be uploaded in every pass, which a CUDA graph cannot hold.
+        self.register_buffer("rgb", torch.tensor([2, 1, 0]), persistent=False)
         self.register_buffer("mean", torch.tensor(mean, dtype=torch.float32).view(1, 3, 1, 1), persistent=False)
         self.register_buffer("gain", 1 / torch.tensor(deviation).view(1, 3, 1, 1), persistent=False)
 
     def normalised_rgb(self, image: Tensor) -> Tensor:
-        return (image[:, [2, 1, 0]] - self.mean) * self.gain
+        return (image.index_select(1, self.rgb) - self.mean) * self.gain
 
     def stages(self) -> list[list[nn.Module]]:
         """The pretrained modules from input to output, in the groups that a recipe freezes."""

@@ -39,12 +39,18 @@ class InvertedBottleneck(nn.Module):
 class MobileNet(Backbone):
     channels = 96 + 32
 
-    def __init__(self) -> None:
+    def __init__(self, *, patches: bool = False) -> None:
+        """With `patches`, one convolution over 4x4 patches replaces the first two, which cost seven times as much."""
         super().__init__(IMAGENET_MEAN, IMAGENET_DEVIATION)
-        self.conv_stem = nn.Conv2d(3, 32, 3, 2, 1, bias=False)
-        self.bn1 = nn.BatchNorm2d(32)
+        if patches:
+            self.conv_stem = nn.Conv2d(3, 48, 4, 4, 1, bias=False)
+            entry = nn.Sequential(PlainBlock(48, 32, 1, 1))
+        else:
+            self.conv_stem = nn.Conv2d(3, 32, 3, 2, 1, bias=False)
+            entry = nn.Sequential(PlainBlock(32, 32, 3, 2), PlainBlock(32, 32, 1, 1))
+        self.bn1 = nn.BatchNorm2d(self.conv_stem.out_channels)
         self.blocks = nn.ModuleList([
-            nn.Sequential(PlainBlock(32, 32, 3, 2), PlainBlock(32, 32, 1, 1)),
+            entry,
             nn.Sequential(PlainBlock(32, 96, 3, 2), PlainBlock(96, 64, 1, 1)),
             nn.Sequential(
                 InvertedBottleneck(64, 192, 96, start=5, middle=5, stride=2),

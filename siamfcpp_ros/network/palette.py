@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-STEP = 4  # pixels between samples, so a cell of the network's grid holds STEP * STEP of them
-FIRST = 1  # centres a cell's samples on the cell
-VOTES = 2 * STEP * STEP
+CELL = 16  # pixels
+STEP = 4  # pixels between a template's samples
+FIRST = STEP // 2 - 1
 # Saturation is compressed, as most of a scene lies this near grey (in 0..255).
 NEAR_GREY = 20
 BRIGHTNESS_SPAN = 1.6
@@ -24,8 +24,11 @@ class Palette(nn.Module):
     bins: Tensor
     offsets: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, step: int = STEP) -> None:
+        """`step` is the number of pixels between a search crop's samples."""
         super().__init__()
+        self.step = step
+        self.samples = (CELL // step) ** 2  # in each cell
         centres = torch.tensor([
             (BRIGHTNESS_SPAN * ((level + 0.5) / levels - 0.5), radius * math.cos(angle), radius * math.sin(angle))
             for radius, hues, levels in RINGS
@@ -35,18 +38,19 @@ class Palette(nn.Module):
         self.register_buffer("bins", centres.T.contiguous() / BIN_RADIUS**2, persistent=False)
         self.register_buffer("offsets", -centres.square().sum(dim=1) / (2 * BIN_RADIUS**2), persistent=False)
 
-    def colours(self, image: Tensor) -> Tensor:
+    def colours(self, image: Tensor, step: int) -> Tensor:
         """Brightness and two colour differences of each sample, grouped by cell."""
-        blue, green, red = _samples(image).split(1, dim=1)
+        blue, green, red = _samples(image, step).split(1, dim=1)
         brightness = 0.114 * blue + 0.587 * green + 0.299 * red
         tint = torch.cat([0.564 * (blue - brightness), 0.713 * (red - brightness)], dim=1)
         tint = tint / ((tint * tint).sum(dim=1, keepdim=True).sqrt() + NEAR_GREY)
-        return functional.pixel_unshuffle(torch.cat([BRIGHTNESS_SPAN * (brightness / 255 - 0.5), tint], dim=1), STEP)
+        colours = torch.cat([BRIGHTNESS_SPAN * (brightness / 255 - 0.5), tint], dim=1)
+        return functional.pixel_unshuffle(colours, CELL // step)
 
     def weights(self, template: Tensor) -> Tensor:
         """(N, 2, 8, 8): for each bin, how well it tells the target from its surroundings, and how common it is."""
-        shares = self._shares(self.colours(template[:, :3]))
-        inside = functional.pixel_unshuffle(_samples(template[:, 3:]), STEP).flatten(1)[:, :, None] / 255
+        shares = self._shares(self.colours(template[:, :3], STEP))
+        inside = functional.pixel_unshuffle(_samples(template[:, 3:], STEP), CELL // STEP).flatten(1)[:, :, None] / 255
         target, around = ((shares * part).sum(dim=1) / (part.sum(dim=1) + 1) for part in (inside, 1 - inside))
         telling = (target - around) / (target + around + 0.004)
         return torch.stack([2 * telling, 6 * (target + 1e-4).sqrt() - 1], dim=1).unflatten(2, (8, 8))
@@ -54,7 +58,7 @@ class Palette(nn.Module):
     def votes(self, colours: Tensor, weights: Tensor) -> Tensor:
         """Both weights of each sample's colour, grouped by cell."""
         votes = self._shares(colours) @ weights.flatten(2).transpose(1, 2)
-        return votes.transpose(1, 2).reshape(-1, VOTES, int(colours.shape[2]), int(colours.shape[3]))
+        return votes.transpose(1, 2).reshape(-1, 2 * self.samples, int(colours.shape[2]), int(colours.shape[3]))
 
     def _shares(self, colours: Tensor) -> Tensor:
         """(N, samples, bins)."""
@@ -62,5 +66,6 @@ class Palette(nn.Module):
         return (samples @ self.bins + self.offsets).softmax(dim=2)
 
 
-def _samples(image: Tensor) -> Tensor:
-    return image[:, :, FIRST::STEP, FIRST::STEP]
+def _samples(image: Tensor, step: int) -> Tensor:
+    first = step // 2 - 1  # centres a cell's samples on the cell
+    return image[:, :, first::step, first::step]

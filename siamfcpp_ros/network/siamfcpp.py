@@ -17,6 +17,7 @@ class Prediction(NamedTuple):
     quality_logit: Tensor  # (N, K)
     boxes: Tensor  # (N, K, 4): x0, y0, x1, y1, inclusive pixels of the search crop
     points: Tensor  # (K, 2): where each cell lies in the search crop
+    identities: Tensor | None = None  # (N, identity_size, K): alike for views of one object, by their cosine
 
 
 class SiamFCpp(nn.Module):
@@ -24,6 +25,7 @@ class SiamFCpp(nn.Module):
 
     stride: int
     search_size: int
+    identity_size = 0  # of the vector that describes the object at each cell, where the network has one
     basemodel: Backbone
 
     def embed(self, template: Tensor) -> Tensor:
@@ -40,7 +42,7 @@ class SiamFCpp(nn.Module):
 
     def predict(self, features: Tensor, kernel: Tensor) -> Prediction:
         score, quality, log_distances = self.towers(features, kernel)
-        points = cell_points(self.search_size, self.stride, int(score.shape[-1])).to(score.device)
+        points = cell_points(self.search_size, self.stride, int(score.shape[-1]), score.device)
         distances = self.stride * log_distances.float().flatten(2).transpose(1, 2).exp()
         boxes = torch.cat([points - distances[..., :2], points + distances[..., 2:]], dim=2)
         return Prediction(score.float().flatten(1), quality.float().flatten(1), boxes, points)
@@ -49,7 +51,9 @@ class SiamFCpp(nn.Module):
         return self.predict(self.describe(search), kernel)
 
 
-def cell_points(search_size: int, stride: int, cells: int) -> Tensor:
+def cell_points(search_size: int, stride: int, cells: int, device: torch.device | None = None) -> Tensor:
     """The (x, y) of each cell: a grid centred on the crop."""
-    along = (search_size - 1 - stride * (cells - 1)) / 2 + stride * torch.arange(cells, dtype=torch.float32)
+    along = (search_size - 1 - stride * (cells - 1)) / 2 + stride * torch.arange(
+        cells, dtype=torch.float32, device=device
+    )
     return torch.stack([along.repeat(cells), along.view(-1, 1).repeat(1, cells).flatten()], dim=1)

@@ -1,7 +1,7 @@
 """Makes training pairs: a template of an object, and a search crop that shows it again or does not.
 
 Video is scarce, so stills are made to behave like it: the object changes pose, moves over another background,
-casts a shadow, meets look-alikes and passes behind things.
+casts a shadow, meets distractors and passes behind things.
 """
 
 from dataclasses import dataclass, replace
@@ -35,7 +35,7 @@ class Neighbour:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Staging:
     """What both views of a pair share."""
 
     track: Track
@@ -59,6 +59,19 @@ def part_of(whole: Sighting, rng: np.random.Generator) -> Sighting:
         summit = x + width / 2 if whole.outline is None else whole.outline[whole.outline[:, 1].argmin(), 0]
         corner = np.array([np.clip(summit - size[0] / 2, x, x + width - size[0]), y])
     return replace(whole, box=(*corner, *size), outline=None)
+
+
+def with_cover(image: np.ndarray, covered: Sighting, other: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A copy of `image` in which an object lies under a piece of the `other` image, tinted like its surroundings."""
+    x, y, width, height = covered.box
+    left, top, right, bottom = np.array([x - 1, y - 1, x + width + 2, y + height + 2]).clip(0).astype(int)
+    image = image.copy()
+    under = image[top:bottom, left:right]
+    if under.size:
+        row, column, side = *rng.integers(0, np.array(other.shape[:2]) // 2 + 1), int(rng.integers(4, 64))
+        piece = cv2.resize(other[row : row + side, column : column + side], under.shape[1::-1])
+        under[:] = (piece + rng.random() * (under[0].mean(axis=0) - cv2.mean(piece)[:3])).clip(0, 255)
+    return image
 
 
 class PairMaker:
@@ -89,7 +102,7 @@ class PairMaker:
     def _chance(self, probability: float) -> bool:
         return self._rng.random() < probability
 
-    def _scene(self, track: Track, first: Sighting, second: Sighting) -> Scene:
+    def _scene(self, track: Track, first: Sighting, second: Sighting) -> Staging:
         rng, settings = self._rng, self._settings
         pasted = can_be_cut_out(first) and can_be_cut_out(second) and self._chance(settings.pasted)
         base = np.eye(2)
@@ -104,22 +117,27 @@ class PairMaker:
         centre = rng.uniform(0.2, 0.8, 2) * background.shape[1::-1]
         # Some people box a walker's torso and some the limbs too: the answer should be in the template's style.
         fit = rng.lognormal((-0.15, -0.06), (0.17, 0.1)) if self._chance(settings.box_styles) else np.ones(2)
-        return Scene(track, pasted, base, fit, background, centre, rng.uniform(0.8, 2.5), neighbours, shadow)
+        return Staging(track, pasted, base, fit, background, centre, rng.uniform(0.8, 2.5), neighbours, shadow)
 
     def _neighbour(self, track: Track, target: Sighting) -> Neighbour | None:
         rng = self._rng
         twin = can_be_cut_out(target) and self._chance(0.4)
-        sighting = target if twin else self._sampler.sprite(track, self._chance(0.75), rng)
+        sighting = target if twin else self._companion(track)
+        if sighting is None or not can_be_cut_out(sighting):
+            sighting = self._sampler.sprite(track, self._chance(0.75), rng)
         if sighting is None:
             return None
         colours = photometry.recolouring(rng) if twin else None
         return Neighbour(sighting, colours, rng.lognormal(0, 0.18), self._offset(0.65, 2.2))
 
+    def _companion(self, track: Track) -> Sighting | None:
+        return self._sampler.companion(track, self._rng) if self._chance(self._settings.same_scene) else None
+
     def _offset(self, nearest: float, farthest: float) -> np.ndarray:
         direction = self._rng.normal(0, (1, 0.6))
         return direction / np.abs(direction).max() * (nearest + (farthest - nearest) * self._rng.random() ** 1.5)
 
-    def _template(self, scene: Scene, sighting: Sighting) -> tuple[np.ndarray, np.ndarray]:
+    def _template(self, scene: Staging, sighting: Sighting) -> tuple[np.ndarray, np.ndarray]:
         linear = scene.base * TEMPLATE_SIZE / warping.context_side(warping.extent(sighting, scene.base) * scene.fit)
         # Neither an operator's box nor the tracker's own is exact.
         sloppiness = self._settings.template_jitter
@@ -131,29 +149,35 @@ class PairMaker:
         size = size * self._rng.lognormal(0, sloppiness, 2)
         return view, TEMPLATE_SIZE / 2 + np.concatenate([-size, size]) / 2
 
-    def _search(self, scene: Scene, sighting: Sighting, still: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _search(self, scene: Staging, sighting: Sighting, still: bool) -> tuple[np.ndarray, np.ndarray]:
         rng, settings = self._rng, self._settings
         negative = self._chance(settings.negative)
-        if negative and (not scene.pasted or self._chance(0.3)):
-            stranger = self._sampler.sprite(scene.track, True, rng) if scene.pasted else None
-            stranger = stranger or self._sampler.stranger(scene.track, rng)
-            sighting, negative, hidden = stranger or sighting, stranger is not None, False
+        hidden, covered = False, None
+        if not scene.pasted and len(scene.track) == 1 and self._chance(settings.same_scene):
+            # Either the target or its companion is covered, so that the cover itself tells nothing.
+            covered = self._sampler.companion(scene.track, rng)
+            if negative:
+                sighting, covered = covered or sighting, sighting
+        elif negative and (not scene.pasted or self._chance(0.3)):
+            other = self._sampler.sprite(scene.track, True, rng) if scene.pasted else None
+            other = other or self._sampler.distractor(scene.track, rng)
+            sighting, negative = other or sighting, other is not None
         else:
             hidden = negative
         scene = self._moments_later(scene)
         if hidden and scene.neighbours:
-            # The worst stranger stands where the target was, in the same surroundings.
+            # The worst distractor stands where the target was, in the same surroundings.
             impostor = replace(scene.neighbours[0], offset=np.zeros(2))
             scene = replace(scene, neighbours=[impostor, *scene.neighbours[1:]])
         pose = self._search_pose(scene, sighting, settings.deformation * (1 if still else 0.4))
-        view, box = self._view(scene, sighting, pose, self._search_size, hidden)
+        view, box = self._view(scene, sighting, pose, self._search_size, hidden, covered)
         if self._chance(settings.occluded):
             self._occlude(view, box, scene.track)
         slack = (scene.fit - 1) * (box[2:] - box[:2]) / 2
         box = (box + np.concatenate([-slack, slack])).clip(0, self._search_size)
         return view, np.full(4, np.nan) if negative or (box[2:] - box[:2]).min() < 3 else box
 
-    def _moments_later(self, scene: Scene) -> Scene:
+    def _moments_later(self, scene: Staging) -> Staging:
         rng = self._rng
         neighbours = [
             replace(each, offset=self._offset(0.55, 2.4)) if self._chance(0.7) else each for each in scene.neighbours
@@ -164,7 +188,7 @@ class PairMaker:
             scene = replace(scene, background=self._sampler.background(scene.track, rng))
         return scene
 
-    def _search_pose(self, scene: Scene, sighting: Sighting, deformation: float) -> warping.Pose:
+    def _search_pose(self, scene: Staging, sighting: Sighting, deformation: float) -> warping.Pose:
         rng, settings = self._rng, self._settings
         # Without an outline, the box of a much-turned object would be a guess.
         turn = 0.07 if sighting.outline is None else rng.choice([0.12, 0.6], p=[0.75, 0.25])
@@ -181,9 +205,17 @@ class PairMaker:
         return warping.Pose(linear, centre, deformation * wobble * narrowest)
 
     def _view(
-        self, scene: Scene, sighting: Sighting, pose: warping.Pose, side: int, hidden: bool = False
+        self,
+        scene: Staging,
+        sighting: Sighting,
+        pose: warping.Pose,
+        side: int,
+        hidden: bool = False,
+        covered: Sighting | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         rng, image = self._rng, self._sampler.image(sighting)
+        if covered:
+            image = with_cover(image, covered, self._sampler.background(scene.track, rng), rng)
         size = warping.extent(sighting, pose.linear)
         neighbours = [
             (self._sprite(each, scene.base, size), pose.centre + each.offset * size) for each in scene.neighbours
@@ -210,7 +242,7 @@ class PairMaker:
             sprites.paste(canvas, sprite, centre)
         return canvas, target.box + np.tile(target.corner_for(pose.centre), 2)
 
-    def _backdrop(self, scene: Scene, centre: np.ndarray, side: int) -> np.ndarray:
+    def _backdrop(self, scene: Staging, centre: np.ndarray, side: int) -> np.ndarray:
         zoom = scene.background_zoom
         place = np.column_stack([zoom * np.eye(2), centre - zoom * scene.background_centre])
         return cv2.warpAffine(scene.background, place, (side, side), borderMode=cv2.BORDER_REFLECT)

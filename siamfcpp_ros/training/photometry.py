@@ -3,11 +3,16 @@
 import cv2
 import numpy as np
 
+SHADES = (0.3, 0), (0.45, 150), (-1, 255)  # gain and lift
 LEVELS = np.linspace(0, 1, 256)[:, None]
 
 
 def recolouring(rng: np.random.Generator) -> np.ndarray:
     """A 3x4 colour map for `cv2.transform` that makes an object clearly another one of its kind."""
+    if rng.random() < 0.3:
+        # White paint for black, or black for white.
+        gain, lift = SHADES[int(rng.integers(len(SHADES)))]
+        return np.column_stack([gain * np.eye(3), np.full(3, lift)])
     mix = np.eye(3)[rng.permutation(3)] * rng.uniform(0.5, 1.1)
     tint = rng.normal(0, 1, 3)
     return np.column_stack([mix, 70 * tint / np.linalg.norm(tint) + rng.uniform(-20, 50)])

@@ -34,6 +34,7 @@ class PairSettings(Strict):
     box_styles: Share = 0
     pasted: Share = 0
     neighbours: Share = 0
+    same_scene: Share = 0
     shadows: Share = 0
     occluded: Share = 0
 

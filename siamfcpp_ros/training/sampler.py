@@ -12,7 +12,8 @@ from siamfcpp_ros.datasets.objects import Dataset, Sighting, Track
 from siamfcpp_ros.errors import UserError
 
 Item = TypeVar("Item")
-SMALLEST_SPRITE = 24
+SMALLEST_SPRITE = 20
+SMALLEST_COMPANION = 14
 # An object of this size and more shows all the detail that a template can hold.
 FULL_DETAIL_SIZE = 48
 
@@ -49,7 +50,10 @@ class Sampler:
         self._cumulative = np.cumsum(np.concatenate(chances))
         self._by_category: dict[str, list[Track]] = defaultdict(list)
         self._sprites: dict[str, list[Track]] = defaultdict(list)
+        self._by_scene: dict[tuple[Path | bytes, str], list[Track]] = defaultdict(list)
         for track in self._tracks:
+            if size_of(track[0]) >= SMALLEST_COMPANION:
+                self._by_scene[track[0].image, track[0].category].append(track)
             self._by_category[track[0].category].append(track)
             if can_be_cut_out(track[0]):
                 self._sprites[track[0].category].append(track)
@@ -60,9 +64,17 @@ class Sampler:
     def track(self, rng: np.random.Generator) -> Track:
         return self._tracks[int(np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1]))]
 
-    def stranger(self, to: Track, rng: np.random.Generator) -> Sighting | None:
+    def distractor(self, to: Track, rng: np.random.Generator) -> Sighting | None:
         """An object of the same category in another image."""
         return _unless_same(pick(self._by_category[to[0].category], rng), to, rng)
+
+    def companion(self, of: Track, rng: np.random.Generator) -> Sighting | None:
+        """Another object of the same category in the same image, which shares the light and the camera."""
+        own = of[0]
+        others = self._by_scene.get((own.image, own.category), [of])
+        other = pick(others, rng)[0]
+        apart = np.abs(np.subtract(_centre(other), _centre(own))) > 0.4 * np.add(other.box[2:], own.box[2:])
+        return other if apart.any() else None
 
     def sprite(self, unlike: Track, same_category: bool, rng: np.random.Generator) -> Sighting | None:
         """Another object to paste, outlined if the data has outlines."""
@@ -85,6 +97,11 @@ class Sampler:
             self._images[source] = image
             self._cache_room -= image.nbytes
         return image
+
+
+def _centre(sighting: Sighting) -> tuple[float, float]:
+    x, y, width, height = sighting.box
+    return x + width / 2, y + height / 2
 
 
 def _unless_same(track: Track, other: Track, rng: np.random.Generator) -> Sighting | None:
