@@ -10,7 +10,7 @@ from siamfcpp_ros.tracking.settings import Settings
 SMALLEST_SIDE = 10
 
 
-class PlainFollower:
+class PlainTracking:
     def __init__(self, matcher: Matcher, frame: Frame, box: Box) -> None:
         self._matcher = matcher
         self._box = box

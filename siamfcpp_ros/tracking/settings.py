@@ -19,7 +19,7 @@ class Settings:
     keep_score: float = _setting(0.3, 0, 1, "The least score that keeps TRACKING. Higher gives up sooner.")
     resume_score: float = _setting(0.45, 0, 1, "The least score near the prediction that ends COASTING.")
     redetect_score: float = _setting(
-        0.57, 0, 1, "The least score to find a target again. Higher risks fewer strangers."
+        0.57, 0, 1, "The least score to find a target again. Higher risks fewer distractors."
     )
     trust_score: float = _setting(0.45, 0, 1, "The least score at which the running template learns from a frame.")
     recent_template: float = _setting(
@@ -29,13 +29,13 @@ class Settings:
     size_anchor: float = _setting(0.12, 0, 1, "Higher holds the box nearer its first size, against swelling.")
     distance_penalty: float = _setting(1, 0, 10, "Higher distrusts a candidate far from the prediction more.")
     shape_penalty: float = _setting(0.4, 0, 10, "Higher distrusts a sudden change of size or shape more.")
-    lookalike_penalty: float = _setting(1, 0, 1, "How much of its score a remembered look-alike loses.")
+    lookalike_penalty: float = _setting(1, 0, 1, "How much of its score a remembered distractor loses.")
     appeal_lead: float = _setting(
         0.22, 0, 2, "The lead by the first template with which a rival takes over. 2 is never."
     )
     colour_weight: float = _setting(1, 0, 5, "Higher distrusts a candidate of other colours more.")
     target_motion: float = _setting(0.8, 0, 1, "The share of the target's velocity that the prediction uses.")
-    camera_motion: float = _setting(1, 0, 1, "The share of a camera jerk that the prediction uses.")
+    camera_motion: float = _setting(1, 0, 1, "The share of a camera jolt that the prediction uses.")
     penalty_k: float = _setting(0.15, 0, 1, "Plain only. Higher distrusts a sudden change of size or shape more.")
     window_influence: float = _setting(0.3, 0, 1, "Plain only. Higher prefers a cell near the last box more.")
     size_rate: float = _setting(0.4, 0, 1, "Plain only. Higher lets the box's size follow faster.")

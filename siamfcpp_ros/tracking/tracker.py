@@ -13,9 +13,9 @@ from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.imaging.frame import Frame, as_frame
 from siamfcpp_ros.model import load_model
 from siamfcpp_ros.tracking.calibration import calibrated
-from siamfcpp_ros.tracking.longterm.pipeline import LongTermFollower
+from siamfcpp_ros.tracking.longterm.pipeline import LongTermTracking
 from siamfcpp_ros.tracking.matcher import Matcher
-from siamfcpp_ros.tracking.plain import PlainFollower
+from siamfcpp_ros.tracking.plain import PlainTracking
 from siamfcpp_ros.tracking.settings import Settings
 
 # Stamps may be missing, zero or repeated, or jump back as a bag loops.
@@ -50,7 +50,7 @@ class Tracker:
             raise self.engine.model.damaged("each calibration curve must be [slope, offset]")
         self.settings = suited.changed(settings or {})
         self._matcher = Matcher(self.engine)
-        self._follower: PlainFollower | LongTermFollower | None = None
+        self._tracking: PlainTracking | LongTermTracking | None = None
         self._image = 0, 0
         self._stamp: float | None = None
 
@@ -58,7 +58,7 @@ class Tracker:
         """Start on `box` (x, y, width, height). If this raises, the current target is kept."""
         frame = as_frame(frame)
         box = checked_box(box, frame.width, frame.height)
-        self._follower = (PlainFollower if self.plain else LongTermFollower)(self._matcher, frame, box)
+        self._tracking = (PlainTracking if self.plain else LongTermTracking)(self._matcher, frame, box)
         self._image = frame.width, frame.height
         self._stamp = stamp
         return Estimate(State.TRACKING, box, 1.0, 1.0)
@@ -69,7 +69,7 @@ class Tracker:
         `after_gap` says that the camera was away. Unless the stamps tell for how long, it was too long to coast.
         """
         frame = as_frame(frame)
-        if self._follower is None:
+        if self._tracking is None:
             return Estimate(State.IDLE)
         if (frame.width, frame.height) != self._image:
             was = "x".join(map(str, self._image))
@@ -77,12 +77,12 @@ class Tracker:
         elapsed = stamp - self._stamp if stamp is not None and self._stamp is not None else 0
         if not SHORTEST_PERIOD <= elapsed < math.inf:
             elapsed = ASSUMED_PERIOD + after_gap * self.settings.coast_seconds
-        estimate = self._follower.follow(frame, elapsed, self.settings)
+        estimate = self._tracking.follow(frame, elapsed, self.settings)
         self._stamp = stamp
         return estimate if self.plain else calibrated(estimate, self.engine.model.spec.calibration)
 
     def stop(self) -> None:
-        self._follower = None
+        self._tracking = None
 
 
 def checked_box(values: Sequence[float], width: int, height: int) -> Box:

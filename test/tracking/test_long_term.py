@@ -94,7 +94,7 @@ def test_the_size_anchor_holds_back_a_little_of_real_growth():
     assert 0.9 < anchored / free < 0.99
 
 
-def test_a_cut_to_another_place_does_not_carry_the_track_over_to_a_look_alike():
+def test_a_cut_to_another_place_does_not_carry_the_track_over_to_a_distractor():
     flight = Flight()
     flight.fly(range(1, 10))
     picture, (x, y, width, height) = flight.footage.picture(10), map(int, flight.footage.box(10))
@@ -145,7 +145,7 @@ def test_a_lost_target_is_found_across_the_frame_within_the_budget_and_not_at_fi
 def test_black_frames_change_neither_the_size_nor_the_memory():
     flight = Flight()
     seen = flight.fly(range(1, 20))[-1]
-    memory = flight.tracker._follower.memory
+    memory = flight.tracker._tracking.target.memory
     kernel, size = memory.kernel.copy(), [*memory.size]
     estimates = [flight.show(np.zeros((480, 640, 3), np.uint8)) for _ in range(300)]
     assert phases(estimates) == [State.COASTING, State.LOST]
@@ -156,7 +156,7 @@ def test_black_frames_change_neither_the_size_nor_the_memory():
 
 
 @pytest.mark.parametrize(("camera_motion", "held"), [(1, True), (0, False)])
-def test_a_jerk_of_the_camera_does_not_lose_the_target(camera_motion, held):
+def test_a_jolt_of_the_camera_does_not_lose_the_target(camera_motion, held):
     flight = Flight(camera_motion=camera_motion)
     flight.fly(range(1, 10))
     estimate = flight.show(moved(flight.footage.picture(10), 150))
@@ -164,7 +164,7 @@ def test_a_jerk_of_the_camera_does_not_lose_the_target(camera_motion, held):
 
 
 @pytest.mark.parametrize("clear_frames", range(7, 13))
-def test_a_jerk_is_followed_within_the_budget_whenever_the_camera_was_last_measured(clear_frames):
+def test_a_jolt_is_followed_within_the_budget_whenever_the_camera_was_last_measured(clear_frames):
     flight = Flight()
     pan = [-((index - 4) ** 2) * (index > 4) for index in range(clear_frames + 1)]
     for index in range(1, clear_frames):
@@ -177,7 +177,7 @@ def test_a_jerk_is_followed_within_the_budget_whenever_the_camera_was_last_measu
 
 
 @pytest.mark.parametrize(("error", "state"), [(0, State.TRACKING), (-30, State.COASTING)])
-def test_a_jerk_that_lines_up_poorly_is_believed_only_if_the_target_is_there(error, state, monkeypatch):
+def test_a_jolt_that_lines_up_poorly_is_believed_only_if_the_target_is_there(error, state, monkeypatch):
     flight, correlate = Flight(), cv2.phaseCorrelate
     flight.fly(range(1, 10))
     monkeypatch.setattr(cv2, "phaseCorrelate", lambda *pair: (np.add(correlate(*pair)[0], (error, 0)).tolist(), 0.1))
@@ -187,18 +187,18 @@ def test_a_jerk_that_lines_up_poorly_is_believed_only_if_the_target_is_there(err
     assert iou(estimate, last, 170 if state == State.TRACKING else 0) > 0.6
 
 
-def test_only_a_strong_look_alike_has_the_camera_measured_in_every_frame(monkeypatch):
+def test_only_a_strong_distractor_has_the_camera_measured_in_every_frame(monkeypatch):
     def measurements(score):
         flight, calls, correlate = Flight(), [], cv2.phaseCorrelate
         search = flight.engine.search
 
-        def with_a_look_alike(crop, kernel):
+        def with_a_distractor(crop, kernel):
             cells = search(crop, kernel)
             cells[:, 0] = score, 0.8, 5, 5, 65, 55
             return cells
 
         with monkeypatch.context() as patch:
-            patch.setattr(flight.engine, "search", with_a_look_alike)
+            patch.setattr(flight.engine, "search", with_a_distractor)
             patch.setattr(cv2, "phaseCorrelate", lambda *pair: calls.append(1) or correlate(*pair))
             flight.fly(range(1, 31))
         return len(calls)

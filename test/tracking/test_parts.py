@@ -1,5 +1,7 @@
 """The long-term tracker's geometry and decisions, without a network."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -8,13 +10,13 @@ from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.evaluation.reliability import fit_logistic
 from siamfcpp_ros.geometry.vector import ZERO, Vector
 from siamfcpp_ros.tracking.calibration import calibrated
-from siamfcpp_ros.tracking.longterm.appeal import Appeal
+from siamfcpp_ros.tracking.longterm.association import associate
 from siamfcpp_ros.tracking.longterm.candidates import Candidate, find_candidates
-from siamfcpp_ros.tracking.longterm.choice import choose
-from siamfcpp_ros.tracking.longterm.lookalikes import Lookalikes
+from siamfcpp_ros.tracking.longterm.cuts import Cuts
+from siamfcpp_ros.tracking.longterm.distractors import Distractors
+from siamfcpp_ros.tracking.longterm.id_switch import IdSwitchCheck
 from siamfcpp_ros.tracking.longterm.motion import Motion
 from siamfcpp_ros.tracking.longterm.redetection import tile_centres
-from siamfcpp_ros.tracking.longterm.scene import Scene
 from siamfcpp_ros.tracking.matcher import Response
 
 SIZE = Vector(20, 40)
@@ -59,14 +61,15 @@ def test_the_first_candidate_is_the_weighted_mean_of_the_cells_that_overlap_the_
 
 
 @pytest.mark.parametrize(("penalty", "followed"), [(1, 100), (0, 118)])
-def test_a_look_alike_that_walks_up_to_the_target_is_not_taken_for_it(penalty, followed):
-    lookalikes, target = Lookalikes(), at(100, 0.8)
+def test_a_distractor_that_walks_up_to_the_target_is_not_taken_for_it(penalty, followed):
+    distractors, target = Distractors(), at(100, 0.8)
     for x in range(160, 119, -2):
-        lookalikes.advance(ZERO, PERIOD)
-        lookalikes.observe([at(x, 0.7)], target, SIZE, PERIOD)
-    lookalikes.advance(ZERO, PERIOD)
+        distractors.advance(ZERO, PERIOD)
+        distractors.observe([at(x, 0.7)], target, SIZE, PERIOD)
+    distractors.advance(ZERO, PERIOD)
     half_hidden = [at(118, 0.8), at(100, 0.45)]
-    choice = choose(half_hidden, target.centre, SIZE, lookalikes, Settings(lookalike_penalty=penalty))
+    known = SimpleNamespace(size=SIZE, distractors=distractors)
+    choice = associate(half_hidden, target.centre, known, Settings(lookalike_penalty=penalty))
     assert choice.candidate.centre.x == followed
 
 
@@ -81,27 +84,27 @@ def test_a_look_alike_that_walks_up_to_the_target_is_not_taken_for_it(penalty, f
     ],
 )
 def test_a_rival_takes_over_only_by_leading_three_times_running(rivals, wins):
-    appeal, target = Appeal(), at(100, 0.5)
-    winners = [appeal.hear(target, [rival, target], lambda box: 1, 0.2) for rival in rivals]
+    appeal, target = IdSwitchCheck(), at(100, 0.5)
+    winners = [appeal.judge(target, [rival, target], lambda box: 1, 0.2) for rival in rivals]
     assert [each is not None for each in winners] == [False] * (len(rivals) - 1) + [wins]
 
 
 @pytest.mark.parametrize(("seconds_since_break", "wins"), [(None, False), (2, True), (20, False)])
 def test_a_far_rival_takes_over_only_after_a_break_in_the_track(seconds_since_break, wins):
-    appeal, target, rival = Appeal(), at(100, 0.5), at(145, 0.9)
+    appeal, target, rival = IdSwitchCheck(), at(100, 0.5), at(145, 0.9)
     if seconds_since_break:
         appeal.note_break()
     appeal.advance(seconds_since_break or PERIOD)
     assert appeal.is_due([rival])
-    winners = [appeal.hear(target, [rival, target], lambda box: 1, 0.2) for _ in range(3)]
+    winners = [appeal.judge(target, [rival, target], lambda box: 1, 0.2) for _ in range(3)]
     assert (winners[-1] is rival) == wins
 
 
 def test_an_appeal_costs_a_pass_only_now_and_then_and_with_a_rival_in_sight():
-    appeal, target = Appeal(), at(100, 0.8)
+    appeal, target = IdSwitchCheck(), at(100, 0.8)
     assert not appeal.is_due([at(130, 0.2)])
     assert appeal.is_due([at(130, 0.7)])
-    appeal.hear(target, [target], lambda box: 1, 0.2)
+    appeal.judge(target, [target], lambda box: 1, 0.2)
     for frame in range(1, 7):
         appeal.advance(PERIOD)
         assert appeal.is_due([at(130, 0.7)]) == (frame == 6)
@@ -114,7 +117,7 @@ def test_only_a_jump_of_the_scene_counts_as_elsewhere_and_only_until_it_returns(
         return np.where(rng.random((48, 96, 1)) < water, (160, 110, 40), (60, 140, 90)).astype(np.uint8)
 
     def elsewhere(shares):
-        scene, answers = Scene(view(0)), []
+        scene, answers = Cuts(view(0)), []
         for water in shares:
             scene.observe(view(water), lined_up=False)
             answers.append(scene.elsewhere)
@@ -124,7 +127,7 @@ def test_only_a_jump_of_the_scene_counts_as_elsewhere_and_only_until_it_returns(
     assert elsewhere([0, 1, 1, 0.2]) == [False, True, True, False]
 
 
-def test_a_following_camera_predicts_no_move_until_it_jerks():
+def test_a_following_camera_predicts_no_move_until_it_jolts():
     motion, settings = Motion(shift_error=1), Settings()
     for _ in range(60):
         step = motion.expected_step(Vector(-10, 0), PERIOD, settings)

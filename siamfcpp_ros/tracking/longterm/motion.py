@@ -1,7 +1,7 @@
 """Where the target should be next, from its own motion together with the camera's.
 
 A gimbal follows the target, so the background streams past while the target stays put. Steady camera motion is
-therefore already in the target's image velocity, and only the camera's departure from it, a jerk, is added.
+therefore already in the target's image velocity, and only the camera's departure from it, a jolt, is added.
 """
 
 import math
@@ -36,16 +36,16 @@ class Motion:
         """Take in the picture's `shift`, and return how far the target should have moved."""
         elapsed = min(elapsed, LONGEST_STEP_SECONDS)
         steady = self._camera * elapsed
-        jerk = ZERO if shift is None else (shift - steady) * settings.camera_motion
-        # A jerk within the measurement's error would only shake the prediction of a small target.
-        power = math.hypot(*jerk) ** 2
-        step = self.steady_step(elapsed, settings) + jerk * power / (power + self._shift_error**2)
-        self.camera_step = steady + jerk
-        self._camera = self._camera + jerk * blend_rate(elapsed, VELOCITY_SECONDS) / elapsed
+        jolt = ZERO if shift is None else (shift - steady) * settings.camera_motion
+        # A jolt within the measurement's error would only shake the prediction of a small target.
+        power = math.hypot(*jolt) ** 2
+        step = self.steady_step(elapsed, settings) + jolt * power / (power + self._shift_error**2)
+        self.camera_step = steady + jolt
+        self._camera = self._camera + jolt * blend_rate(elapsed, VELOCITY_SECONDS) / elapsed
         return step
 
     def steady_step(self, elapsed: float, settings: Settings) -> Vector:
-        """How far the target moves if the camera does not jerk."""
+        """How far the target moves if the camera does not jolt."""
         return self.velocity * (settings.target_motion * elapsed)
 
     def infer_camera(self, step: Vector, elapsed: float) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.vector import Vector
 from siamfcpp_ros.tracking.longterm.candidates import Candidate
-from siamfcpp_ros.tracking.longterm.lookalikes import separation
+from siamfcpp_ros.tracking.longterm.distractors import separation
 from siamfcpp_ros.tracking.longterm.memory import Memory
 from siamfcpp_ros.tracking.matcher import context_side
 from siamfcpp_ros.tracking.settings import Settings

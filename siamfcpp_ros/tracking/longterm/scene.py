@@ -1,35 +1,34 @@
-"""Notices that the picture jumped to another place, where whatever resembles the target is likely a stranger."""
+"""What belongs to the frame rather than to a target: the camera's motion, a cut, and the budget of network passes."""
 
-import numpy as np
+from siamfcpp_ros.geometry.vector import Vector
+from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.tracking.longterm.camera_motion import CameraMotion
+from siamfcpp_ros.tracking.longterm.cuts import Cuts
 
-from siamfcpp_ros.tracking.longterm.colours import signature_of
-
-# Two frames in a row of one scene have colours more alike than this, even when they do not line up.
-SAME_SCENE = 0.75
-# The shifted or overexposed return of a scene is less alike.
-RETURNED_SCENE = 0.7
+MOST_PASSES = 3
 
 
 class Scene:
-    def __init__(self, thumbnail: np.ndarray) -> None:
-        self._last = thumbnail
-        self._left: np.ndarray | None = None  # the colours before the jump
+    def __init__(self, frame: Frame) -> None:
+        self.size = frame.width, frame.height
+        self.camera = CameraMotion(frame)
+        self.cuts = Cuts(self.camera.thumbnail)
+        self.fill = self.camera.mean_colour
+        self.begin(frame, 0)
 
-    @property
-    def elsewhere(self) -> bool:
-        return self._left is not None
+    def begin(self, frame: Frame, elapsed: float) -> None:
+        self.frame, self.elapsed, self.passes = frame, elapsed, MOST_PASSES
 
-    def observe(self, thumbnail: np.ndarray, lined_up: bool) -> None:
-        """Only a jump counts: a flight may leave the target's surroundings behind little by little."""
-        last, self._last = self._last, thumbnail
-        if self._left is not None:
-            if signature_of(thumbnail) @ self._left >= RETURNED_SCENE:
-                self._left = None
-        elif not lined_up:
-            before = signature_of(last)
-            if signature_of(thumbnail) @ before < SAME_SCENE:
-                self._left = before
+    def measure_shift(self) -> Vector | None:
+        shift = self.camera.shift(self.frame)
+        self.cuts.observe(self.camera.thumbnail, lined_up=shift is not None)
+        return shift
 
-    def settle(self) -> None:
-        """The target is here after all."""
-        self._left = None
+    def assume_shift(self, shift: Vector) -> Vector | None:
+        """Now and then the camera is measured after all. Returns the velocity that the assumed shifts missed."""
+        missed = self.camera.rest(self.frame, shift, self.elapsed)
+        self.cuts.observe(self.camera.thumbnail, lined_up=True)
+        return missed
+
+    def inside(self, point: Vector) -> Vector:
+        return point.clipped(0, Vector(self.size[0] - 1, self.size[1] - 1))

@@ -1,4 +1,4 @@
-"""Undoes a swap. After one, the running template learns the stranger, so only the first template can tell."""
+"""Undoes a swap. After one, the running template learns the distractor, so only the first template can tell."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.vector import ZERO
 from siamfcpp_ros.tracking.longterm.candidates import Candidate
-from siamfcpp_ros.tracking.longterm.lookalikes import RIVAL_SCORE, separation
+from siamfcpp_ros.tracking.longterm.distractors import STRONG_SCORE, separation
 
 HEARING_SECONDS = 0.19
 HEARINGS_TO_WIN = 3
@@ -18,7 +18,7 @@ NEIGHBOUR = 1.5
 OPEN_SECONDS = 10
 
 
-class Appeal:
+class IdSwitchCheck:
     def __init__(self) -> None:
         self._wait = 0.0
         self._open = 0.0  # seconds for which a far rival is still heard
@@ -38,9 +38,9 @@ class Appeal:
 
     def is_due(self, others: list[Candidate]) -> bool:
         """A hearing costs a network pass, so it needs a rival in sight."""
-        return self._wait <= 0 and (self.pending or any(each.score >= RIVAL_SCORE for each in others))
+        return self._wait <= 0 and (self.pending or any(each.score >= STRONG_SCORE for each in others))
 
-    def hear(
+    def judge(
         self, target: Candidate, found: list[Candidate], likeness: Callable[[Box], float], least_lead: float
     ) -> Candidate | None:
         """`found` and `likeness` are by the first template and colours. Returns a rival once it has won."""

@@ -9,18 +9,18 @@ from siamfcpp_ros.tracking.longterm.motion import blend_rate
 
 LEAST_SCORE = 0.25
 # A fainter one is remembered, but could not pass for a clear target.
-RIVAL_SCORE = 0.4
+STRONG_SCORE = 0.4
 FORGET_SECONDS = 0.6
 VELOCITY_SECONDS = 0.3
 # In target sizes: nearer than this, a second box is a part of the target and not another object.
 LEAST_SEPARATION = 0.7
 MATCH_DISTANCE = 0.6
-# A candidate that scores this much more than a look-alike did is the target passing in front of it.
+# A candidate that scores this much more than a distractor did is the target passing in front of it.
 SCORE_SWING = 0.25
 
 
 @dataclass
-class Lookalike:
+class Distractor:
     centre: Vector
     velocity: Vector  # against the background
     score: float
@@ -32,13 +32,13 @@ def separation(a: Vector, b: Vector, size: Vector) -> float:
     return math.hypot((a.x - b.x) / size.x, (a.y - b.y) / size.y)
 
 
-class Lookalikes:
+class Distractors:
     def __init__(self) -> None:
-        self._known: list[Lookalike] = []
+        self._known: list[Distractor] = []
 
     @property
-    def hold_a_rival(self) -> bool:
-        return any(each.score >= RIVAL_SCORE for each in self._known)
+    def strong(self) -> bool:
+        return any(each.score >= STRONG_SCORE for each in self._known)
 
     def advance(self, camera_step: Vector, elapsed: float) -> None:
         for each in self._known:
@@ -47,7 +47,7 @@ class Lookalikes:
         self._known = [each for each in self._known if each.unseen <= FORGET_SECONDS]
 
     def explains(self, candidate: Candidate, expected: Vector, size: Vector) -> bool:
-        """Whether a look-alike was expected clearly nearer to the candidate than the target was."""
+        """Whether a distractor was expected clearly nearer to the candidate than the target was."""
         limit = min(MATCH_DISTANCE, separation(candidate.centre, expected, size) / 2)
         return any(
             separation(candidate.centre, each.centre, size) < limit and candidate.score < each.score + SCORE_SWING
@@ -66,4 +66,4 @@ class Lookalikes:
                 known.velocity = known.velocity + surprise * blend_rate(elapsed, VELOCITY_SECONDS)
                 known.centre, known.score, known.unseen = other.centre, other.score, 0
             elif target and other.score >= LEAST_SCORE:
-                self._known.append(Lookalike(other.centre, ZERO, other.score))
+                self._known.append(Distractor(other.centre, ZERO, other.score))
