@@ -37,6 +37,14 @@ class State(enum.IntEnum):
     NO_CAMERA = 4
 
 
+class BackgroundMotion(NamedTuple):
+    """How far the whole picture moved, in pixels, over the `seconds` that end at this frame."""
+
+    x: float
+    y: float
+    seconds: float
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A number that is unknown is NaN."""
@@ -46,3 +54,5 @@ class Estimate:
     confidence: float = math.nan  # that the box is on the target, 0..1
     quality: float = math.nan  # how tight the box is, 0..1
     velocity: tuple[float, float] = (math.nan, math.nan)  # of the box's centre in the image, pixels a second
+    background: BackgroundMotion | None = None  # where it was measured, which is about five times a second
+    repeated: bool = False  # wherever the tracker looked, this frame's pixels are exactly the last frame's

@@ -1,7 +1,8 @@
-"""Turns the follower's raw numbers into ones that mean the same for every model."""
+"""Turns the tracker's raw numbers into ones that mean the same for every model."""
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from siamfcpp_ros.estimate import Estimate, State
 
@@ -21,4 +22,4 @@ def calibrated(estimate: Estimate, curves: Mapping[str, Sequence[float]]) -> Est
 
     confidence = through(CONFIDENCE_CURVES.get(estimate.state), estimate.confidence)
     quality = through(QUALITY_CURVE, estimate.quality)
-    return Estimate(estimate.state, estimate.box, confidence, quality, estimate.velocity)
+    return replace(estimate, confidence=confidence, quality=quality)

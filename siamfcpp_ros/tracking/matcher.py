@@ -53,7 +53,7 @@ def shape_penalty(sizes: np.ndarray, box: Box, penalty_k: float) -> np.ndarray:
 
 class Matcher:
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self.engine = engine
         self._spec = engine.model.spec
         self.search_ratio = self._spec.search_size / self._spec.template_size
         hann = np.hanning(self._spec.cells)
@@ -66,7 +66,7 @@ class Matcher:
         template[..., :3] = _crop(frame, box.centre, size, scale, fill)
         left, top = (max(round((size - side * scale) / 2), 0) for side in (box.width, box.height))
         template[top : size - top, left : size - left, 3] = 255
-        return _finite(self._engine.embed(template))
+        return _finite(self.engine.embed(template))
 
     def search(self, frame: Frame, around: Box, kernel: np.ndarray, fill: Colour) -> Response:
         """Look for an object of about the size of `around`, about its centre."""
@@ -74,7 +74,7 @@ class Matcher:
         scale = self._spec.template_size / context_side(around.width, around.height)
         crop = _crop(frame, around.centre, size, scale, fill)
         tint = tuple(cv2.mean(crop[::16]))
-        cells = _finite(self._engine.search(crop, kernel))
+        cells = _finite(self.engine.search(crop, kernel))
         x, y = around.centre
         return Response(cells, (x - size // 2 / scale, y - size // 2 / scale), 1 / scale, tint)
 

@@ -6,6 +6,7 @@ from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.imaging.frame import Colour, Frame
 from siamfcpp_ros.tracking.matcher import Matcher, shape_penalty
 from siamfcpp_ros.tracking.settings import Settings
+from siamfcpp_ros.tracking.step import Step, zoomed
 
 SMALLEST_SIDE = 10
 
@@ -18,8 +19,8 @@ class PlainTracking:
         self._fill: Colour = blue, green, red
         self._kernel = matcher.embed(frame.exact(), box, self._fill)
 
-    def follow(self, frame: Frame, elapsed: float, settings: Settings) -> Estimate:
-        last = self._box
+    def follow(self, frame: Frame, step: Step, settings: Settings) -> Estimate:
+        last = self._box = zoomed(self._box, step.zoom, frame)
         response = self._matcher.search(frame.exact(), last, self._kernel, self._fill)
         starts, ends, origin = response.cells[2:4], response.cells[4:], np.array(response.origin, np.float32)
         sizes = (response.step * (ends - starts + 1)).astype(float)
@@ -31,5 +32,5 @@ class PlainTracking:
         limits = frame.width, frame.height
         centre = (origin + response.step * (starts + ends)[:, best] / 2).astype(float).clip(0, limits)
         self._box = Box.around(*centre, *np.maximum(np.minimum(size, limits), SMALLEST_SIDE))
-        velocity_x, velocity_y = ((centre - last.centre) / elapsed).tolist()
+        velocity_x, velocity_y = ((centre - last.centre) / step.elapsed).tolist()
         return Estimate(State.TRACKING, self._box, score, quality, (velocity_x, velocity_y))

@@ -1,7 +1,8 @@
 """The tracker that the node, the command line and the bag replay all run."""
 
+import contextlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,12 @@ from siamfcpp_ros.tracking.longterm.pipeline import LongTermTracking
 from siamfcpp_ros.tracking.matcher import Matcher
 from siamfcpp_ros.tracking.plain import PlainTracking
 from siamfcpp_ros.tracking.settings import Settings
+from siamfcpp_ros.tracking.step import Step
 
 # Stamps may be missing, zero or repeated, or jump back as a bag loops.
 ASSUMED_PERIOD = 1 / 30
 SHORTEST_PERIOD = 1e-3
+LARGEST_ZOOM = 100
 
 
 class Tracker:
@@ -63,10 +66,20 @@ class Tracker:
         self._stamp = stamp
         return Estimate(State.TRACKING, box, 1.0, 1.0)
 
-    def update(self, frame: Frame | np.ndarray, stamp: float | None = None, *, after_gap: bool = False) -> Estimate:
+    def update(
+        self,
+        frame: Frame | np.ndarray,
+        stamp: float | None = None,
+        *,
+        after_gap: bool = False,
+        candidates: Iterable[Sequence[float]] = (),
+        zoom: float = 1.0,
+    ) -> Estimate:
         """`stamp` is in seconds. If the engine raises, so does this, and the next frame may be tried.
 
         `after_gap` says that the camera was away. Unless the stamps tell for how long, it was too long to coast.
+        `candidates` are a detector's boxes, which are tried first while the target is lost; unusable ones are left out.
+        `zoom` is this frame's focal length over the last frame's.
         """
         frame = as_frame(frame)
         if self._tracking is None:
@@ -74,12 +87,22 @@ class Tracker:
         if (frame.width, frame.height) != self._image:
             was = "x".join(map(str, self._image))
             raise UserError(f"the frame is {frame.width}x{frame.height}, but the target was chosen at {was}")
+        if not 1 / LARGEST_ZOOM <= zoom <= LARGEST_ZOOM:
+            raise UserError(f"zoom is {zoom:g}, but must be from 1/{LARGEST_ZOOM} to {LARGEST_ZOOM}")
         elapsed = stamp - self._stamp if stamp is not None and self._stamp is not None else 0
         if not SHORTEST_PERIOD <= elapsed < math.inf:
             elapsed = ASSUMED_PERIOD + after_gap * self.settings.coast_seconds
-        estimate = self._tracking.follow(frame, elapsed, self.settings)
+        detections = []
+        for each in candidates:
+            with contextlib.suppress(UserError):
+                detections.append(checked_box(each, *self._image))
+        estimate = self._tracking.follow(frame, Step(elapsed, after_gap, zoom, detections), self.settings)
         self._stamp = stamp
         return estimate if self.plain else calibrated(estimate, self.engine.model.spec.calibration)
+
+    def replace_engine(self, engine: Engine) -> None:
+        """Go on with another open engine of the same model, and keep the target. The caller closes the old one."""
+        self.engine = self._matcher.engine = engine
 
     def stop(self) -> None:
         self._tracking = None

@@ -68,7 +68,7 @@ def with_cover(image: np.ndarray, covered: Sighting, other: np.ndarray, rng: np.
     image = image.copy()
     under = image[top:bottom, left:right]
     if under.size:
-        row, column, side = *rng.integers(0, np.array(other.shape[:2]) // 2 + 1), int(rng.integers(4, 64))
+        row, column, side = rng.integers((0, 0, 4), (len(other) // 2 + 1, other.shape[1] // 2 + 1, 64)).tolist()
         piece = cv2.resize(other[row : row + side, column : column + side], under.shape[1::-1])
         under[:] = (piece + rng.random() * (under[0].mean(axis=0) - cv2.mean(piece)[:3])).clip(0, 255)
     return image

@@ -17,7 +17,7 @@ def test_only_the_targets_colour_gets_votes_and_they_land_where_it_is():
     mask[:, :, 32:96, 32:96] = 255
     weights = palette.weights(torch.cat([picture(127, (RED, 32, 32, 96, 96)), mask], dim=1))
     search = picture(191, (RED, 20, 100, 60, 128), (BLUE, 120, 20, 160, 60))
-    telling = torch.nn.functional.pixel_shuffle(palette.votes(palette.colours(search), weights), STEP)[0, 0]
+    telling = torch.nn.functional.pixel_shuffle(palette.votes(palette.colours(search, STEP), weights), STEP)[0, 0]
     expected = torch.zeros(48, 48, dtype=torch.bool)
     expected[100 // STEP : 128 // STEP, 20 // STEP : 60 // STEP] = True
     assert torch.equal(telling > 1, expected)

@@ -44,7 +44,8 @@ class CameraMotion:
         self.blank = brightest - darkest < BLANK_CONTRAST
         last, self._last = self._last, self._prepared(grey)
         shift, peak = cv2.phaseCorrelate(last, self._last)
-        self.guess = Vector(*shift) * self._step - inferred
+        self.moved = Vector(*shift) * self._step
+        self.guess = self.moved - inferred
         return self.guess if peak >= LEAST_PEAK and not self.blank else None
 
     def _thumbnail(self, frame: Frame) -> np.ndarray:

@@ -19,6 +19,7 @@ from siamfcpp_ros.tracking.longterm.scene import Scene
 from siamfcpp_ros.tracking.longterm.target import Target
 from siamfcpp_ros.tracking.matcher import Matcher
 from siamfcpp_ros.tracking.settings import Settings
+from siamfcpp_ros.tracking.step import Step
 
 # A match too weak to report still steers the prediction if it is near, and this plausible.
 GLIMPSE_SCORE = 0.15
@@ -64,15 +65,21 @@ class LongTermTracking:
                 self._style = (target.size / each.size).clipped(*STYLE_LIMITS) ** STYLE_SHARE
                 break
 
-    def follow(self, frame: Frame, elapsed: float, settings: Settings) -> Estimate:
+    def follow(self, frame: Frame, step: Step, settings: Settings) -> Estimate:
+        elapsed, target = step.elapsed, self.target
         self._scene.begin(frame, elapsed)
+        if step.zoom != 1:
+            middle = Vector(*self._scene.size) / 2
+            target.centre, target.size = middle + (target.centre - middle) * step.zoom, target.size * step.zoom
         self._settings = settings
         search = self._fast_search() if self._sure and elapsed <= LONGEST_FAST_SECONDS else None
         if not (search and search.fast):
             search = self._search(search)
         match = self._associate(search)
         seen = self._verify(search, match)
-        return self._update(seen) if seen else self._coast()
+        estimate = self._update(seen) if seen else self._coast()
+        background = self._scene.background if step.zoom == 1 else None
+        return replace(estimate, background=background, repeated=self._scene.repeated)
 
     def _fast_search(self) -> Search:
         """A target found just where its velocity put it shows that there was no jolt, which saves measuring one."""
@@ -177,7 +184,7 @@ class LongTermTracking:
         if found:
             target.size = found.size
             target.motion.restart()
-        return found and Match(found, found.score, 0)
+        return Match(found, found.score, 0) if found else None
 
     def _update(self, seen: Match) -> Estimate:
         scene, target, settings = self._scene, self.target, self._settings
