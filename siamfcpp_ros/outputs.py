@@ -1,8 +1,10 @@
-"""The check that every command makes before it writes: no output may replace an input, or a part of one."""
+"""What commands promise of their outputs: none replaces an input, and each is usable however its run ends."""
 
 import contextlib
 import os
-from collections.abc import Iterable
+import signal
+import threading
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from siamfcpp_ros.errors import UserError
@@ -45,3 +47,53 @@ def _contents(paths: list[Path]) -> dict[tuple[int, int], Path]:
                 found[identity] = path
                 waiting += path.iterdir() if path.is_dir() else ()
     return found
+
+
+@contextlib.contextmanager
+def ending_cleanly() -> Iterator[None]:
+    """SIGTERM and SIGHUP raise SystemExit, so that outputs are closed as after Ctrl-C. `nohup` still holds."""
+    numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
+    taken = [number for number in numbers if signal.getsignal(number) is signal.SIG_DFL]
+
+    def end(number: int, _frame: object) -> None:
+        for each in taken:  # a second signal must not cut the closing short
+            signal.signal(each, signal.SIG_IGN)
+        raise SystemExit(128 + number)
+
+    try:
+        for number in taken:
+            signal.signal(number, end)
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+
+
+class GrowingFile:
+    """A new file that only ever holds whole pieces, even when the disk fills."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._path, self._file = path, path.open("wb", buffering=0)
+        self._error: OSError | None = None
+        self.size = 0
+
+    def append(self, piece: bytes) -> None:
+        """Once this has failed it always does, since a piece would be missing."""
+        try:
+            left = memoryview(piece)
+            while left and self._error is None:
+                left = left[self._file.write(left) :]
+        except OSError as error:
+            self._error = OSError(error.errno, error.strerror, str(self._path))
+            with contextlib.suppress(OSError):  # a device has no length
+                self._file.truncate(self.size)
+        if self._error is not None:
+            raise self._error
+        self.size += len(piece)
+
+    def change(self, position: int, content: bytes) -> None:
+        os.pwrite(self._file.fileno(), content, position)
+
+    def close(self) -> None:
+        self._file.close()

@@ -20,19 +20,17 @@ CLOSE_UP_CONTEXT = 2.0
 def write_video(path: Path, flight: Flight, rows: np.ndarray | None) -> bool:
     """One picture for each of the bag's frames, with its row drawn on it. A malformed frame is black.
 
+    Without rows it is for labelling, and has a constant rate, so that every tool numbers its frames as the bag does.
     False if no frame can be read, in which case nothing is written.
     """
-    count = len(flight.images)
+    count, times = len(flight.images), flight.frame_times()
     frames = tqdm(flight.frames(np.arange(count)), path.name, count, unit=" frames", disable=None, leave=False)
     with VideoWriter(path, flight.fps) as video:
         for number, frame in enumerate(frames):
-            if frame is not None:
-                size = frame.height, frame.width, 3
-                while video.count < number:
-                    video.write(np.zeros(size, np.uint8))
-                video.write(frame, None if rows is None else as_estimate(rows[number]))
-        while 0 < video.count < count:
-            video.write(np.zeros(size, np.uint8))
+            if rows is None:
+                video.write(frame)
+            else:
+                video.write(frame, as_estimate(rows[number]), times[number])
     return video.count > 0
 
 

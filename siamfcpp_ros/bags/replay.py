@@ -1,32 +1,28 @@
 """Runs a tracker over a bag: as the node did, by its recorded choices, or from a box on the first frame."""
 
+import contextlib
 import dataclasses
+import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
-from siamfcpp_ros.bags.flight import Flight, RecordedChoice
+from siamfcpp_ros.bags.flight import COMPACT_COPY, Flight, RecordedChoice
 from siamfcpp_ros.bags.footage import NO_FRAME
-from siamfcpp_ros.bags.index import as_row, idle_rows
+from siamfcpp_ros.bags.index import as_row
 from siamfcpp_ros.bags.messages import seconds
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box, Estimate, State
+from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.session import Action
 from siamfcpp_ros.model import MANIFEST, SHIPPED, load_model
+from siamfcpp_ros.sources.ahead import read_ahead
 from siamfcpp_ros.tracking.tracker import Tracker
-
-
-@dataclass(frozen=True)
-class Replay:
-    published: np.ndarray  # what the node would have said, in place of each recorded track
-    results: np.ndarray  # a row a frame: the same, and the boxes of starts and catch-ups, which have no track
-    notes: list[str]
 
 
 class _Step(NamedTuple):
@@ -34,6 +30,7 @@ class _Step(NamedTuple):
     track: int | None = None  # with neither a track nor a choice, a step of a catch-up
     choice: RecordedChoice | None = None
     after_gap: bool = False
+    told: Any = None  # the TrackerInput, if there was one
 
 
 def flown_model(flight: Flight) -> str | None:
@@ -43,60 +40,97 @@ def flown_model(flight: Flight) -> str | None:
     return next((name for name in names if load_model(name).fingerprint in flown), None)
 
 
-def replay(flight: Flight, tracker: Tracker, overrides: Mapping[str, float] | None = None) -> Replay:
-    """With the model that flew, the recorded settings apply, under `overrides`. Another model keeps its own."""
-    if not flight.image_topic:
-        raise UserError(f"{flight.bag.path} holds no camera images, so there is nothing to replay")
-    if not flight.tracks["target_id"].any():
-        raise UserError(f"{flight.bag.path} holds no track of a target, so there is nothing to replay")
-    if (flight.track_frames == NO_FRAME).all():
-        raise UserError(f"no image on {flight.image_topic} has the stamp of a track: the node read another topic")
-    player = _Player(flight, tracker, overrides or {})
-    order = np.fromiter((step.frame for step in _steps(flight)), int)
-    for step, frame in zip(_steps(flight), _progress(flight.frames(order), len(order)), strict=True):
-        player.play(step, frame)
-    results = flight.by_frame(player.published)
-    for number, row in player.unpublished.items():
-        if np.isnan(results["box"][number, 0]):
-            results[number] = row
-    return Replay(player.published, results, [*player.notes(), _agreement(flight.published, player.published)])
+def replay(flight: Flight, tracker: Tracker, overrides: Mapping[str, float] | None = None) -> "Replay":
+    """The whole of it."""
+    again = Replay(flight, tracker, overrides or {})
+    again.run()
+    return again
 
 
-def follow(flight: Flight, tracker: Tracker, box: Box) -> np.ndarray:
-    """A row a frame, from `box` on the first one. A malformed frame keeps the row before."""
-    rows, size = idle_rows(len(flight.images)), None
-    for number, frame in enumerate(_progress(flight.frames(np.arange(len(rows))), len(rows))):
-        if frame is not None:
-            size = size or (frame.width, frame.height)
-            if size != (frame.width, frame.height):
+def follow(
+    flight: Flight, tracker: Tracker, start: int, box: Box
+) -> Generator[tuple[Frame | None, Estimate, float], None, None]:
+    """Every frame, its estimate and the seconds that this took, from `box` on frame `start`.
+
+    A malformed frame keeps the estimate before.
+    """
+    estimate, size, times = Estimate(State.IDLE), None, flight.frame_times().tolist()
+    with _frames(flight, np.arange(len(times))) as frames:
+        for number, frame in enumerate(frames):
+            if frame is None or number < start:
+                yield frame, estimate, math.nan
+                continue
+            if size is not None and size != (frame.width, frame.height) and estimate.state != State.IDLE:
                 flight.notes.append(f"the image's size changes at frame {number}, so tracking ends there")
-                break
-            rows[number] = _run(tracker, frame, flight.images["stamp"][number], None if number else box)
-        elif number:
-            rows[number] = rows[number - 1]
-            rows["seconds"][number] = np.nan
-    return rows
+                tracker.stop()
+            began = time.perf_counter()
+            estimate = tracker.update(frame, times[number]) if size else tracker.init(frame, box, times[number])
+            size = frame.width, frame.height
+            yield frame, estimate, time.perf_counter() - began
 
 
-class _Player:
+class Replay:
+    """With the model that flew, the recorded settings apply, under `overrides`. Another model keeps its own."""
+
     def __init__(self, flight: Flight, tracker: Tracker, overrides: Mapping[str, float]) -> None:
+        if not flight.image_topic:
+            raise UserError(f"{flight.bag.path} holds no camera images, so there is nothing to replay")
+        if not flight.tracks["target_id"].any():
+            raise UserError(f"{flight.bag.path} holds no track of a target, so there is nothing to replay")
+        if (flight.track_frames == NO_FRAME).all():
+            raise UserError(f"no image on {flight.image_topic} has the stamp of a track: the node read another topic")
         self._flight, self._tracker, self._overrides = flight, tracker, overrides
         self._always_plain, self._fingerprint = tracker.plain, tracker.engine.model.fingerprint
         self._target = 0  # that the tracker is on
         self._missing = 0
         self._restarted: list[int] = []
-        self.published = flight.published.copy()  # right as it is wherever the node did not run the tracker
-        self.unpublished: dict[int, tuple[Any, ...]] = {}
+        self._unpublished: dict[int, tuple[Any, ...]] = {}
+        self._reached = 0  # the frames before this one are done
+        # What the node would have said, in place of each recorded track. Where it ran no tracker, that is the same.
+        self.published = flight.published.copy()
 
-    def play(self, step: _Step, frame: Frame | None) -> None:
+    def run(self) -> None:
+        order = np.fromiter((step.frame for step in _steps(self._flight)), int)
+        with _frames(self._flight, order) as frames:
+            for step, frame in zip(_steps(self._flight), frames, strict=True):
+                self._play(step, frame)
+                self._reached = max(self._reached, step.frame + 1)
+        self._reached = len(self._flight.images)
+
+    @property
+    def results(self) -> np.ndarray:
+        """A row for each frame that the run reached, with starts and catch-ups too, which have no track."""
+        results = self._flight.by_frame(self.published)
+        for number, row in self._unpublished.items():
+            if np.isnan(results["box"][number, 0]):
+                results[number] = row
+        return results[: self._reached]
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self._differences(), _agreement(self._flight.published, self.published)]
+
+    def _play(self, step: _Step, frame: Frame | None) -> None:
         if step.choice is not None:
             self._choose(step.choice.message, step.frame, frame)
         elif step.track is not None:
-            self._track(step.track, frame, step.after_gap)
+            self._track(step.track, frame, step)
         elif frame is None:
             self._missing += 1
         elif self._target:
-            self.unpublished[step.frame] = _run(self._tracker, frame, self._flight.images["stamp"][step.frame])
+            self._unpublished[step.frame] = self._update(frame, self._flight.images["stamp"][step.frame], step)
+
+    def _start(self, frame: Frame, stamp: int, box: Box) -> tuple[Any, ...]:
+        began = time.perf_counter()
+        return as_row(self._tracker.init(frame, box, seconds(stamp)), time.perf_counter() - began)
+
+    def _update(self, frame: Frame, stamp: int, step: _Step) -> tuple[Any, ...]:
+        told: dict[str, Any] = {"after_gap": step.after_gap}
+        if step.told is not None:
+            boxes = [Box(*each) for each in step.told.candidates.reshape(-1, 4).tolist()]
+            told = {"after_gap": step.told.after_gap, "candidates": boxes, "zoom": step.told.zoom}
+        began = time.perf_counter()
+        return as_row(self._tracker.update(frame, seconds(stamp), **told), time.perf_counter() - began)
 
     def _choose(self, choice: Any, number: int, frame: Frame | None) -> None:
         if choice.model == self._fingerprint:
@@ -107,20 +141,20 @@ class _Player:
         self._tracker.plain = self._always_plain or choice.plain
         if choice.action == Action.START and frame is not None:
             box = Box(choice.x, choice.y, choice.width, choice.height)
-            self.unpublished[number] = _run(self._tracker, frame, self._flight.images["stamp"][number], box)
+            self._unpublished[number] = self._start(frame, self._flight.images["stamp"][number], box)
             self._target = choice.target_id
         elif choice.action != Action.SETTINGS:
             self._target = 0
 
-    def _track(self, index: int, frame: Frame | None, after_gap: bool) -> None:
+    def _track(self, index: int, frame: Frame | None, step: _Step) -> None:
         track, recorded = self._flight.tracks[index], self._flight.published[index]
         if frame is None:
             self._missing += 1
         if self._target == track["target_id"]:
             held = self.published[index - 1]
-            row = held if frame is None else _run(self._tracker, frame, track["stamp"], after_gap=after_gap)
+            row = held if frame is None else self._update(frame, track["stamp"], step)
         elif frame is not None and recorded["state"] == State.TRACKING:
-            row = _run(self._tracker, frame, track["stamp"], Box(*recorded["box"].tolist()))
+            row = self._start(frame, track["stamp"], Box(*recorded["box"].tolist()))
             self._target = int(track["target_id"])
             self._restarted.append(self._target)
         else:
@@ -128,7 +162,9 @@ class _Player:
         if recorded["state"] != State.NO_CAMERA:  # a frozen picture, of which the node publishes nothing more
             self.published[index] = row
 
-    def notes(self) -> Iterator[str]:
+    def _differences(self) -> Iterator[str]:
+        if self._flight.image_topic.endswith(COMPACT_COPY):
+            yield "the frames were recorded as JPEG copies, so the replay is near and not exact"
         choices = [choice.message for choice in self._flight.choices]
         if any(choice.model != self._fingerprint for choice in choices):
             yield "another model flew, so this one ran with its own settings and not the recorded ones"
@@ -153,21 +189,10 @@ def _steps(flight: Flight) -> Iterator[_Step]:
             start, *catch_up = choice.frames or [NO_FRAME]
             yield _Step(start, choice=choice)
             if start != NO_FRAME:
-                yield from map(_Step, catch_up)
+                yield from (_Step(frame, told=told) for frame, told in zip(catch_up, choice.inputs, strict=True))
         if track["updated"] and track["target_id"]:
-            yield _Step(int(flight.track_frames[index]), index, after_gap=after_gap)
+            yield _Step(int(flight.track_frames[index]), index, after_gap=after_gap, told=flight.inputs.get(index))
         after_gap = bool(state == State.NO_CAMERA or (after_gap and not track["updated"]))
-
-
-def _run(
-    tracker: Tracker, frame: Frame, stamp: int, box: Box | None = None, after_gap: bool = False
-) -> tuple[Any, ...]:
-    began = time.perf_counter()
-    if box is None:
-        estimate = tracker.update(frame, seconds(stamp), after_gap=after_gap)
-    else:
-        estimate = tracker.init(frame, box, seconds(stamp))
-    return as_row(estimate, time.perf_counter() - began)
 
 
 def _agreement(recorded: np.ndarray, replayed: np.ndarray) -> str:
@@ -175,11 +200,15 @@ def _agreement(recorded: np.ndarray, replayed: np.ndarray) -> str:
     states, moved = (recorded["state"] != replayed["state"]).sum(), gaps[gaps > 0]
     if not states and not len(moved):
         return f"the replay gives the node's state and box in all {len(recorded)} tracks"
+    both = np.isfinite(gaps)
+    overlap = overlaps(recorded["box"][both], replayed["box"][both]).mean() if both.any() else math.nan
     return (
-        f"of {len(recorded)} tracks, the replay has another state in {states}, "
-        f"and another box in {len(moved)} (by up to {moved.max(initial=0):.3g} px)"
+        f"of {len(recorded)} tracks, the replay has another state in {states}, and another box in {len(moved)} "
+        f"(by up to {moved.max(initial=0):.3g} px; the mean overlap is {overlap:.3f})"
     )
 
 
-def _progress(frames: Iterable[Frame | None], total: int) -> Iterable[Frame | None]:
-    return tqdm(frames, "tracking", total, unit=" frames", disable=None, leave=False)
+@contextlib.contextmanager
+def _frames(flight: Flight, order: np.ndarray) -> Iterator[Iterable[Frame | None]]:
+    with read_ahead(flight.frames(order)) as frames:
+        yield tqdm(frames, "tracking", len(order), unit=" frames", disable=None, leave=False)

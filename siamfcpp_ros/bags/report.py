@@ -34,9 +34,9 @@ def write_report(
     path: Path, flight: Flight, tracks: Runs, truth: Truth | None, videos: Sequence[Path], notes: Sequence[str]
 ) -> list[Path]:
     """The page links to `videos`, which lie beside it. Returns the attachments that it wrote there too."""
-    pictured = [part for name, rows in tracks.items() for part in _losses(flight, name, rows)]
+    pictured = [part for name, rows in tracks.items() for part in _losses(flight, name, rows, truth)]
     parts = [page.paragraph(f"Note: {note}.") for note in [*flight.notes, *notes]]
-    parts += [page.table(*_facts(flight)), page.heading("States"), page.table(*_states(flight, tracks))]
+    parts += [page.table(*_facts(flight)), page.heading("States"), page.table(*_states(flight, tracks, truth))]
     if truth is not None:
         by_frame = {name: flight.by_frame(rows) for name, rows in tracks.items()}
         parts += [page.heading("Against the ground truth"), page.table(*score_table(truth, by_frame))]
@@ -88,14 +88,17 @@ def _facts(flight: Flight) -> tuple[list[str], list[list[object]]]:
     ]
 
 
-def _states(flight: Flight, tracks: Runs) -> tuple[list[str], list[list[object]]]:
+def _states(flight: Flight, tracks: Runs, truth: Truth | None) -> tuple[list[str], list[list[object]]]:
     times = _times(flight)
+    checked = {"ID switches": "id_switch", "Recoveries with no label": "unlabelled"} if truth is not None else {}
+    outcomes = {"Recoveries": "recovered", **checked}
     table: list[list[object]] = []
     for name, rows in tracks.items():
         spent = np.bincount(rows["state"], np.diff(times, append=times[-1]), len(State))
-        found = losses(flight, rows)
-        table.append([name, *spent.tolist(), len(found), sum(loss.recovered for loss in found)])
-    return ["Run", *(f"{state.name} (s)" for state in State), "Losses", "Recoveries"], table
+        found = losses(flight, rows, truth)
+        counts = [sum(getattr(loss, field) for loss in found) for field in outcomes.values()]
+        table.append([name, *spent.tolist(), len(found), *counts])
+    return ["Run", *(f"{state.name} (s)" for state in State), "Losses", *outcomes], table
 
 
 def _choices(flight: Flight) -> Iterator[list[object]]:
@@ -148,8 +151,8 @@ def _timeline(flight: Flight, tracks: Runs, truth: Truth | None) -> Figure:
     return figure
 
 
-def _losses(flight: Flight, name: str, rows: np.ndarray) -> Iterator[page.Html]:
-    times, found = _times(flight), losses(flight, rows)
+def _losses(flight: Flight, name: str, rows: np.ndarray, truth: Truth | None) -> Iterator[page.Html]:
+    times, found = _times(flight), losses(flight, rows, truth)
     yield page.heading(f"Losses and recoveries ({name})")
     if not found:
         yield page.paragraph("None.")
@@ -160,7 +163,7 @@ def _losses(flight: Flight, name: str, rows: np.ndarray) -> Iterator[page.Html]:
     frames = flight.frames(flight.track_frames[[row for each in moments.values() for row, _ in each]])
     for loss, each in moments.items():
         start, length = times[loss.start], times[loss.end] - times[loss.start]
-        outcome = "recovered" if loss.recovered else "not recovered"
+        outcome = "then an ID switch" if loss.id_switch else "recovered" if loss.recovered else "not recovered"
         yield page.paragraph(
             f"At {start:.2f} s, target {loss.target_id}: {loss.worst.name} for {length:.2f} s, {outcome}."
         )
@@ -172,5 +175,6 @@ def _losses(flight: Flight, name: str, rows: np.ndarray) -> Iterator[page.Html]:
 
 
 def _moments(flight: Flight, loss: Loss) -> list[tuple[int, str]]:
-    moments = [(loss.seen, "Last seen"), (loss.start, "Not seen"), (loss.end if loss.recovered else None, "Recovered")]
+    after = loss.end if loss.recovered or loss.id_switch else None, "ID switch" if loss.id_switch else "Recovered"
+    moments = [(loss.seen, "Last seen"), (loss.start, "Not seen"), after]
     return [(row, what) for row, what in moments if row is not None and flight.track_frames[row] != NO_FRAME]

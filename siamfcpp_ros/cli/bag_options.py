@@ -21,9 +21,15 @@ BAG_OPTIONS = [
     click.option(
         "--truth",
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="Score against the bag's ground truth: a text file, or CVAT's .xml or .zip.",
+        help="Score against the bag's ground truth: a text file, MOT's gt.txt, or CVAT's .xml or .zip.",
     ),
-    click.option("--cvat-track", type=int, help="The id of the target's track, if CVAT's file has several objects."),
+    click.option(
+        "--object",
+        "--cvat-track",
+        "cvat_track",
+        type=int,
+        help="The target's id, if MOT or CVAT labels have several objects.",
+    ),
 ]
 
 
@@ -39,13 +45,13 @@ def given(*names: str) -> bool:
     return any(context.get_parameter_source(name) is not ParameterSource.DEFAULT for name in names)
 
 
-def replayed(flight: "Flight", make_tracker: TrackerOptions) -> "Replay":
+def new_replay(flight: "Flight", make_tracker: TrackerOptions) -> "Replay":
     """On the model that flew, unless the user names one."""
-    from siamfcpp_ros.bags.replay import flown_model, replay
+    from siamfcpp_ros.bags.replay import Replay, flown_model
 
     if not given("model") and (name := flown_model(flight)):
         make_tracker = dataclasses.replace(make_tracker, model=name)
-    return replay(flight, make_tracker(), make_tracker.settings)
+    return Replay(flight, make_tracker(), make_tracker.settings)
 
 
 def model_files(options: TrackerOptions) -> list[Path]:

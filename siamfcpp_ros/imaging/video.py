@@ -1,25 +1,38 @@
-"""Writes H.264 videos, which browsers and ordinary players open. OpenCV's wheels have no such encoder."""
+"""Writes H.264 videos, which browsers and ordinary players open. OpenCV's wheels have no such encoder.
 
+A video plays up to the point where its run ended, whatever ended it: it is written in fragments that need no index.
+"""
+
+import io
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-import av
 import cv2
 import numpy as np
 
-from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.errors import UserError, require
 from siamfcpp_ros.estimate import Estimate
 from siamfcpp_ros.imaging.drawing import annotate
 from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.outputs import GrowingFile
 
-VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi")
+CONTAINERS = {".mp4": "mp4", ".mkv": "matroska", ".mov": "mov", ".avi": "avi"}
 LONGEST_SIDE = 1920
+TICK = Fraction(1, 90_000)
+FRAGMENT_MILLISECONDS = 250
+MOST_WAITING = 4  # pictures, for the encoder
+BLACK = np.zeros((1, 1, 3), np.uint8)
+HYBRID_VERSION = 61, 7  # of libavformat, from which a fragmented file becomes an ordinary one when it is closed
 
 
 def check_video_name(path: Path) -> None:
-    if path.suffix.lower() not in VIDEO_SUFFIXES:
-        raise UserError(f"{path}: a video's name must end in one of {', '.join(VIDEO_SUFFIXES)}")
+    """Also checks that videos can be written at all, so that a run fails before it starts."""
+    if path.suffix.lower() not in CONTAINERS:
+        raise UserError(f"{path}: a video's name must end in one of {', '.join(CONTAINERS)}")
+    require("av", "writing a video")
 
 
 def video_size(width: int, height: int, longest_side: float) -> tuple[int, int]:
@@ -30,48 +43,147 @@ def video_size(width: int, height: int, longest_side: float) -> tuple[int, int]:
 
 
 class VideoWriter:
-    """A context manager. The first picture sets the size, up to `longest_side`; others are fitted into it."""
+    """A context manager. The first picture sets the size, up to `longest_side`; others are fitted into it.
+
+    Pictures are encoded on another thread, so a later call may raise for an earlier picture.
+    """
 
     def __init__(self, path: str | Path, fps: float, longest_side: int = LONGEST_SIDE) -> None:
         self.path = Path(path)
         check_video_name(self.path)
         self._rate = Fraction(min(max(fps, 0.1), 1000)).limit_denominator(1001)
         self._longest_side = longest_side
-        self._stream: Any = None
+        self._encoder: _Encoder | None = None
+        self._thread = ThreadPoolExecutor(1, "encoder")
+        self._waiting: deque[Future[None]] = deque()
+        self._missing: list[float | None] = []  # the stamps of those before the first picture
         self.count = 0
 
-    def write(self, image: Frame | np.ndarray, estimate: Estimate | None = None) -> None:
-        """Add a frame, with `estimate` drawn on a copy of it."""
-        picture = image.bgr() if isinstance(image, Frame) else image
+    def write(
+        self, image: Frame | np.ndarray | None, estimate: Estimate | None = None, stamp: float | None = None
+    ) -> None:
+        """Add a frame, with `estimate` drawn on a copy of it. `stamp` is in seconds from the first frame.
+
+        A missing frame, None, is black. If all are missing, no file is made.
+        """
+        if image is None and self._encoder is None:
+            self._missing.append(stamp)
+            return
+        picture = image.bgr() if isinstance(image, Frame) else BLACK if image is None else image
         height, width = picture.shape[:2]
-        if self._stream is None:
-            self._open(width, height)
-        canvas = np.zeros((self._stream.height, self._stream.width, 3), np.uint8)
-        scale = min(canvas.shape[1] / width, canvas.shape[0] / height, 1)
+        if self._encoder is None:
+            self._encoder = _Encoder(self.path, self._rate, video_size(width, height, self._longest_side))
+            for earlier in self._missing:
+                self.write(None, stamp=earlier)
+        full_width, full_height = self._encoder.size
+        scale = min(full_width / width, full_height / height, 1)
         size = max(round(width * scale), 1), max(round(height * scale), 1)
-        canvas[: size[1], : size[0]] = picture if scale == 1 else cv2.resize(picture, size)
-        if estimate is not None:
+        fitted = picture if scale == 1 else cv2.resize(picture, size)
+        canvas = cv2.copyMakeBorder(fitted, 0, full_height - size[1], 0, full_width - size[0], cv2.BORDER_CONSTANT)
+        if estimate is not None and image is not None:
             annotate(canvas, estimate, scale)
-        frame = av.VideoFrame.from_ndarray(canvas, format="bgr24")
-        frame.pts = self.count
-        self._container.mux(self._stream.encode(frame))
+        seconds = self.count / self._rate if stamp is None else stamp
+        self._waiting.append(self._thread.submit(self._encoder.add, canvas, float(seconds)))
         self.count += 1
+        while self._waiting and (self._waiting[0].done() or len(self._waiting) > MOST_WAITING):
+            self._waiting.popleft().result()
 
     def close(self) -> None:
-        if self._stream is not None:
-            stream, self._stream = self._stream, None
-            with self._container:
-                self._container.mux(stream.encode())
-
-    def _open(self, width: int, height: int) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self._container = av.open(str(self.path.absolute()), "w")
-        self._stream = self._container.add_stream("h264", self._rate, options={"preset": "superfast", "crf": "24"})
-        self._stream.width, self._stream.height = video_size(width, height, self._longest_side)
-        self._stream.pix_fmt = "yuv420p"
+        encoder, self._encoder = self._encoder, None
+        if encoder is not None:
+            self._waiting.append(self._thread.submit(encoder.close))
+        self._thread.shutdown()
+        while self._waiting:
+            self._waiting.popleft().result()
 
     def __enter__(self) -> "VideoWriter":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class _Encoder:
+    def __init__(self, path: Path, rate: Fraction, size: tuple[int, int]) -> None:
+        self._av = av = require("av", "writing a video")
+        self.size, self._file, self._last = size, _MuxedFile(path), -1
+        kind, options = CONTAINERS[path.suffix.lower()], {"flush_packets": "1"}
+        if kind in ("mp4", "mov"):
+            hybrid = "+hybrid_fragmented" if av.library_versions["libavformat"] >= HYBRID_VERSION else ""
+            options |= {"movflags": f"empty_moov{hybrid}", "frag_duration": str(1000 * FRAGMENT_MILLISECONDS)}
+        elif kind == "matroska":
+            options["cluster_time_limit"] = str(FRAGMENT_MILLISECONDS)
+        self._container = av.open(self._file, "w", kind, container_options=options)
+        self._stream = self._container.add_stream("h264", rate, options={"preset": "ultrafast", "crf": "26"})
+        self._stream.width, self._stream.height = size
+        self._stream.pix_fmt = "yuv420p"
+        self._period = round(1 / rate / TICK)
+        self._constant = kind == "avi"  # which has no timestamps
+        self._stream.codec_context.time_base = 1 / rate if self._constant else TICK
+        self._stream.codec_context.thread_type = "FRAME"
+
+    def add(self, picture: np.ndarray, seconds: float) -> None:
+        # OpenCV converts several times as fast as FFmpeg does.
+        frame = self._av.VideoFrame.from_ndarray(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420), format="yuv420p")
+        if self._constant:
+            frame.pts = self._last + 1
+        else:  # a millisecond apart at least, to which Matroska rounds
+            frame.pts = 0 if self._last < 0 else max(round(seconds / TICK), self._last + 90)
+        self._last = frame.pts
+        self._mux(frame)
+
+    def close(self) -> None:
+        try:
+            with self._container:
+                self._mux(None)
+            self._file.finish()
+        finally:
+            self._file.release()
+
+    def _mux(self, frame: Any) -> None:
+        for packet in self._stream.encode(frame):
+            packet.duration = 1 if self._constant else self._period
+            self._container.mux(packet)
+            self._file.commit()
+
+
+class _MuxedFile:
+    """Stands between FFmpeg and the disk, since FFmpeg may crash when a write fails.
+
+    Only whole fragments reach the disk. Changes to earlier bytes wait for the end, as they point to the final index.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._file = GrowingFile(path)
+        self._position = 0
+        self._new = io.BytesIO()
+        self._changes: list[tuple[int, bytes]] = []
+
+    def write(self, data: bytes) -> int:
+        old = min(max(self._file.size - self._position, 0), len(data))
+        if old:
+            self._changes.append((self._position, data[:old]))
+        if old < len(data):
+            self._new.seek(self._position + old - self._file.size)
+            self._new.write(data[old:])
+        self._position += len(data)
+        return len(data)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size + len(self._new.getvalue()))[whence]
+        return self._position
+
+    def tell(self) -> int:
+        return self._position
+
+    def commit(self) -> None:
+        content, self._new = self._new.getvalue(), io.BytesIO()
+        self._file.append(content)
+
+    def finish(self) -> None:
+        self.commit()
+        for position, data in self._changes:
+            self._file.change(position, data)
+
+    def release(self) -> None:
+        self._file.close()

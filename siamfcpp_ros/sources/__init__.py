@@ -1,11 +1,13 @@
-"""Where frames come from outside ROS: a video, a folder of images or a camera."""
+"""Where frames come from outside ROS: a video, a folder of images, a camera or a stream."""
 
+import logging
 from pathlib import Path
 
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.sources.addresses import is_live, redacted
 from siamfcpp_ros.sources.base import DEFAULT_FPS, Source
-from siamfcpp_ros.sources.camera import Camera
 from siamfcpp_ros.sources.images import IMAGE_SUFFIXES, ImageFiles, is_image, list_images, natural_key, read_image
+from siamfcpp_ros.sources.live import LiveSource
 from siamfcpp_ros.sources.video import VideoFile
 
 __all__ = [
@@ -19,18 +21,26 @@ __all__ = [
     "read_image",
 ]
 
+log = logging.getLogger(__name__)
+
 
 def open_source(name: str | Path, fps: float | None = None) -> Source:
-    """A video, a folder of images, or a camera's number or device. `fps` overrides a folder's or a video's rate."""
+    """A video, a folder of images, a camera's number or device, a stream's address or a GStreamer pipeline.
+
+    `fps` overrides the times of a folder or a video.
+    """
+    if is_live(name):
+        return LiveSource(str(name), fps).connect()
     path = Path(name).expanduser()
-    if path.is_dir():
-        if not (paths := list_images(path)):
-            raise UserError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
-        return ImageFiles(paths, fps or DEFAULT_FPS)
     if path.is_file():
-        return ImageFiles([path], fps or DEFAULT_FPS) if is_image(path) else VideoFile(path, fps)
-    if path.is_char_device():
-        return Camera(str(path))
-    if str(name).isdecimal():
-        return Camera(int(str(name)))
-    raise UserError(f"{name} does not exist: expected a video, a folder of images or a camera")
+        return ImageFiles([path], fps) if is_image(path) else VideoFile(path, fps)
+    if not path.is_dir():
+        raise UserError(
+            f"{redacted(name)} does not exist: expected a video, a folder of images, a camera or a stream's address"
+        )
+    if not (paths := list_images(path)):
+        raise UserError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
+    images = ImageFiles(paths, fps)
+    if images.assumed_fps:
+        log.warning("%s has no known rate, so %g frames a second are assumed: give its fps", path, images.fps)
+    return images

@@ -17,3 +17,7 @@ class Source(ABC):
 
     @abstractmethod
     def __iter__(self) -> Iterator[tuple[float, Frame]]: ...
+
+    def rows(self) -> Iterator[tuple[float, Frame | None]]:
+        """As iterating, with None for each frame that is known to be missing, so that later ones keep their numbers."""
+        return iter(self)

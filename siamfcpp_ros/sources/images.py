@@ -11,22 +11,30 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.imaging.raw_frames import unpacked_frame
 from siamfcpp_ros.sources.base import DEFAULT_FPS, Source
+from siamfcpp_ros.sources.name_times import absolute_times, name_times
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"})
 
 
 class ImageFiles(Source):
-    def __init__(self, paths: Sequence[Path], fps: float = DEFAULT_FPS) -> None:
-        self.paths, self.fps, self.length = paths, fps, len(paths)
+    def __init__(self, paths: Sequence[Path], fps: float | None = None) -> None:
+        """Without `fps`, names that are times give the stamps. Otherwise the default rate is assumed."""
+        self.paths, self.length = paths, len(paths)
+        times = None if fps else name_times([path.stem for path in paths])
+        self.assumed_fps = not fps and times is None
+        self.fps = fps or (DEFAULT_FPS if times is None else 1 / float(np.median(np.diff(times))))
+        self._stamps = times or [index / self.fps for index in range(len(paths))]
 
     def __iter__(self) -> Iterator[tuple[float, Frame]]:
-        for index, path in enumerate(self.paths):
-            yield index / self.fps, read_image(path)
+        for stamp, path in zip(self._stamps, self.paths, strict=True):
+            yield stamp, read_image(path)
 
 
 def list_images(folder: Path) -> list[Path]:
-    """The images directly in `folder`, with 2 before 10."""
-    return sorted(filter(is_image, folder.iterdir()), key=lambda path: natural_key(path.name))
+    """The images directly in `folder`: by time if their names are times, and otherwise with 2 before 10."""
+    paths = sorted(filter(is_image, folder.iterdir()), key=lambda path: natural_key(path.name))
+    times = absolute_times([path.stem for path in paths])
+    return paths if times is None else [path for _, path in sorted(zip(times, paths, strict=True))]
 
 
 def natural_key(name: str) -> tuple[list[int | str], str]:

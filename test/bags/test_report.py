@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import zipfile
@@ -28,6 +29,23 @@ def test_losses(flight):
         Loss(1, 11, 12, 13, True, State.COASTING),
         Loss(1, 15, 16, 19, False, State.LOST),
     ]
+
+
+def test_a_recovery_onto_another_object_is_an_id_switch(flight, tmp_path):
+    boxes = FOOTAGE.truth()[: len(STATES)]
+    boxes[13:16, 0] += 100
+    np.savetxt(tmp_path / "truth.txt", boxes)
+    siamfcpp("report", flight.bag.path, "--out", tmp_path, "--truth", tmp_path / "truth.txt", "--no-video")
+    page = (tmp_path / "report.html").read_text()
+    header, row = (re.findall(">([^<]+)</t", line) for line in page[page.index("<h2>States") :].splitlines()[2:4])
+    assert dict(list(zip(header, row, strict=True))[-4:-1]) == {"Losses": "3", "Recoveries": "1", "ID switches": "1"}
+    assert "COASTING for 0.05 s, then an ID switch" in page and "ID switch: 0.66 s, frame 13" in page
+
+
+def test_tracking_an_absent_target_is_an_id_switch_and_a_recovery_with_no_label_is_marked(flight):
+    found = losses(flight, flight.published, Truth(np.array([3, 10]), np.array([FOOTAGE.box(3), [np.nan] * 4])))
+    outcomes = [(loss.recovered, loss.id_switch, loss.unlabelled) for loss in found]
+    assert outcomes == [(False, True, False), (True, False, True), (False, False, False)]
 
 
 def test_catching_up_is_no_loss(tmp_path):

@@ -1,13 +1,15 @@
 import contextlib
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from bags_support import FOOTAGE, siamfcpp
+from bags_support import FOOTAGE, image, scripted, siamfcpp, write_bag
 from picking_support import screen  # noqa: F401
 
 from siamfcpp_ros import Box
@@ -15,6 +17,7 @@ from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.imaging.video import VideoWriter
 from siamfcpp_ros.sources import open_source
 
+ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).resolve().parents[2])}
 BOX = ",".join(f"{value:.3f}" for value in FOOTAGE.box(0))
 
 
@@ -69,18 +72,68 @@ def test_nothing_is_overwritten_unasked(clip):
     assert "exists already" in siamfcpp("track", clip, "--box", BOX, "--out", "out.txt", fails=True)
 
 
-def test_a_camera_that_is_unplugged_keeps_its_results(clip, monkeypatch):
-    capture = cv2.VideoCapture
-    monkeypatch.setattr(cv2, "VideoCapture", lambda device, *rest: capture(str(clip) if device == 7 else device, *rest))
-    output = siamfcpp("track", 7, "--box", BOX, "--out", "out.txt", "--video", "out.mp4", fails=True)
-    assert "camera 7 stopped" in output
-    assert len(np.loadtxt("out.txt", delimiter=",")) == open_source("out.mp4").length == 12
+@pytest.mark.parametrize("part", ["flight/flight.mcap", "flight/metadata.yaml", "link.txt", "new/../truth.txt"])
+@pytest.mark.parametrize("bag", ["flight", "flight/flight.mcap"])
+def test_no_part_of_a_bag_or_its_labels_is_replaced(clip, bag, part):
+    write_bag(Path("flight"), scripted("TT"))
+    Path("link.txt").hardlink_to("flight/flight.mcap")
+    Path("truth.txt").write_text("1,2,3,4\n" * 2)
+    options = "--truth", "truth.txt", "--overwrite"
+    assert "is an input" in siamfcpp("track", bag, "--box", BOX, "--out", part, *options, fails=True)
+    Path("report.html").symlink_to(Path(part).resolve())
+    assert "is an input" in siamfcpp("report", bag, "--out", ".", *options, fails=True)
+
+
+def test_a_folders_images_and_the_model_are_inputs_but_earlier_results_beside_them_are_not(clip):
+    cv2.imwrite("1.png", FOOTAGE.picture(0))
+    Path("out.txt").write_text("earlier")
+    Path("model").mkdir()
+    Path("model/model.json").touch()
+    for out, *options in (["1.png"], ["model/model.json", "--model", "model"]):
+        assert "is an input" in siamfcpp("track", ".", "--box", BOX, "--out", out, "--overwrite", *options, fails=True)
+    siamfcpp("track", ".", "--box", BOX, "--out", "out.txt", "--overwrite")
+    assert Path("out.txt").read_text().startswith(BOX)
+
+
+def test_frames_after_a_gap_keep_their_rows(clip):
+    with VideoWriter("gap.mp4", 20) as video:
+        for index in [*range(8), *range(11, 20)]:
+            video.write(FOOTAGE.picture(index), stamp=index / 20)
+    siamfcpp("track", "gap.mp4", "--box", BOX, "--out", "out.txt", "--video", "out.mp4")
+    rows = np.loadtxt("out.txt", delimiter=",")
+    assert np.flatnonzero(np.isnan(rows[:, 5])).tolist() == [8, 9, 10] and np.isnan(rows[8:11]).all()
+    assert overlaps(rows[14:, :4], FOOTAGE.truth()[14:20]).min() > 0.4 and open_source("out.mp4").length == 20
+
+
+@pytest.mark.parametrize(("ending", "source"), [(signal.SIGTERM, "long.mp4"), (signal.SIGHUP, "flight")])
+def test_a_signal_leaves_a_picture_for_each_line(clip, ending, source):
+    pictures = [FOOTAGE.picture(0)] * 2000
+    if source == "flight":
+        write_bag(Path(source), [image(index, each, encoding="jpeg") for index, each in enumerate(pictures)])
+    else:
+        with VideoWriter(source, 20) as video:
+            for each in pictures:
+                video.write(each)
+    options = "--box", BOX, "--out", "out.txt", "--video", "out.mp4"
+    with subprocess.Popen([sys.executable, "-m", "siamfcpp_ros", "track", source, *options], env=ENVIRONMENT) as run:
+        while run.poll() is None and not (Path("out.txt").exists() and Path("out.txt").stat().st_size > 1000):
+            time.sleep(0.01)
+        run.send_signal(ending)
+    lines = len(np.loadtxt("out.txt", delimiter=","))
+    assert run.returncode == 128 + ending and lines < 2000
+    assert len(list(open_source("out.mp4"))) in (lines - 1, lines)
+
+
+@pytest.mark.parametrize("option", ["--out", "--video"])
+def test_a_disk_that_is_full_already_is_an_error(clip, option):
+    Path("full.mp4").symlink_to("/dev/full")
+    output = siamfcpp("track", clip, "--box", BOX, option, "full.mp4", "--overwrite", fails=True)
+    assert "No space left on device: 'full.mp4'" in output
 
 
 def test_with_a_screen_and_no_box_a_drag_chooses_the_target(clip, screen):
     command = [sys.executable, "-m", "siamfcpp_ros", "track", clip, "--out", "out.txt"]
-    environment = {**os.environ, **screen.environment, "PYTHONPATH": str(Path(__file__).resolve().parents[2])}
-    with subprocess.Popen(command, env=environment) as process:
+    with subprocess.Popen(command, env={**ENVIRONMENT, **screen.environment}) as process:
         try:
             while process.poll() is None and not Path("out.txt").exists():
                 screen.drag((160, 80), (320, 200))  # the window shows 240 pixels as 640

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
-from siamfcpp_ros.cli.bag_options import bag_options, echo_scores, given, model_files, replayed
+from siamfcpp_ros.cli.bag_options import bag_options, echo_scores, given, model_files, new_replay
 from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.outputs import check_outputs
+from siamfcpp_ros.outputs import check_outputs, ending_cleanly
 
 PAGE, UNMARKED = "report.html", "unmarked.mp4"
 RUNS = "recorded", "replay"
@@ -20,6 +20,7 @@ RUNS = "recorded", "replay"
 @click.option("--overwrite", is_flag=True, help="Replace an earlier report in the folder.")
 @bag_options
 @tracker_options
+@ending_cleanly()
 def command(
     bag: Path,
     out: Path | None,
@@ -55,7 +56,8 @@ def command(
     labels = read_truth(truth, flight, cvat_track) if truth else None
     tracks, notes = {"recorded": flight.published}, []
     if replay:
-        again = replayed(flight, make_tracker)
+        again = new_replay(flight, make_tracker)
+        again.run()
         tracks["replay"], notes = again.published, [f"the replay ran with {_changes(make_tracker)}", *again.notes]
     by_frame = {name: flight.by_frame(rows) for name, rows in tracks.items()}
     if labels is not None:

@@ -1,20 +1,22 @@
 import contextlib
 import itertools
+import math
+import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING
 
 import click
 
-from siamfcpp_ros.cli.bag_options import bag_options, echo_scores, given, replayed
+from siamfcpp_ros.cli.bag_options import bag_options, echo_scores, given, model_files, new_replay
 from siamfcpp_ros.cli.commands.score import checked_rate
 from siamfcpp_ros.cli.options import TrackerOptions, pixels, tracker_options
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.estimate import Box
+from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.imaging.frame import Frame
-from siamfcpp_ros.outputs import check_outputs
+from siamfcpp_ros.outputs import check_outputs, ending_cleanly
 from siamfcpp_ros.tracking.tracker import checked_box
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from siamfcpp_ros.window import Window
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+LONGEST_PAUSE = 2.0  # seconds of a gap that a window sits through
 Choose = Callable[[Frame, "Window | None"], Box]
 
 
@@ -34,10 +37,11 @@ Choose = Callable[[Frame, "Window | None"], Box]
 @click.option("--out", type=FILE, help="The results, a line a frame.  [default: standard output]")
 @click.option("--video", type=FILE, help="An annotated video, such as tracked.mp4.")
 @click.option("--show", is_flag=True, help="Watch in a window, where a click or a drag chooses a new target.")
-@click.option("--fps", type=float, callback=checked_rate, help="The frame rate.  [default: the video's, else 30]")
+@click.option("--fps", type=float, callback=checked_rate, help="A frame rate, in place of the frames' own times.")
 @click.option("--overwrite", is_flag=True, help="Replace --out and --video if they exist.")
 @bag_options
 @tracker_options
+@ending_cleanly()
 def command(
     source: str,
     box: list[float] | None,
@@ -53,25 +57,26 @@ def command(
     cvat_track: int | None,
     make_tracker: TrackerOptions,
 ) -> None:
-    """Follow a target through a video, a folder of images, a camera (0, /dev/video0) or a bag.
+    """Follow a target through a video, a folder of images, a camera (0, /dev/video0), a stream or a bag.
 
     With neither --box nor --click, a bag's recorded choices are replayed; otherwise a window asks for the target.
     """
     from siamfcpp_ros.bags.paths import is_bag
     from siamfcpp_ros.imaging.video import check_video_name
     from siamfcpp_ros.sources import open_source
+    from siamfcpp_ros.sources.addresses import is_stream, redacted
 
     if box and point:
         raise click.UsageError("give --box or --click, not both")
     path = Path(source).expanduser()
-    check_outputs([out, video], [path, truth], overwrite)
+    check_outputs([out, video], [*_source_files(source), truth, *model_files(make_tracker)], overwrite)
     if video:
         check_video_name(video)
 
     def choose(frame: Frame, window: "Window | None") -> Box:
         return _first_box(frame, box, point, window)
 
-    if is_bag(path) or path.suffix == ".bag":
+    if not is_stream(source) and (is_bag(path) or path.suffix == ".bag"):
         from siamfcpp_ros.bags.flight import Flight
         from siamfcpp_ros.bags.truth import read_truth
 
@@ -82,11 +87,24 @@ def command(
         recorded = not (box or point) and flight.tracks["target_id"].any()
         _track_bag(flight, None if recorded else choose, make_tracker, labels, out, video)
     elif given("topic", "track_topic", "truth", "cvat_track"):
-        raise click.UsageError(f"{source} is not a bag, so it takes no topic or --truth; see `siamfcpp score`")
+        raise click.UsageError(
+            f"{redacted(source)} is not a bag, so it takes no topic or --truth; see `siamfcpp score`"
+        )
     else:
         frames = open_source(source, fps)
-        with _window(source) if show or not (box or point) else contextlib.nullcontext() as window:
+        with _window(redacted(source)) if show or not (box or point) else contextlib.nullcontext() as window:
             _track_source(frames, choose, make_tracker, window, out, video)
+
+
+def _source_files(source: str) -> list[Path]:
+    from siamfcpp_ros.bags.paths import bag_parts, is_bag
+    from siamfcpp_ros.sources import list_images
+    from siamfcpp_ros.sources.addresses import is_stream
+
+    if is_stream(source):  # a pipeline or an address may read a file too
+        return [Path(each.strip('"')) for each in re.findall(r'(?:location=|file://)("[^"]*"|[^\s"!]+)', source)]
+    path = Path(source).expanduser()
+    return bag_parts(path) if is_bag(path) else list_images(path) if path.is_dir() else [path]
 
 
 def _window(title: str) -> "Window":
@@ -118,36 +136,40 @@ def _track_source(
     out: Path | None,
     video: Path | None,
 ) -> None:
-    """Writes as it goes, so that an interrupted run keeps what it did."""
     from tqdm import tqdm
 
-    from siamfcpp_ros.datasets.boxfiles import result_line
-    from siamfcpp_ros.imaging.video import VideoWriter
+    from siamfcpp_ros.cli.track_outputs import track_outputs
+    from siamfcpp_ros.sources.ahead import read_ahead
 
-    tracker, frames = make_tracker(), iter(source)
-    first = next(frames)
-    box: Box | None = choose(first[1], window)
-    quiet = True if out is None and sys.stdout.isatty() else None
+    tracker, quiet = make_tracker(), True if out is None and sys.stdout.isatty() else None
     with contextlib.ExitStack() as stack:
-        results = stack.enter_context(_results(out))
-        writer = stack.enter_context(VideoWriter(video, source.fps)) if video else None
+        # A live source reads on a thread already, and a queue would make its frames late.
+        rows = source.rows() if source.live else stack.enter_context(read_ahead(source.rows()))
+        opening = [next(rows)]
+        while (first := opening[-1][1]) is None:
+            opening.append(next(rows))
+        box: Box | None = choose(first, window)
+        add = stack.enter_context(track_outputs(out, video, source.fps))
         if source.live:  # the way to end it
             stack.enter_context(contextlib.suppress(KeyboardInterrupt))
-        for stamp, frame in tqdm(itertools.chain([first], frames), total=source.length, unit=" frames", disable=quiet):
+        shown_stamp, shown_at = 0.0, time.perf_counter()
+        for stamp, frame in tqdm(itertools.chain(opening, rows), total=source.length, unit=" frames", disable=quiet):
+            if frame is None:
+                add(stamp, None, Estimate(State.NO_CAMERA), math.nan)
+                continue
             began = time.perf_counter()
             estimate = tracker.update(frame, stamp) if box is None else tracker.init(frame, box, stamp)
-            results.write(result_line(estimate.box, estimate.confidence, time.perf_counter() - began))
-            results.flush()
+            add(stamp, frame, estimate, time.perf_counter() - began)
             box = None
-            if writer:
-                writer.write(frame, estimate)
             if window:
                 window.show(frame, estimate)
-                wait = 0 if source.live else max(began + 1 / source.fps - time.perf_counter(), 0)
+                due = shown_at + min(stamp - shown_stamp, LONGEST_PAUSE)
+                wait = 0 if source.live else max(due - time.perf_counter(), 0)
                 if (chosen := window.choice(frame, wait=wait)) is not None:
                     tracker.init(frame, chosen, stamp)
                 if window.closed:
                     break
+                shown_stamp, shown_at = stamp, time.perf_counter()
 
 
 def _track_bag(
@@ -158,38 +180,38 @@ def _track_bag(
     out: Path | None,
     video: Path | None,
 ) -> None:
-    import numpy as np
-
+    from siamfcpp_ros.bags.index import as_estimate, as_row, idle_rows
     from siamfcpp_ros.bags.pictures import write_video
     from siamfcpp_ros.bags.replay import follow
-    from siamfcpp_ros.bags.truth import score_table
-    from siamfcpp_ros.datasets.boxfiles import result_line
+    from siamfcpp_ros.cli.track_outputs import track_outputs
 
-    scored: dict[str, Any]
+    notes, times = [], flight.frame_times()
     if choose is None:
-        again = replayed(flight, make_tracker)
-        rows, notes = again.results, again.notes
+        again = new_replay(flight, make_tracker)
+        with track_outputs(out, None, flight.fps) as add:
+            try:
+                again.run()
+            finally:  # a catch-up changes earlier rows, so they are written at the end, whatever ends the run
+                for stamp, row in zip(times, again.results, strict=False):
+                    add(stamp, None, as_estimate(row), row["seconds"])
+        if video:
+            write_video(video, flight, again.results)
         scored = {"recorded": flight.by_frame(flight.published), "replay": flight.by_frame(again.published)}
-    elif not flight.image_topic or (first := next(flight.frames(np.array([0])))) is None:
+        notes = again.notes
+    elif (first := flight.first_frame()) is None:
         raise UserError("; ".join([f"{flight.bag.path} has no first camera frame to start on", *flight.notes]))
     else:
-        rows, notes = follow(flight, make_tracker(), choose(first, None)), []
+        start, picture = first
+        followed, rows = follow(flight, make_tracker(), start, choose(picture, None)), idle_rows(len(times))
+        with track_outputs(out, video, flight.fps) as add, contextlib.closing(followed):
+            for number, (frame, estimate, seconds) in enumerate(followed):
+                add(times[number], frame, estimate, seconds)
+                rows[number] = as_row(estimate, seconds)
         scored = {"tracked": rows}
-    with _results(out) as results:
-        results.writelines(result_line(row["box"], row["confidence"], row["seconds"]) for row in rows)
-    if video:
-        write_video(video, flight, rows)
+        notes = [f"frame {start} is the first that can be decoded, so the target was chosen on it"] if start else []
     for note in [*flight.notes, *notes]:
         click.echo(f"Note: {note}", err=True)
     if truth is not None:
+        from siamfcpp_ros.bags.truth import score_table
+
         echo_scores(*score_table(truth, scored), err=out is None)
-
-
-@contextlib.contextmanager
-def _results(path: Path | None) -> Iterator[TextIO]:
-    if path is None:
-        yield sys.stdout
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8") as file:
-        yield file
