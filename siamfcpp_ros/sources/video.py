@@ -1,5 +1,6 @@
 """Video files, timed by their frames' own timestamps, and read on past damage."""
 
+import contextlib
 import logging
 import math
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import numpy as np
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import BgrFrame, Frame
 from siamfcpp_ros.sources.base import DEFAULT_FPS, Source
+from siamfcpp_ros.sources.ffmpeg_options import ffmpeg_options
 from siamfcpp_ros.sources.timeline import LONGEST_GAP, steps, with_gaps
 
 # OpenCV fails alike on a damaged packet and at the end, so the end is this many failures in a row.
@@ -64,8 +66,10 @@ class VideoFile(Source):
             log.warning("%s ends after %d frames, though its header says %d", self.path, row, self.length)
 
     def _open(self) -> cv2.VideoCapture:
-        # Absolute, so that FFmpeg does not take the "12:" of "12:30.mp4" for a protocol.
-        return cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
+        # This has an AVI read by its index. Otherwise FFmpeg only counts the frames that it finds.
+        with ffmpeg_options("fflags;+sortdts") if self.path.suffix.lower() == ".avi" else contextlib.nullcontext():
+            # Absolute, so that FFmpeg does not take the "12:" of "12:30.mp4" for a protocol.
+            return cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
 
     def _pictures(self) -> Iterator[tuple[float, bool, np.ndarray | None]]:
         """Each with its timestamp, and whether damage came before it."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from siamfcpp_ros.cli.bag_options import bag_options, echo_scores, given, model_files, new_replay
-from siamfcpp_ros.cli.commands.score import checked_rate
+from siamfcpp_ros.cli.data_options import checked_rate
 from siamfcpp_ros.cli.options import TrackerOptions, pixels, tracker_options
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box, Estimate, State
