@@ -16,7 +16,7 @@ from siamfcpp_ros.geometry.ground import UP, Mount, Pose, along_ray, meet_ground
 from siamfcpp_ros.locating.filter import GroundFilter, GroundSighting, JitterMeter
 from siamfcpp_ros.locating.footing import foot_ray
 from siamfcpp_ros.locating.history import PoseHistory
-from siamfcpp_ros.locating.terrain import GroundPoint, Level, Terrain
+from siamfcpp_ros.locating.terrain import LIFE, GroundPoint, Level, Terrain
 
 LEAST_HEIGHT = 0.3  # metres from the ground up to the camera
 LONGEST_UNSEEN = 1.5  # seconds after which the filter starts again
@@ -83,7 +83,9 @@ class Locator:
         self.poses, self._attitudes = PoseHistory(settings.pose_timeout), PoseHistory(settings.pose_timeout)
         self._reported_errors: Sequence[float] = (0.0, 0.0, 0.0, 0.0)
         self._terrain = Terrain(math.tan(settings.ground_slope))
-        self._ranges: dict[str, deque[tuple[float, float]]] = {RANGE_FINDER: deque(maxlen=64), LASER: deque(maxlen=64)}
+        self._ranges: dict[str, deque[tuple[float, float]]] = {
+            each: deque(maxlen=1024) for each in (RANGE_FINDER, LASER)
+        }
         self._waiting: deque[Bearing] = deque(maxlen=256)
         self._filter: GroundFilter | None = None
         self._jitter = JitterMeter()
@@ -106,7 +108,7 @@ class Locator:
 
     def add_terrain(self, time: float, position: Sequence[float]) -> None:
         error = math.hypot(TERRAIN_ERROR, self.settings.height_error)
-        self._terrain.add(TERRAIN, GroundPoint(time, np.array(position), error))
+        self._terrain.add_mapped(GroundPoint(TERRAIN, time, np.array(position), error))
 
     def see(self, bearing: Bearing) -> None:
         self._waiting.append(bearing)
@@ -175,7 +177,8 @@ class Locator:
         """
         for source, readings in self._ranges.items():
             reading = None
-            while readings and not bearing.time + RATE_TIME < readings[0][0] < bearing.time + 10:
+            # Later readings are left for later frames, unless they are from before the clock went back.
+            while readings and not 1e-3 < readings[0][0] - bearing.time < LIFE:
                 reading = readings.popleft()
             if reading is None:
                 continue
@@ -190,7 +193,7 @@ class Locator:
                 point = camera.position + distance * camera.rotation[:, 0]
                 if abs(bearing.azimuth) < bearing.size[0] / 2 and abs(bearing.elevation) < bearing.size[1] / 2:
                     point[2] -= distance * drop  # the beam is on the target itself
-            self._terrain.add(source, GroundPoint(time, point, RANGE_ERROR))
+            self._terrain.add_measured(GroundPoint(source, time, point, RANGE_ERROR))
 
     def _follow(self, sighting: GroundSighting) -> GroundFilter:
         seconds = sighting.time - self._filter.last.time if self._filter else math.inf

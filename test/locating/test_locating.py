@@ -128,6 +128,24 @@ def test_a_range_finder_tilts_with_the_airframe_and_a_tree_is_passed_over():
         assert next(locator.locations()).position == pytest.approx([30 / math.tan(0.7), 0, 10])
 
 
+def test_a_fast_range_finder_serves_late_frames():
+    locator = Locator(LocatorSettings(Mount(pitch=-math.pi / 4), fixed_camera=True))
+    for time in np.arange(0, 2, 0.01).tolist():
+        locator.add_pose(time, ABOVE, LEVEL)
+        locator.add_range(RANGE_FINDER, time, 30 if time < 1 else 10)
+    locator.see(Bearing(0.5, 0, 0))
+    assert next(locator.locations()).position == pytest.approx([30, 0, 10])
+
+
+def test_the_terrain_at_the_target_counts_and_not_that_under_the_aircraft():
+    locator = Locator(LocatorSettings())
+    for time in 0, 1, 2:
+        locator.add_terrain(time, (78, 3, 12))
+        locator.add_terrain(time + 0.1, (0, 0, -5))
+        locator.add_range(RANGE_FINDER, time, 45)
+        assert sight(locator, time + 0.2, (80, 0, 12)).position == pytest.approx([80, 0, 12])
+
+
 def test_a_laser_follows_a_target_up_a_hill():
     locator = Locator(LocatorSettings())
     for time in frames(8):
