@@ -68,13 +68,14 @@ def read_table(path: Path, content: bytes | None = None) -> Table:
 def _parse(path: Path, text: list[str]) -> Table:
     titles: list[tuple[str, list[str]]] = []  # each line above the first row, and its cells
     header: list[str] = []
+    usual = None  # the header's separator, which holds even where a row's text has another in it
     rows: list[list[float]] = []
     lines: list[int] = []
     with_commas: list[tuple[int, str]] = []
     for number, line in enumerate(text, 1):
         comment = line.lstrip(' \t"').startswith("#") and not SPREADSHEET_ERROR.match(line)
         try:
-            cells = _cells(line.lstrip("# ") if comment else line)
+            cells = _cells(line.lstrip("# ") if comment else line, usual)
         except csv.Error as error:
             raise UserError(f"{path}, line {number}: {error}") from error
         if not any(cells) or (comment and rows):
@@ -85,7 +86,7 @@ def _parse(path: Path, text: list[str]) -> Table:
         if comment or (not rows and _is_title(cells, words)):
             titles.append((line, names := _names(cells)))
             if _box_names(names) >= 4:
-                header = list(map(meaning, names))
+                header, usual = list(map(meaning, names)), None if comment else _separator(line)
             elif len(cells) == len(header) and not comment:
                 units = [unit for unit, kind in zip(cells, header, strict=True) if kind in BOX_SPELLINGS]
                 if all(units) and not all(map(says_pixels, units)):
@@ -143,8 +144,8 @@ def _separator(line: str) -> str | None:
     return next((each for each in ";\t," if each in line.strip()), None)
 
 
-def _cells(line: str) -> list[str]:
-    separator = _separator(line)
+def _cells(line: str, usual: str | None) -> list[str]:
+    separator = usual if usual and line.count(usual) >= 3 else _separator(line)
     if separator is None:
         return [cell.strip('"') for cell in line.split()]
     if separator == "\t":
@@ -167,7 +168,8 @@ def _value(cell: str, kind: str) -> float | None:
 def _is_title(cells: list[str], words: list[str]) -> bool:
     """Rather than a first row with a slip in it, which must not be dropped."""
     words = [word for word in words if not re.fullmatch(r"[\d., ]+", word)]
-    return len(words) > 1 or 2 * len(words) >= sum(map(bool, cells))
+    numbers = sum(bool(cell) and _value(cell, "number") is not None for cell in cells)
+    return numbers < 4 and (len(words) > 1 or 2 * len(words) >= sum(map(bool, cells)))
 
 
 def _rectangular(path: Path, rows: list[list[float]], lines: list[int]) -> np.ndarray:

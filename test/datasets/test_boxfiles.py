@@ -31,6 +31,7 @@ FORMS = {
     "unknown sizes": "left,top,bw,bh\n" + CLEAN,
     "named columns": "frame,w,h,x,y\n1,30,40,10,20.5\n2,,,,\n3,32,42,-2,22\n",
     "remarks": "label,x1,y1,x2,y2,note\ncar,10,20.5,40,60.5,good\ncar,,,,,hidden\ncar,-2,22,30,64,\n",
+    "separators in remarks": "x,y,w,h,note\n10,20.5,30,40,a;b\n0,0,0,0,c\td\n-2,22,32,42,\n",
     "units": "w,h,x,y\npx,px,px,px\n30,40,10,20.5\n0,0,0,0\n32,42,-2,22\n",
     "named corners": "x1,y1,x2,y2\n10,20.5,40,60.5\n0,0,0,0\n-2,22,30,64\n",
     "corners by other names": "min_x,min_y,max_x,max_y\n10,20.5,40,60.5\n0,0,0,0\n-2,22,30,64\n",
