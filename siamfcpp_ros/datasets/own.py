@@ -93,14 +93,17 @@ def _clip(whole: Clip, file: Path, labels: Labels, to_the_end: bool) -> Clip:
     within = (labels.frames >= span.start) & (labels.frames < span.stop)
     rows, truth = labels.frames[within] - span.start, np.full((len(span), 4), np.nan)
     truth[rows] = labels.boxes[within]
-    if whole.footage and (labels.size or labels.length):
+    counted = None
+    if whole.footage and (labels.size or labels.length or whole.footage.is_file()):
         source = replace(whole, withheld=True).open()
         if labels.length not in (None, source.length):
             raise UserError(f"{file} labels {labels.length} images, but {whole.footage} has {source.length} frames")
-        frame = next(iter(source))[1]
-        truth *= label_scale(file, labels.size, (frame.width, frame.height))
+        if labels.size:
+            frame = next(iter(source))[1]
+            truth *= label_scale(file, labels.size, (frame.width, frame.height))
+        counted = source.length if source.length == labels.frames[-1] + 1 else None
     labelled = rows if len(rows) < len(span) else None
-    return replace(whole, truth=truth, span=span, labelled=labelled, category=labels.category)
+    return replace(whole, truth=truth, span=span, labelled=labelled, category=labels.category, counted=counted)
 
 
 def footage_in(folder: Path, alone: bool = True) -> Path | None:

@@ -35,6 +35,12 @@ class Clip:
     images: tuple[tuple[int, Path | bytes], ...] = ()  # the numbered frames, where an index lists them
     video: str = ""  # names the footage, where several clips share it
     category: str = ""
+    counted: int | None = None  # with a span: the frames of the whole video, if the labels tell
+
+    @property
+    def _counted(self) -> int | None:
+        """Shows whether the labels count the frames that a damaged video has lost."""
+        return self.counted if self.span or self.withheld else len(self.truth)
 
     @property
     def scored_rows(self) -> np.ndarray:
@@ -54,7 +60,7 @@ class Clip:
         part = replace(self, truth=self.truth[first:stop], labelled=rows, numbers=None, images=self.images[first:stop])
         if self.start is not None and self.footage and len(list_images(self.footage)) != len(self.truth):
             return replace(part, start=self.start + first)
-        return replace(part, start=None, span=(self.span or range(len(self.truth)))[first:stop])
+        return replace(part, start=None, counted=self._counted, span=(self.span or range(len(self.truth)))[first:stop])
 
     def open(self) -> Source:
         if self.images:
@@ -63,10 +69,12 @@ class Clip:
             raise UserError(f"{self.name} has no frames" + (f": {self.footage} is missing" if self.footage else ""))
         source: Source
         if self.footage.is_dir():
-            source = ImageFiles(self._images(self.footage), self.fps or DEFAULT_FPS)
+            source = ImageFiles(self._images(self.footage), self.fps)
         else:
-            zipped = self.footage.suffix == ".zip"
-            source = Zipped(self.footage, self.fps or DEFAULT_FPS) if zipped else VideoFile(self.footage, self.fps)
+            if self.footage.suffix == ".zip":
+                source = Zipped(self.footage, self.fps or DEFAULT_FPS)
+            else:
+                source = VideoFile(self.footage, self.fps, self._counted)
             source = Excerpt(source, self.span) if self.span else source
         if not isinstance(source, VideoFile):  # whose header may only estimate its length
             self.check_length(source.length or 0)

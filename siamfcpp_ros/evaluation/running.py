@@ -17,11 +17,13 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from siamfcpp_ros.datasets.labels import listed
 from siamfcpp_ros.datasets.sequence import Clip, ClipSet, fingerprint
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.evaluation.realtime import in_real_time
 from siamfcpp_ros.evaluation.run_manifest import RunManifest, describe, locked
 from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.sources import DEFAULT_FPS
 from siamfcpp_ros.tracking.tracker import Tracker
 
 Outcome = tuple[str, np.ndarray | str]  # a sequence's name, and its rows or what went wrong
@@ -62,10 +64,15 @@ def run(
     overwrite: bool = False,
 ) -> None:
     """Writes the results that `folder` lacks. A sequence that fails does not stop the others, but raises at the end."""
-    lengths, inputs = {}, {}
+    lengths, inputs, untimed = {}, {}, []
     for clip in tqdm(dataset.clips, desc="checking", unit=" sequences", delay=2, leave=False):
         source = clip.open()
         lengths[clip.name], inputs[clip.name] = source.length or len(clip.truth), fingerprint(clip, source)
+        untimed += [clip.name] * getattr(source, "assumed_fps", False)
+    if untimed:
+        log.warning(
+            "%s: no frame rate is known, so %g a second is assumed. Set it with --fps", listed(untimed), DEFAULT_FPS
+        )
     tracker = make_tracker()  # before any worker, so that a TensorRT engine is built once
     with locked(folder):
         manifest = RunManifest(folder, describe(tracker, realtime), inputs, overwrite)

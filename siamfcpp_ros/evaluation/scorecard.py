@@ -43,9 +43,9 @@ def score(dataset: ClipSet, path: Path, name: str, realtime: bool = False) -> Sc
         raise UserError(f"{dataset.name} gives only the first box of {listed(withheld)}: its own server scores it")
     record = read_record(path if path.is_dir() else path.parent)
     ran_in_real_time = bool(record and record["tracker"].get("realtime"))
-    if realtime and not ran_in_real_time and any(not (clip.fps or clip.footage) for clip in dataset):
+    if realtime and not ran_in_real_time and any(map(_is_untimed, dataset)):
         log.warning(
-            "%s has no frames to tell its rate: %g a second is assumed, or give --fps", dataset.name, DEFAULT_FPS
+            "%s: no frame rate is known, so %g a second is assumed. Set it with --fps", dataset.name, DEFAULT_FPS
         )
     runs = []
     for clip, file in zip(dataset, _files(dataset, path), strict=True):
@@ -130,8 +130,12 @@ def _spelling(name: str) -> str:
     return "human4" if spelling == "human4-2" else spelling  # its only target
 
 
+def _is_untimed(clip: Clip) -> bool:
+    return not clip.fps and (not clip.footage or getattr(clip.open(), "assumed_fps", False))
+
+
 def _stamps(clip: Clip) -> np.ndarray:
-    if clip.footage and not clip.fps:
+    if not clip.fps and not _is_untimed(clip):
         stamps = np.array([stamp for stamp, _ in clip.open()])
         clip.check_length(len(stamps))
         return stamps

@@ -85,13 +85,19 @@ class RtpSender:
                 except Exception as error:  # as when the radio's interface is not up yet
                     errors.seek(0)
                     if not self._closed.is_set():
-                        throttle.warn("video", f"video out failed, and is tried again: {errors.readline().strip() or error}")
+                        throttle.warn(
+                            "video", f"video out failed, and is tried again: {errors.readline().strip() or error}"
+                        )
             self._closed.wait(RETRY_SECONDS)
 
     def _encode(self, errors: int) -> None:
         # In a session of its own, so that Ctrl-C reaches only the node. It ends when its input does.
         with subprocess.Popen(
-            self.stream.command(), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=errors, start_new_session=True
+            self.stream.command(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            start_new_session=True,
         ) as self._encoder:
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, self._encoder.pid, NICENESS)

@@ -10,7 +10,6 @@ from siamfcpp_ros.live.health import Throttle
 Item = TypeVar("Item")
 
 
-
 class Worker(Generic[Item]):
     """Does `work` on a thread of its own. When over `depth` items wait, the oldest is passed over."""
 

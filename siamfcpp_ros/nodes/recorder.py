@@ -3,7 +3,6 @@
 import argparse
 import importlib
 import re
-import sys
 from pathlib import Path
 from typing import Any
 

@@ -13,16 +13,16 @@ from siamfcpp_ros.live.session import Report, TargetChange
 from siamfcpp_ros.live.supervisor import EngineSupervisor
 from siamfcpp_ros.msg import TargetChoice, Track
 from siamfcpp_ros.nodes.common import messages
+from siamfcpp_ros.nodes.common.camera_source import CameraSource
 from siamfcpp_ros.nodes.common.dds import use_shared_memory
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import run
 from siamfcpp_ros.nodes.tracker_parts.bearings import Bearings
-from siamfcpp_ros.nodes.common.camera_source import CameraSource
+from siamfcpp_ros.nodes.tracker_parts.diagnostics import Diagnostics
 from siamfcpp_ros.nodes.tracker_parts.own_camera import OwnCamera
 from siamfcpp_ros.nodes.tracker_parts.recording import Recording
-from siamfcpp_ros.nodes.tracker_parts.topic_camera import TopicCamera
-from siamfcpp_ros.nodes.tracker_parts.diagnostics import Diagnostics
 from siamfcpp_ros.nodes.tracker_parts.requests import Requests
+from siamfcpp_ros.nodes.tracker_parts.topic_camera import TopicCamera
 from siamfcpp_ros.nodes.tracker_parts.tracker_parameters import TrackerParameters
 from siamfcpp_ros.nodes.tracker_parts.viewers import Viewers
 

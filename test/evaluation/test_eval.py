@@ -197,3 +197,19 @@ def test_no_output_replaces_an_input_but_results_may_lie_among_them(data, no_plo
     for command in "train", "train-click":
         assert "is an input" in siamfcpp(command, data, "--out", out, fails=True)
     assert frame.read_bytes() == before
+
+
+def test_time_comes_from_the_frames_and_an_assumed_rate_is_announced(data, out, monkeypatch, caplog, no_plots):
+    times, stamps, update = [0, 0.033, 0.1, 0.25, 1.25, 1.3], [], Tracker.update
+    for number, time in enumerate(times, 1):
+        (data / f"one/img/{number}.jpg").rename(data / f"one/img/{1_700_000_000 + time:.3f}.jpg")
+    monkeypatch.setattr(Tracker, "update", lambda self, frame, at: stamps.append(at) or update(self, frame, at))
+    evaluate(data, out, "-s", "one")
+    assert stamps == pytest.approx(times[1:], abs=1e-5) and "assumed" not in caplog.text
+    evaluate(data, out)
+    assert "two: no frame rate is known, so 30 a second is assumed" in caplog.text
+    # The target stands still from frame 3. A tracker that takes 0.2 s a frame catches up only in the pause after it.
+    truth = write_rows(data / "one/groundtruth.txt", [[50 * min(row, 3), 0, 40, 40] for row in range(6)])
+    run = write(data / "slow.txt", truth.read_text().replace("\n", ",1,0.2\n"))
+    assert scored(data / "one", run, "--realtime")["precision"] == 3 / 6
+    assert scored(data / "one", run, "--realtime", "--fps", 30)["precision"] == 1 / 6

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from siamfcpp_ros.cli.data_options import check_own_outputs, checked_rate, dataset_options  # noqa: F401
+from siamfcpp_ros.cli.data_options import check_own_outputs, dataset_options
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.outputs import check_outputs
 

@@ -1,7 +1,6 @@
 """Publishes what operators watch: only while somebody subscribes, and on a thread of its own."""
 
 import math
-import threading
 import time
 from collections import deque
 from typing import Any, NamedTuple
