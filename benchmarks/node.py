@@ -6,7 +6,9 @@ Latency is Track.latency, from the image's arrival in the node. The round trip a
 import contextlib
 import itertools
 import os
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -29,7 +31,10 @@ from siamfcpp_ros.synthetic import Footage
 
 FOOTAGE = Footage((1280, 720), length=60)
 PERIOD = 1 / 30
-VIEWED = {"track/image": Image, "track/image/compressed": CompressedImage, "track/picture": PointCloud2}
+VIEWED = {
+    "overlays": {"track/image": Image, "track/image/compressed": CompressedImage, "track/picture": PointCloud2},
+    "copies": {"track/frames/compressed": CompressedImage},
+}
 
 
 def paced_frames(count):
@@ -128,10 +133,10 @@ class Camera:
         return stamp_ns
 
 
-def view():
+def view(topics):
     rclpy.init()
     node = rclpy.create_node("viewer")
-    for topic, kind in VIEWED.items():
+    for topic, kind in topics.items():
         node.create_subscription(kind, topic, lambda _: None, 1, raw=True)
     with contextlib.suppress(ExternalShutdownException):
         rclpy.spin(node)
@@ -155,10 +160,10 @@ def peak_megabytes(pid):
 @click.option("--frames", default=600, help="For each row.")
 @click.option("--best-effort", is_flag=True, help="The camera's reliability.")
 @click.option("--stock-dds", is_flag=True, help="The camera goes without the shared-memory profile.")
-@click.option("--viewer", is_flag=True, hidden=True)
+@click.option("--viewer", hidden=True)
 def main(model, frames, best_effort, stock_dds, viewer):
     if viewer:
-        return view()
+        return view(VIEWED[viewer])
     confine_to_this_machine()
     if not stock_dds:
         use_shared_memory()
@@ -180,14 +185,23 @@ def main(model, frames, best_effort, stock_dds, viewer):
         with tracker_node(model) as (node, start):
             row("the node", node)
             row("10 requests at once, every second", node, requests=10)
-            with process("-m", "benchmarks.node", "--viewer") as watcher:
-                camera.wait_for_subscribers(VIEWED)
+            with process("-m", "benchmarks.node", "--viewer", "copies"):
+                camera.wait_for_subscribers(VIEWED["copies"])
+                row("JPEG copies for a compact recording", node)
+            with process("-m", "benchmarks.node", "--viewer", "overlays") as watcher:
+                camera.wait_for_subscribers(VIEWED["overlays"])
                 row("overlays and RViz picture subscribed", node)
                 watcher.send_signal(signal.SIGSTOP)
                 row("that subscriber frozen", node)
             used = processor_seconds(node.pid)
             time.sleep(5)
             idle = (processor_seconds(node.pid) - used) / 5
+        if shutil.which("ffmpeg"):
+            with socket.socket(type=socket.SOCK_DGRAM) as station:
+                station.bind(("127.0.0.1", 0))
+                address = f"udp://127.0.0.1:{station.getsockname()[1]}"
+                with tracker_node(model, **{"video.address": address}) as (node, _):
+                    row("video out", node)
         with tracker_node(model, history_seconds=0) as (node, _):
             camera.run(100)
             memory, maps = peak_megabytes(node.pid), Path(f"/proc/{node.pid}/maps").read_text()

@@ -15,6 +15,7 @@
     horizontal_fov: 0.0
     autostart: true
     rectified: false
+    trust_camera_info: false
 
     # A camera that the node reads itself, in place of one on a topic.
     source: ""

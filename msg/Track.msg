@@ -5,9 +5,9 @@ uint8 IDLE=0        # no target is chosen
 uint8 TRACKING=1    # the target is seen in this frame
 uint8 COASTING=2    # not seen just now: the box is predicted
 uint8 LOST=3        # a target is chosen, but there is no box for it
-uint8 NO_CAMERA=4   # no usable frames arrive
+uint8 NO_CAMERA=4   # no usable frames arrive, or the picture is frozen: the camera repeats one frame
 
-std_msgs/Header header   # the image's; with NO_CAMERA, the node's time and the last image's frame_id
+std_msgs/Header header   # the image's; without one, the node's time and the last image's frame_id
 uint8 state
 uint32 target_id         # new for every choice of a target; 0 without one
 
@@ -15,8 +15,8 @@ float32 x                # the box's left edge, pixels
 float32 y                # the box's top edge, pixels
 float32 width            # pixels
 float32 height           # pixels
-uint32 image_width       # pixels; 0 with NO_CAMERA
-uint32 image_height      # pixels; 0 with NO_CAMERA
+uint32 image_width       # pixels; 0 without an image
+uint32 image_height      # pixels; 0 without an image
 
 float32 confidence       # that the target is there, 0..1
 float32 quality          # that the box is tight, 0..1
@@ -34,5 +34,5 @@ float32 elevation_rate   # likewise, up positive
 float32 latency          # from the image's arrival in the node to this message, seconds
 uint64 dropped_frames    # frames that arrived and were passed over for a newer one, since the node started
 uint64 sequence          # counts these messages from 0, since the node started
-bool updated             # the tracker ran on this frame. False with NO_CAMERA, while the engine loads, after an
+bool updated             # the tracker ran on this frame. False without an image, while the engine loads, after an
                          # engine fault, and while a target chosen on an earlier frame is brought up to date

@@ -10,8 +10,9 @@ from concurrent.futures import Future
 from typing import Any
 
 from siamfcpp_ros.live.health import Health
+from siamfcpp_ros.live.hints import HintSource
 from siamfcpp_ros.live.history import History, Shot
-from siamfcpp_ros.live.session import Report, Session, TargetChange
+from siamfcpp_ros.live.session import Listener, Session
 
 Order = Callable[[Session], Any]
 
@@ -21,17 +22,10 @@ HEAD_START = 0.01
 class LiveTracking:
     """Its timing is the machine's, not the camera's or a simulation's, which may stand still."""
 
-    def __init__(
-        self,
-        history: History,
-        camera_timeout: float,
-        report: Callable[[Report], None],
-        record: Callable[[TargetChange], None],
-    ) -> None:
-        """`report` and `record` are called on the tracking thread."""
+    def __init__(self, history: History, camera_timeout: float, hints: HintSource, listener: Listener) -> None:
         self.history, self.health = history, Health()
-        self._camera_timeout, self._on_report = camera_timeout, report
-        self._session = Session(history, self.health, self._report, record)
+        self._camera_timeout = camera_timeout
+        self._session = Session(history, self.health, hints, listener)
         self._changed = threading.Condition()
         self._reported = threading.Event()
         self._newest: Shot | None = None
@@ -114,20 +108,17 @@ class LiveTracking:
     def _work(self, shot: Shot | None, order: tuple[Order, Future] | None) -> None:
         """The frame first, and at most one other job, so that no frame waits for more than one."""
         try:
-            if shot is not None:
-                self._session.handle(shot)
+            if shot is not None and self._session.handle(shot):
+                self._report_due = time.monotonic() + self._camera_timeout
+                self._reported.set()
             if self._watching and self._newest is None and time.monotonic() >= self._report_due:
+                self._report_due = time.monotonic() + self._camera_timeout
                 self._session.no_camera()
         finally:
             if order is None:
                 self._session.catch_up()
             else:
                 settle(order[1], lambda: order[0](self._session))
-
-    def _report(self, report: Report) -> None:
-        self._report_due = time.monotonic() + self._camera_timeout
-        self._on_report(report)
-        self._reported.set()
 
 
 def settle(future: Future, work: Callable[[], Any]) -> None:

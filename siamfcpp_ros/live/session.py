@@ -3,13 +3,14 @@
 import contextlib
 import enum
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import NO_BOX, Box, Estimate, State
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.health import Health
+from siamfcpp_ros.live.hints import Hints, HintSource
 from siamfcpp_ros.live.history import History, Shot
 from siamfcpp_ros.tracking.matcher import EngineFault
 from siamfcpp_ros.tracking.settings import Settings
@@ -50,6 +51,26 @@ class TargetChange:
     catch_up_ns: tuple[int, ...] = ()
 
 
+@dataclass(frozen=True)
+class HintedFrame:
+    """As the TrackerInput message."""
+
+    shot: Shot
+    target_id: int
+    sequence: int
+    catch_up: bool
+    hints: Hints
+
+
+class Listener(Protocol):
+    """Is called on the tracking thread."""
+
+    def report(self, report: Report) -> State:
+        """Returns the state that it published, which is NO_CAMERA if it finds the picture frozen."""
+
+    def record(self, event: TargetChange | HintedFrame) -> None: ...
+
+
 @dataclass
 class _CatchUp:
     start: Shot
@@ -62,16 +83,15 @@ class _CatchUp:
 class Session:
     """For one thread. It reports on frames even while it has no tracker."""
 
-    def __init__(
-        self, history: History, health: Health, report: Callable[[Report], None], record: Callable[[TargetChange], None]
-    ) -> None:
-        self._history, self._health, self._report, self._record = history, health, report, record
+    def __init__(self, history: History, health: Health, hints: HintSource, listener: Listener) -> None:
+        self._history, self._health, self._hints, self._listener = history, health, hints, listener
         self._tracker: Tracker | None = None
         self._target_id = self._targets = self._sequence = 0
         self._last: Shot | None = None
         self._catch_up: _CatchUp | None = None
         self._settings: Settings | None = None
-        self._after_gap = False  # follows from the reports alone, so that a replay knows it too
+        self._state = State.IDLE  # that was last published
+        self._after_gap = False  # NO_CAMERA was published, and the tracker has not run since
 
     @property
     def behind(self) -> bool:
@@ -98,6 +118,7 @@ class Session:
         self._health.engine_worked()
         self._end_catch_up()
         self._target_id = self._targets = self._targets + 1
+        self._hints.started_on(shot)
         self._catch_up = _CatchUp(shot, box, shot, self._last.number)
         if shot.number >= self._last.number:
             self._end_catch_up()
@@ -119,13 +140,13 @@ class Session:
         """Takes effect with the next live frame, so that a catch-up has one set of settings."""
         self._settings = settings
 
-    def handle(self, shot: Shot) -> None:
-        """Reports on the newest frame, unless it turns out to be malformed."""
+    def handle(self, shot: Shot) -> bool:
+        """Reports on the newest frame. False if that turns out to be malformed."""
         try:
             frame = shot.decode()
         except UserError as error:
             self._health.frame_refused(error)
-            return
+            return False
         if self._target_id and self._last is not None and shot.size != self._last.size:
             self._health.size_changed(self._last.size, shot.size)
             self.stop()
@@ -135,9 +156,10 @@ class Session:
         estimate = None
         if self._tracker is not None and not self.behind:
             self._apply_settings(self._tracker)
-            estimate = self._update(self._tracker, frame, shot, self._after_gap)
+            estimate = self._update(self._tracker, frame, shot)
         unknown = Estimate(State.LOST if self._target_id else State.IDLE)
         self._send(estimate or unknown, estimate is not None, shot, frame)
+        return True
 
     def catch_up(self) -> None:
         """One step from the frame that the target was chosen on towards the present."""
@@ -157,9 +179,12 @@ class Session:
     def no_camera(self) -> None:
         self._send(Estimate(State.NO_CAMERA), False, None, None)
 
-    def _update(self, tracker: Tracker, frame: Frame, shot: Shot, after_gap: bool = False) -> Estimate | None:
+    def _update(self, tracker: Tracker, frame: Frame, shot: Shot) -> Estimate | None:
+        hints, live = Hints(), not self.behind
+        if self._target_id:
+            hints = self._hints.for_frame(shot, live and self._after_gap, live and self._state is not State.TRACKING)
         try:
-            estimate = tracker.update(frame, shot.stamp, after_gap=after_gap)
+            estimate = tracker.update(frame, shot.stamp, **hints._asdict())
             if estimate.state in (State.TRACKING, State.COASTING) and not all(map(math.isfinite, estimate.box)):
                 raise EngineFault("the box is not finite")
         except Exception as error:  # each runtime has its own kinds
@@ -167,6 +192,9 @@ class Session:
             return None
         if self._target_id:  # with no target, the engine was not asked
             self._health.engine_worked()
+            self._hints.tracked(shot)
+        if hints != Hints():
+            self._listener.record(HintedFrame(shot, self._target_id, self._sequence, not live, hints))
         return estimate
 
     def _apply_settings(self, tracker: Tracker) -> None:
@@ -182,12 +210,12 @@ class Session:
 
     def _announce(self, action: Action, shot: Shot | None, box: Box = NO_BOX, stamps: tuple[int, ...] = ()) -> None:
         assert self._tracker is not None
-        self._record(TargetChange(action, self._sequence, self._target_id, self._tracker, shot, box, stamps))
+        self._listener.record(TargetChange(action, self._sequence, self._target_id, self._tracker, shot, box, stamps))
 
     def _send(self, estimate: Estimate, updated: bool, shot: Shot | None, frame: Frame | None) -> None:
         self._sequence += 1
-        self._after_gap = estimate.state is State.NO_CAMERA or (self._after_gap and not updated)
-        self._report(Report(self._sequence - 1, self._target_id, estimate, updated, shot, frame))
+        self._state = self._listener.report(Report(self._sequence - 1, self._target_id, estimate, updated, shot, frame))
+        self._after_gap = self._state is State.NO_CAMERA or (self._after_gap and not updated)
 
 
 def _near(reached: Shot, live: Shot) -> bool:

@@ -1,33 +1,34 @@
 """The tracker node. Its topics and parameters are in docs/node.md."""
 
-import time
-
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
-from rclpy.qos import DurabilityPolicy, QoSProfile
-from std_msgs.msg import Header
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 
+from siamfcpp_ros.estimate import State
+from siamfcpp_ros.live.hints import HintSource
 from siamfcpp_ros.live.history import History
 from siamfcpp_ros.live.loop import LiveTracking
-from siamfcpp_ros.live.session import Report, TargetChange
+from siamfcpp_ros.live.session import Report
 from siamfcpp_ros.live.supervisor import EngineSupervisor
-from siamfcpp_ros.msg import TargetChoice, Track
-from siamfcpp_ros.nodes.common import messages
+from siamfcpp_ros.msg import Track
 from siamfcpp_ros.nodes.common.camera_source import CameraSource
 from siamfcpp_ros.nodes.common.dds import use_shared_memory
+from siamfcpp_ros.nodes.common.messages import Detection2DArray
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import run
 from siamfcpp_ros.nodes.tracker_parts.bearings import Bearings
+from siamfcpp_ros.nodes.tracker_parts.candidates import candidate_boxes
 from siamfcpp_ros.nodes.tracker_parts.diagnostics import Diagnostics
 from siamfcpp_ros.nodes.tracker_parts.own_camera import OwnCamera
 from siamfcpp_ros.nodes.tracker_parts.recording import Recording
 from siamfcpp_ros.nodes.tracker_parts.requests import Requests
+from siamfcpp_ros.nodes.tracker_parts.results import Results
 from siamfcpp_ros.nodes.tracker_parts.topic_camera import TopicCamera
 from siamfcpp_ros.nodes.tracker_parts.tracker_parameters import TrackerParameters
 from siamfcpp_ros.nodes.tracker_parts.viewers import Viewers
 
 CLOSING_SECONDS = 1.0
-CHOICES_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # a recorder may start late
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # hears either kind of publisher
 
 
 class TrackerNode(LifecycleNode):
@@ -37,15 +38,17 @@ class TrackerNode(LifecycleNode):
         megabytes = declare(self, "history_megabytes", 256.0, "The most memory that those frames take.", 0, 16384)
         timeout = declare(self, "camera_timeout", 0.5, "Seconds without a frame until NO_CAMERA.", 0.05, 3600)
         autostart = declare(self, "autostart", True, "Configure and activate without a lifecycle manager.")
-        self._active, self._frame_id = False, ""
-        self._tracks = self.create_publisher(Track, "track", 10)
-        self._choices = self.create_publisher(TargetChoice, "target_choice", CHOICES_QOS)
-        self._detections = None
-        if messages.Detection2DArray is not None:
-            self._detections = self.create_publisher(messages.Detection2DArray, "detections", 10)
+        self._active = False
+        self._bearings = Bearings(self)
+        hints = HintSource(timeout, self._bearings.focal_length)
+        results = Results(self, self._bearings, lambda: self._live.health.dropped, self._published)
+        self._live: LiveTracking = LiveTracking(History(seconds, int(megabytes * 1e6)), timeout, hints, results)
+        if Detection2DArray is not None:
+            self.create_subscription(
+                Detection2DArray, "candidates", lambda array: hints.offer(candidate_boxes(array)), NEWEST
+            )
         else:
-            self.get_logger().warning("vision_msgs is not installed, so there is no detections or target_detection")
-        self._live = LiveTracking(History(seconds, int(megabytes * 1e6)), timeout, self._report, self._record)
+            self.get_logger().warning("vision_msgs is not installed: no detections, candidates or target_detection")
         parameters = TrackerParameters(self, self._live)
         self._supervisor = EngineSupervisor(self._live, parameters.open_engine, parameters.make_tracker)
         failed = self.create_guard_condition(self._supervisor.failure.result)  # raises, which ends the node
@@ -53,7 +56,6 @@ class TrackerNode(LifecycleNode):
         self._camera = self._open_camera()
         self._requests = Requests(self, self._live, self._hindrance)
         self._diagnostics = Diagnostics(self, self._live)
-        self._bearings = Bearings(self)
         self._viewers = Viewers(self, self._requests.choose, self._live.history.had)
         self._recording = Recording(self, self._camera.recorded_topic)
         # Not on ROS time, which may be paused.
@@ -117,29 +119,21 @@ class TrackerNode(LifecycleNode):
 
     def _check(self) -> None:
         self._recording.check()
-        self._diagnostics.publish(self._hindrance(), str(self._supervisor.engine or "none"), self._camera.description)
+        warning = "the recorder is not running" if self._recording.failing else self._bearings.warning
+        values = {
+            "engine": str(self._supervisor.engine or "none"),
+            "camera": self._camera.description,
+            "recording": self._recording.bag,
+            **self._bearings.diagnostics(),
+        }
+        self._diagnostics.publish(self._hindrance(), warning, values)
 
-    def _report(self, report: Report) -> None:
-        if report.shot is not None:
-            header = report.shot.header
-            self._frame_id = header.frame_id
-        else:
-            header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self._frame_id)
-        track = messages.track_message(header, report)
-        track.dropped_frames = self._live.health.dropped
-        self._bearings.fill(track, report.estimate)
-        if report.shot is not None:
-            track.latency = time.monotonic() - report.shot.arrived
-        self._tracks.publish(track)
-        if self._detections is not None and self._detections.get_subscription_count():
-            self._detections.publish(messages.detections_message(track))
-        self._viewers.offer(header, report.frame, report.estimate)
+    def _published(self, track: Track, report: Report) -> None:
+        self._viewers.offer(track.header, report.frame, report.estimate)
         self._diagnostics.note(report, track.latency)
-        if report.shot is None and self._active:
-            self._live.health.warn("camera", f"no frames on {self._camera.description}, so nothing is tracked")
-
-    def _record(self, choice: TargetChange) -> None:
-        self._choices.publish(messages.choice_message(choice))
+        if report.estimate.state is State.NO_CAMERA and self._active:
+            outage = self._diagnostics.outage(self._camera.description)
+            self._live.health.warn("camera", f"{outage}, so nothing is tracked")
 
 
 def main() -> None:

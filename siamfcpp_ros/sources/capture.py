@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import os
 import re
 import threading
 from collections.abc import Iterator
@@ -12,11 +11,11 @@ import cv2
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.sources import udp
 from siamfcpp_ros.sources.addresses import is_stream, is_url, redacted
+from siamfcpp_ros.sources.ffmpeg_options import ffmpeg_options
 
 OPEN_SECONDS = 10  # FFmpeg waits for a key frame
 STALL_SECONDS = 2
 SCHEMES = "rtsp", "rtsps", "udp", "rtp"
-FFMPEG_OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
 SINK = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"
 OPENCV = tuple(map(int, re.findall(r"\d+", cv2.__version__)[:2]))
 
@@ -74,15 +73,8 @@ def _timeouts() -> list[int]:
 def _ffmpeg(name: str, options: str) -> cv2.VideoCapture:
     # Each further decoding thread holds back one frame.
     one_thread = [cv2.CAP_PROP_N_THREADS, 1] if hasattr(cv2, "CAP_PROP_N_THREADS") else []
-    with _quietly():
-        users = os.environ.get(FFMPEG_OPTIONS)
-        os.environ[FFMPEG_OPTIONS] = f"{options}|{users}" if users else options
-        try:
-            return cv2.VideoCapture(name, cv2.CAP_FFMPEG, _timeouts() + one_thread)
-        finally:
-            del os.environ[FFMPEG_OPTIONS]
-            if users:
-                os.environ[FFMPEG_OPTIONS] = users
+    with _quietly(), ffmpeg_options(options):
+        return cv2.VideoCapture(name, cv2.CAP_FFMPEG, _timeouts() + one_thread)
 
 
 def _device(name: str, size: tuple[int, int] | None, fps: float | None) -> cv2.VideoCapture:

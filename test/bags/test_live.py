@@ -3,6 +3,7 @@
 import itertools
 import time
 
+import cv2
 import numpy as np
 import pytest
 from bags_support import siamfcpp, write_bag
@@ -10,16 +11,19 @@ from bags_support import siamfcpp, write_bag
 from siamfcpp_ros import State, Tracker
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.replay import replay
+from siamfcpp_ros.nodes.common.messages import Detection2DArray
 from siamfcpp_ros.synthetic import Footage
 
 pytest.importorskip("rclpy")
 
 from builtin_interfaces.msg import Time
-from ros_support import image_message, ros  # noqa: F401
-from sensor_msgs.msg import Image
+from diagnostic_msgs.msg import DiagnosticStatus
+from node_support import FOOTAGE, Rig, has_no_box, stamp_of
+from ros_support import image_message, ros, stamp_ns  # noqa: F401
+from sensor_msgs.msg import CameraInfo, Image
 from std_srvs.srv import Trigger
 
-from siamfcpp_ros.msg import TargetChoice, Track
+from siamfcpp_ros.msg import CameraEstimate, TargetChoice, Track, TrackerInput
 from siamfcpp_ros.srv import InitTarget
 
 
@@ -82,3 +86,67 @@ def test_a_replay_gives_the_live_nodes_boxes_exactly(ros, tmp_path):
     for field in ("state", "box", "confidence", "quality"):
         assert np.array_equal(again.published[field].astype(np.float32), flight.published[field], equal_nan=True)
     assert "the node's state and box in all" in siamfcpp("report", bag, "--replay", "--out", tmp_path / "report")
+
+
+def test_a_zoom_a_freeze_and_candidates_reach_the_tracker_and_its_replay(ros, tmp_path):
+    bag = tmp_path / "flight"
+    rig = Rig(ros, **{"record.autostart": True, "record.bag": bag}).ready()
+    inputs = ros.listen(TrackerInput, "tracker_input")
+    infos = ros.node.create_publisher(CameraInfo, "camera_info", 1)
+    verdicts = ros.node.create_publisher(CameraEstimate, "track/camera_estimate", 1)
+    recorded = "image", "track", "target_choice", "tracker_input"
+    ros.until(lambda: all(ros.node.count_subscribers(topic) > 1 for topic in recorded))
+    ros.spin(1)  # for the recorder to be matched in turn
+
+    def step(picture):
+        rig.index += 1
+        return rig.step(image_message(picture, stamp_of(rig.index)))
+
+    def calibrate(focal):
+        ros.until(infos.get_subscription_count)
+        infos.publish(CameraInfo(width=320, height=240, k=np.array([focal, 0, 159.5, 0, focal, 119.5, 0, 0, 1])))
+        rig.status()  # the node's next timer, by when it has read that
+        rig.status()
+
+    def zoomed():
+        to_zoomed = cv2.getRotationMatrix2D((159.5, 119.5), 0, 1.25)
+        return cv2.warpAffine(FOOTAGE.picture(rig.index), to_zoomed, (320, 240))
+
+    calibrate(400.0)
+    assert rig.choose(stamp=stamp_ns(rig.step().header.stamp)).success
+    before = rig.step()
+    calibrate(500.0)
+    after = step(zoomed())
+    assert after.state == Track.TRACKING and after.width / before.width == pytest.approx(1.25, abs=0.15)
+    assert ros.until(lambda: inputs)[0].zoom == 1.25
+
+    # The follower has seen the gimbal turn under a picture that does not change.
+    picture = zoomed()
+    while (track := step(picture)).state != Track.NO_CAMERA:
+        verdicts.publish(CameraEstimate(header=track.header, frozen=True))
+    assert track.updated and track.target_id == 1 and has_no_box(track) and np.isnan(track.confidence)
+    assert rig.status(lambda status: "frozen" in status["message"])["level"] == DiagnosticStatus.WARN
+    thawed = step(zoomed())
+    assert thawed.state != Track.NO_CAMERA
+    ros.until(lambda: any(each.after_gap and each.sequence == thawed.sequence for each in inputs))
+
+    if Detection2DArray is not None:
+        from vision_msgs.msg import Detection2D
+
+        detection, detector = Detection2D(), ros.node.create_publisher(Detection2DArray, "candidates", 1)
+        box = detection.bbox
+        box.center.position.x, box.center.position.y, box.size_x, box.size_y = 100.0, 80.0, 40.0, 20.0
+        while not inputs[-1].candidates:
+            detector.publish(Detection2DArray(detections=[detection, Detection2D()]))
+            step(np.full((240, 320, 3), rig.index % 2, np.uint8))
+        assert list(inputs[-1].candidates) == [80, 70, 40, 20]
+    for _ in range(3):
+        step(zoomed())
+
+    ros.spin(1)
+    assert rig.process.stop() == 0
+    ros.until((bag / "metadata.yaml").exists)
+    flight = Flight(bag)
+    again = replay(flight, Tracker())
+    assert np.array_equal(again.published["state"], flight.published["state"])
+    assert np.array_equal(again.published["box"].astype(np.float32), flight.published["box"], equal_nan=True)

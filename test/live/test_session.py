@@ -1,16 +1,20 @@
 """The frame history and the catching up, without ROS."""
 
+import dataclasses
+import math
 import random
 import threading
+import time
 
 import pytest
 
-from siamfcpp_ros import State, Tracker, UserError
+from siamfcpp_ros import Box, Estimate, State, Tracker, UserError
 from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.live.health import Health
+from siamfcpp_ros.live.hints import Hints, HintSource
 from siamfcpp_ros.live.history import History, Shot
 from siamfcpp_ros.live.loop import LiveTracking
-from siamfcpp_ros.live.session import Action, Session
+from siamfcpp_ros.live.session import Action, Session, TargetChange
 from siamfcpp_ros.synthetic import Footage
 
 FOOTAGE = Footage((320, 240), length=1000)
@@ -20,6 +24,23 @@ PERIOD_NS = 33_000_000
 def shot(number, stamp_ns=None, byte_count=1, size=FOOTAGE.size):
     stamp_ns = (number + 1) * PERIOD_NS if stamp_ns is None else stamp_ns
     return Shot(number, stamp_ns, number * 0.033, size, byte_count, lambda: BgrFrame(FOOTAGE.picture(number)))
+
+
+class Heard:
+    def __init__(self):
+        self.reports, self.choices, self.hinted = [], [], []
+        self.frozen = False
+
+    def report(self, report):
+        self.reports.append(report)
+        return State.NO_CAMERA if self.frozen else report.estimate.state
+
+    def record(self, event):
+        (self.choices if isinstance(event, TargetChange) else self.hinted).append(event)
+
+
+def no_lens(*_):
+    return math.nan
 
 
 def test_the_history_holds_as_much_as_its_bounds_allow():
@@ -60,8 +81,12 @@ def test_a_looping_bag_or_another_size_starts_the_history_afresh(change):
 
 @pytest.mark.parametrize("frames_a_step", [0.25, 1, 3])
 def test_a_second_of_delay_is_caught_up_while_frames_flow(frames_a_step):
-    history, reports, choices = History(10, 1000), [], []
-    session = Session(history, Health(), reports.append, choices.append)
+    history, heard = History(10, 1000), Heard()
+    session, reports, choices = (
+        Session(history, Health(), HintSource(0.5, no_lens), heard),
+        heard.reports,
+        heard.choices,
+    )
     session.use(Tracker())
     numbers = iter(range(1000))
 
@@ -100,7 +125,9 @@ def test_a_second_of_delay_is_caught_up_while_frames_flow(frames_a_step):
 
 def test_a_frame_waits_for_one_request_at_most_and_only_the_newest_is_handled():
     events, busy, go_on = [], threading.Event(), threading.Event()
-    live = LiveTracking(History(1, 100), 3600, lambda report: events.append(report.shot.number), events.append)
+    heard = Heard()
+    heard.reports = events
+    live = LiveTracking(History(1, 100), 3600, HintSource(3600, no_lens), heard)
     live.order(lambda _: (busy.set(), go_on.wait()))
     answers = [live.order(lambda _: events.append("request")) for _ in range(20)]
     busy.wait()
@@ -109,4 +136,103 @@ def test_a_frame_waits_for_one_request_at_most_and_only_the_newest_is_handled():
     go_on.set()
     answers[-1].result(60)
     live.close(60)
-    assert events == [2, *["request"] * 20] and live.health.dropped == 2
+    assert events[0].shot.number == 2 and events[1:] == ["request"] * 20 and live.health.dropped == 2
+
+
+class Told:
+    """A session whose tracker only notes what it is told, by the frame's number."""
+
+    def __init__(self, focal_length=no_lens):
+        self.history, self.heard, self.hints = History(60, 1000), Heard(), HintSource(0.5, focal_length)
+        self.session = Session(self.history, Health(), self.hints, self.heard)
+        self.session.use(self)
+        self.told, self.state, self.began = {}, State.TRACKING, time.monotonic()
+
+    def init(self, *_):
+        pass
+
+    def update(self, frame, _stamp, **hints):
+        if self.state is None:
+            raise RuntimeError("a fault")
+        if Hints(**hints) != Hints():
+            self.told[frame] = Hints(**hints)
+        return Estimate(self.state, Box(1, 1, 5, 5))
+
+    def arrive(self, numbers, late=0, clock=0):
+        for number in numbers:
+            each = shot(number, (number + 1) * PERIOD_NS + clock * 10**9)
+            each = dataclasses.replace(each, arrived=self.began + each.arrived + late, decode=lambda n=number: n)
+            self.history.add(each)
+            self.session.handle(each)
+
+    def start(self, number):
+        self.session.start(self.history.stamped(shot(number).stamp_ns), Box(1, 1, 5, 5))
+        while self.session.behind:
+            self.session.catch_up()
+
+    def check(self, expected):
+        assert self.told == expected == {each.shot.number: each.hints for each in self.heard.hinted}
+
+
+@pytest.mark.parametrize("chosen", ["before", "during", "after"])
+@pytest.mark.parametrize("clock", [0, 3], ids=["a paused bag", "a camera that was down"])
+def test_the_first_frame_after_an_outage_is_verified_whenever_the_target_was_chosen(chosen, clock):
+    rig = Told()
+    rig.arrive(range(5))
+    if chosen == "before":
+        rig.start(4)
+    rig.session.no_camera()
+    if chosen == "during":
+        rig.start(4)
+    rig.arrive(range(5, 10), late=3, clock=clock)
+    if chosen == "after":
+        rig.start(4)
+    rig.check({5: Hints(after_gap=True)})
+    assert rig.heard.hinted[0].catch_up == (chosen == "after")
+
+
+def test_a_step_of_the_clock_is_no_outage_live_or_in_a_catch_up():
+    rig = Told()
+    rig.arrive(range(5))
+    rig.start(4)
+    rig.arrive(range(5, 10), clock=3600)
+    rig.start(2)
+    rig.check({})
+    assert len(rig.heard.choices[-1].catch_up_ns) == 7
+
+
+def test_a_long_fault_of_the_engine_and_a_frozen_picture_are_outages():
+    rig = Told()
+    rig.arrive([0])
+    rig.start(0)
+    rig.state = None
+    rig.arrive(range(1, 30))
+    rig.state = State.TRACKING
+    rig.arrive(range(30, 35))
+    rig.heard.frozen = True
+    rig.arrive([35])
+    rig.heard.frozen = False
+    rig.arrive(range(36, 40))
+    rig.check(dict.fromkeys([30, 36], Hints(after_gap=True)))
+
+
+def test_a_zoom_counts_from_the_last_frame_that_was_tracked():
+    focal_lengths = [math.nan, 100, 100, 150, 200, 200]
+    rig = Told(lambda stamp_ns, _: focal_lengths[stamp_ns // PERIOD_NS - 1])
+    rig.arrive([0])
+    rig.start(0)
+    rig.arrive([1, 2, 4, 5])
+    rig.check({4: Hints(zoom=2)})
+
+
+def test_candidates_are_given_once_while_fresh_and_only_for_a_target_that_is_not_seen():
+    rig, boxes = Told(), (Box(1, 2, 3, 4),)
+    rig.arrive([0])
+    rig.start(0)
+    rig.hints.offer(boxes)
+    rig.arrive([1, 2])
+    rig.state = State.LOST
+    rig.arrive(range(3, 300))
+    rig.hints.offer(boxes)  # ten seconds before the next frame's arrival
+    rig.arrive([300])
+    rig.check({4: Hints(candidates=boxes)})

@@ -26,10 +26,8 @@ from siamfcpp_ros import State, Tracker, UserError
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.replay import replay
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS
-from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.msg import Track, VideoStream
 from siamfcpp_ros.nodes.common.calibration_file import read_calibration
-from siamfcpp_ros.nodes.common.frame_publisher import FramePublisher
 from siamfcpp_ros.nodes.common.messages import LATCHED, time_message
 from siamfcpp_ros.nodes.tracker_parts.shots import MessageReader
 from siamfcpp_ros.tracking.encodings import decode_compressed
@@ -112,15 +110,6 @@ def test_a_recording_is_started_stopped_restarted_and_ends_with_the_node(ros):
     assert "started again" in rig.process.log
     rig.process.stop(signal.SIGKILL)
     ros.until((ros.folder / "flight_3/metadata.yaml").exists)
-
-
-@pytest.mark.parametrize("noise", [0, 10, 30])
-def test_a_compact_frame_takes_under_a_tenth_of_a_raw_one(ros, noise):
-    frames = FramePublisher(ros.node, None, "copies", QoSProfile(depth=10))
-    copies, generator = ros.listen(CompressedImage, "copies"), np.random.default_rng(0)
-    picture = (FOOTAGE.picture(0) + generator.normal(0, noise, (240, 320, 3))).clip(0, 255).astype(np.uint8)
-    ros.until(lambda: len(copies) > 3, lambda: frames.publish(Header(), BgrFrame(picture)))
-    assert all(len(each.data) < picture.size / 10 for each in copies)
 
 
 def packets(count, codec="libx264"):

@@ -3,6 +3,8 @@
 import dataclasses
 import importlib
 import math
+import time
+from collections.abc import Sequence
 from typing import Any
 
 from builtin_interfaces.msg import Time
@@ -11,8 +13,8 @@ from std_msgs.msg import Header
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
-from siamfcpp_ros.live.session import Report, TargetChange
-from siamfcpp_ros.msg import TargetChoice, Track
+from siamfcpp_ros.live.session import HintedFrame, Report, TargetChange
+from siamfcpp_ros.msg import TargetChoice, Track, TrackerInput
 
 try:
     from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
@@ -41,20 +43,21 @@ def time_message(stamp_ns: int) -> Time:
     return Time(sec=seconds, nanosec=rest)
 
 
-def track_message(header: Header, report: Report) -> Track:
-    """With the bearings and the latency unknown."""
+def track_message(header: Header, report: Report, angles: Sequence[float], dropped_frames: int) -> Track:
+    """`angles` are the azimuth, the elevation and their rates."""
     estimate = report.estimate
     track = Track(header=header, state=int(estimate.state), target_id=report.target_id)
-    track.sequence, track.updated = report.sequence, report.updated
+    track.sequence, track.updated, track.dropped_frames = report.sequence, report.updated, dropped_frames
     track.x, track.y, track.width, track.height = x, y, width, height = _floats(*estimate.box)
     track.confidence, track.quality = _floats(estimate.confidence, estimate.quality)
     track.velocity_x, track.velocity_y = _floats(*estimate.velocity)
-    track.azimuth = track.elevation = track.azimuth_rate = track.elevation_rate = track.latency = math.nan
-    track.offset_x = track.offset_y = math.nan
+    track.azimuth, track.elevation, track.azimuth_rate, track.elevation_rate = _floats(*angles)
+    track.offset_x = track.offset_y = track.latency = math.nan
     if report.shot is not None:
         track.image_width, track.image_height = report.shot.size
         track.offset_x = _within_one((2 * x + width) / track.image_width - 1)
         track.offset_y = _within_one((2 * y + height) / track.image_height - 1)
+        track.latency = time.monotonic() - report.shot.arrived
     return track
 
 
@@ -87,6 +90,14 @@ def choice_message(choice: TargetChange) -> TargetChoice:
         engine=tracker.engine.name,
     )
     message.x, message.y, message.width, message.height = _floats(*choice.box)
+    return message
+
+
+def input_message(hinted: HintedFrame) -> TrackerInput:
+    after_gap, zoom, candidates = hinted.hints
+    message = TrackerInput(header=hinted.shot.header, target_id=hinted.target_id, sequence=hinted.sequence)
+    message.catch_up, message.after_gap, message.zoom = hinted.catch_up, after_gap, float(zoom)
+    message.candidates = [float(value) for box in candidates for value in box]
     return message
 
 

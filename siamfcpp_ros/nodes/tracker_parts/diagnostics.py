@@ -24,22 +24,30 @@ class Diagnostics:
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._latencies: deque[tuple[float, float]] = deque(maxlen=2000)
         self._state, self._target_id, self._handled = State.IDLE, 0, 0
+        self._has_frame = False
         self._started = time.monotonic()
 
     def note(self, report: Report, latency: float) -> None:
         self._state, self._target_id = report.estimate.state, report.target_id
-        if report.shot is not None:
+        self._has_frame = report.shot is not None
+        if self._has_frame:
             self._handled += 1
             self._latencies.append((time.monotonic(), latency))
 
-    def publish(self, hindrance: str, engine: str, camera: str) -> None:
-        """`hindrance` says why the node cannot track yet, if it cannot."""
+    def outage(self, camera: str) -> str:
+        """Why the state is NO_CAMERA."""
+        return f"the picture is frozen: {camera} repeats one frame" if self._has_frame else f"no frames on {camera}"
+
+    def publish(self, hindrance: str, warning: str, given: dict[str, str]) -> None:
+        """`hindrance` says why the node cannot track yet, and `warning` is shown if nothing worse is wrong.
+
+        `given` are further values, among them `engine` and `camera`.
+        """
         now, health = time.monotonic(), self._live.health
         recent = [latency for moment, latency in tuple(self._latencies) if now - moment < WINDOW]
         median, worst = np.percentile(recent, (50, 99)) * 1000 if recent else (math.nan, math.nan)
         values = {
-            "engine": engine,
-            "camera": camera,
+            **given,
             "state": self._state.name,
             "target_id": self._target_id,
             "rate_hz": f"{len(recent) / min(WINDOW, now - self._started):.1f}",
@@ -53,15 +61,15 @@ class Diagnostics:
             "last_engine_fault": health.last_fault,
             "history_megabytes": f"{self._live.history.byte_count / 1e6:.1f}",
         }
-        level, message = (WARN, hindrance) if hindrance else self._summary(now, camera)
-        status = DiagnosticStatus(level=level, message=message, hardware_id=engine)
+        level, message = (WARN, hindrance) if hindrance else self._summary(now, given["camera"], warning)
+        status = DiagnosticStatus(level=level, message=message, hardware_id=given["engine"])
         status.name = f"{self._node.get_fully_qualified_name()}: tracking"
         status.values = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
         array = DiagnosticArray(status=[status])
         array.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(array)
 
-    def _summary(self, now: float, camera: str) -> tuple[bytes, str]:
+    def _summary(self, now: float, camera: str, warning: str) -> tuple[bytes, str]:
         health = self._live.health
         if now - (self._live.busy_since or now) > STALLED:
             return ERROR, "the engine does not answer"
@@ -70,5 +78,5 @@ class Diagnostics:
         if now - health.refused_at < WINDOW:
             return WARN, f"skipping malformed frames: {health.last_refusal}"
         if self._state is State.NO_CAMERA:
-            return WARN, f"no frames on {camera}"
-        return OK, self._state.name
+            return WARN, self.outage(camera)
+        return (WARN, warning) if warning else (OK, self._state.name)

@@ -14,6 +14,7 @@ from visualization_msgs.msg import ImageMarker
 from siamfcpp_ros.estimate import Estimate
 from siamfcpp_ros.imaging.drawing import annotate
 from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.live.jpeg import jpeg
 from siamfcpp_ros.live.worker import Worker
 from siamfcpp_ros.nodes.common.messages import nanoseconds
 from siamfcpp_ros.nodes.common.parameters import declare
@@ -123,7 +124,7 @@ class Overlays:
             if raw:
                 self._raw.publish(image_message(header, picture))
             if compressed:
-                self._compressed.publish(jpeg_message(header, picture, self._setting("overlay.jpeg_quality")))
+                self._compressed.publish(jpeg_message(header, jpeg(picture, self._setting("overlay.jpeg_quality"))))
         if not self._cloud.get_subscription_count():
             self.shown_in_rviz.clear()
         elif self._rviz_pacer.due(self._setting("rviz.rate"), now):

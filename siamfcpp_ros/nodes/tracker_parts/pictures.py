@@ -35,9 +35,9 @@ def image_message(header: Header, picture: np.ndarray) -> Image:
     return message
 
 
-def jpeg_message(header: Header, picture: np.ndarray, quality: int) -> CompressedImage:
+def jpeg_message(header: Header, jpeg: np.ndarray) -> CompressedImage:
     message = CompressedImage(header=header, format="bgr8; jpeg compressed bgr8")
-    message.data.frombytes(cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].data)
+    message.data.frombytes(jpeg.data)
     return message
 
 

@@ -15,6 +15,7 @@ from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.requests import TargetRequest
 from siamfcpp_ros.nodes.common.messages import nanoseconds
 from siamfcpp_ros.nodes.common.topics import compressed_topic, image_topic
+from siamfcpp_ros.nodes.tracker_parts.candidates import detection_box
 from siamfcpp_ros.nodes.tracker_parts.overlays import COMPRESSED_OVERLAY, OVERLAY, Overlays, TrackedFrame
 from siamfcpp_ros.nodes.tracker_parts.rviz_picture import clicked_pixel
 from siamfcpp_ros.nodes.tracker_parts.video_out import VideoOut
@@ -93,10 +94,9 @@ class Viewers:
         self._choose(TargetRequest(Box(x, y, 0, 0), stamp_ns, self._delay))
 
     def _detection(self, detection: Any) -> None:
-        centre, width, height = detection.bbox.center.position, detection.bbox.size_x, detection.bbox.size_y
-        if width == height == 0:  # an empty message would be a click in the corner
+        box = detection_box(detection)
+        if box.width == box.height == 0:  # an empty message would be a click in the corner
             raise UserError("the detection's box has no size")
-        box = Box(centre.x - width / 2, centre.y - height / 2, width, height)
         self._choose(TargetRequest(box, nanoseconds(detection.header.stamp)))
 
     def _in_camera_pixels(self, x: float, y: float, size: tuple[int, int]) -> tuple[float, float]:

@@ -1,0 +1,60 @@
+"""How late a live source hands on its frames: python -m benchmarks.streams
+
+ffmpeg encodes numbered frames at 30 Hz and sends them on loopback, for RTSP through mediamtx. The delay runs from a
+frame going into the encoder to its coming out of the source. Half way, the reader is held up for a second.
+"""
+
+import contextlib
+import socket
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+
+from siamfcpp_ros.sources.live import LiveSource
+from siamfcpp_ros.synthetic import Footage
+
+sys.path.append(str(Path(__file__).parents[1] / "test/support"))
+from stream_support import RtspServer, Sender, free_port, number_of
+
+
+def row(label, name, sender, frames):
+    delays, stamp_errors, stop = [], [], threading.Event()
+
+    def deliver(moment, frame):
+        sent = sender.sent[number_of(frame.bgr())]
+        delays.append(1000 * (time.monotonic() - sent))
+        stamp_errors.append(1000 * (moment - sent))
+        if len(delays) == frames // 2:
+            time.sleep(1)
+        if len(delays) == frames:
+            stop.set()
+
+    with contextlib.closing(sender):
+        LiveSource(name).run(deliver, stop)
+    figures = *np.percentile(delays, (50, 99)), delays[frames // 2], np.std(delays), np.std(stamp_errors)
+    print(f"| {label} | {' | '.join(f'{figure:.1f}' for figure in figures)} |")
+
+
+@click.command(help=__doc__, context_settings={"show_default": True})
+@click.option("--frames", default=240, help="For each row.")
+@click.option("--height", default=720)
+def main(frames, height):
+    footage = Footage((height * 16 // 9, height), length=30)
+    pictures = [footage.picture(index) for index in range(footage.length)]
+    options = {"picture": lambda number: pictures[abs(number % 58 - 29)]}
+    print("| ms | delay p50 | p99 | first frame after the hold-up | jitter of arrivals | of stamps |")
+    print("|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(RtspServer(Path(folder))) as server:
+        row("RTSP", server.address, Sender(server.address, "rtsp", **options), frames)
+    for label, scheme, container in ("RTP over UDP", "rtp", "rtp"), ("MPEG-TS over UDP", "udp", "mpegts"):
+        place = f"127.0.0.1:{free_port(socket.SOCK_DGRAM)}"
+        row(label, f"udp://{place}", Sender(f"{scheme}://{place}?localaddr=127.0.0.1", container, **options), frames)
+
+
+if __name__ == "__main__":
+    main()
