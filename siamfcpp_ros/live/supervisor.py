@@ -6,8 +6,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
-import numpy as np
-
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.live.loop import LiveTracking
 from siamfcpp_ros.live.session import Session
@@ -17,24 +15,6 @@ REOPEN_AFTER = 3.0  # seconds of nothing but faults
 CHECK_PERIOD = 1.0
 
 log = logging.getLogger(__name__)
-
-
-class ReopeningEngine(Engine):
-    """Lets a fresh engine take over under a tracker, which keeps its target."""
-
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine.model)
-        self.use(engine)
-
-    def use(self, engine: Engine) -> None:
-        self._engine = engine
-        self.name, self.precision, self.device = engine.name, engine.precision, engine.device
-
-    def embed(self, template: np.ndarray) -> np.ndarray:
-        return self._engine.embed(template)
-
-    def search(self, crop: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-        return self._engine.search(crop, kernel)
 
 
 class EngineSupervisor:
@@ -80,9 +60,10 @@ class EngineSupervisor:
             if closed.is_set():  # while it was being opened
                 return fresh.close()
             if self.engine is None:
-                self._proxy = ReopeningEngine(fresh)
-                session.use(self._make_tracker(self._proxy))
-            self._proxy.use(fresh)
+                self._tracker = self._make_tracker(fresh)
+                session.use(self._tracker)
+            else:
+                self._tracker.replace_engine(fresh)
             self._swap(fresh)
             log.info("ready, on %s with model %s", fresh, fresh.model.folder)
 
