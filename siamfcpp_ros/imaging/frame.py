@@ -32,6 +32,10 @@ class Frame(ABC):
         """The same frame, for callers that would wait for fully bilinear samples where the layout allows them."""
         return self
 
+    def probe(self) -> bytes:
+        """A few bytes that are the same for a repeated frame, and next to never for the next frame of a live camera."""
+        return self.sample(self.width / 2 - 24, self.height / 2 - 24, 3, (16, 16), (0, 0, 0)).tobytes()
+
 
 class RawFrame(Frame):
     """Pixels in any layout and depth. A narrow band is stretched, by that frame alone, so a replay finds the same."""

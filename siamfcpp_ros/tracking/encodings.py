@@ -10,6 +10,7 @@ import numpy as np
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import BgrFrame, Frame
+from siamfcpp_ros.imaging.jpeg import jpeg_header, lazy_frame
 from siamfcpp_ros.imaging.limits import MOST_PIXELS, check_sides
 from siamfcpp_ros.imaging.raw_frames import (
     BayerFrame,
@@ -20,9 +21,6 @@ from siamfcpp_ros.imaging.raw_frames import (
     unpacked_frame,
     yuv_matrix,
 )
-
-JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-MOST_JPEG_SEGMENTS = 1000
 
 
 class Layout(NamedTuple):
@@ -95,12 +93,17 @@ def decode_raw(encoding: str, width: int, height: int, step: int, is_bigendian: 
 
 
 def decode_compressed(data: Any, format_: str = "") -> Frame:
-    """A JPEG or a PNG, told by its content. The message's `format` only tells a Bayer mosaic from grey."""
+    """A JPEG or a PNG, told by its content. The message's `format` only tells a Bayer mosaic from grey.
+
+    A large JPEG is decoded where it is sampled, so `data` must not change while the frame lives.
+    """
     content = np.frombuffer(data, np.uint8)
     width, height = claimed_size(content)
     if width * height > MOST_PIXELS:
         raise UserError(f"a compressed image of {width}x{height} is past the limit of {MOST_PIXELS:,} pixels")
     check_sides(width, height)
+    if content[0] == 0xFF and (frame := lazy_frame(content)):
+        return frame
     try:
         pixels = cv2.imdecode(content, cv2.IMREAD_UNCHANGED)
     except cv2.error:
@@ -115,19 +118,8 @@ def decode_compressed(data: Any, format_: str = "") -> Frame:
 def claimed_size(data: Any) -> tuple[int, int]:
     """A compressed image's width and height from its header, since OpenCV would allocate them first."""
     content = np.frombuffer(data, np.uint8).data
-    try:
-        if content[:16] == b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR":
-            return struct.unpack_from(">II", content, 16)
-        if content[:2] != b"\xff\xd8":
-            raise UserError(f"a compressed image of {len(content)} bytes is neither JPEG nor PNG")
-        offset = 2
-        for _ in range(MOST_JPEG_SEGMENTS):
-            lead, marker, length, _, height, width = struct.unpack_from(">BBHBHH", content, offset)
-            if lead != 0xFF or marker < 0xC0 or 0xD0 <= marker <= 0xDA:  # no segment that may precede the size
-                break
-            if marker in JPEG_FRAME_MARKERS:
-                return width, height
-            offset += 1 if marker == 0xFF else 2 + length  # 0xFF is padding
-    except struct.error:
-        pass
-    raise UserError("a compressed image's header is damaged")
+    if len(content) >= 24 and content[:16] == b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR":
+        return struct.unpack_from(">II", content, 16)
+    if content[:2] != b"\xff\xd8":
+        raise UserError(f"a compressed image of {len(content)} bytes is neither JPEG nor PNG")
+    return jpeg_header(content)[:2]

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from bags_support import FOOTAGE, flown, image, scripted, siamfcpp, stamp_of, track, write_bag
+from bags_support import FOOTAGE, flown, image, record, scripted, siamfcpp, stamp_of, track, write_bag
 
 from siamfcpp_ros import Estimate, State, Tracker
 from siamfcpp_ros.bags.flight import Flight
-from siamfcpp_ros.bags.messages import CHOICE, IMAGE
+from siamfcpp_ros.bags.messages import CHOICE, IMAGE, INPUT
 from siamfcpp_ros.bags.replay import replay
 from siamfcpp_ros.datasets.boxfiles import read_results
 from siamfcpp_ros.evaluation.metrics import overlaps
@@ -86,3 +86,35 @@ def test_another_model_keeps_its_own_settings(tmp_path):
     records = [(*each[:3], each[3].replace(fingerprint, b"0" * len(fingerprint))) for each in flown()[0]]
     notes = replay(Flight(write_bag(tmp_path / "flight", records)), tracker).notes
     assert notes[0].startswith("another model flew") and tracker.settings == own
+
+
+def test_a_replay_tells_the_tracker_what_the_node_told_it(tmp_path, monkeypatch):
+    def told(frame, sequence, **fields):
+        fields = {"target_id": 1, "sequence": sequence, "zoom": 1.0, "candidates": np.zeros(0), **fields}
+        return record("/tracker_input", INPUT, stamp_of(max(frame, 4)) + 13_000_000, stamp_of(frame), **fields)
+
+    inputs = [told(3, 5, catch_up=True, zoom=1.25), told(10, 9, after_gap=True, candidates=np.arange(8.0))]
+    flight, tracker, calls = Flight(write_bag(tmp_path / "flight", flown()[0] + inputs)), Tracker(), {}
+
+    def update(_frame, stamp, after_gap=False, candidates=(), zoom=1.0):
+        calls[round((stamp - stamp_of(0) / 1e9) * 20)] = after_gap, list(candidates), zoom
+        return Estimate(State.LOST)
+
+    monkeypatch.setattr(tracker, "update", update)
+    replay(flight, tracker)
+    special = {frame: call for frame, call in calls.items() if call != (False, [], 1)}
+    assert special == {3: (False, [], 1.25), 10: (True, [(0, 1, 2, 3), (4, 5, 6, 7)], 1)} and len(calls) == 22
+
+
+def test_an_interrupted_replay_keeps_the_lines_that_it_reached(tmp_path, monkeypatch):
+    bag, update = write_bag(tmp_path / "flight", flown()[0]), Tracker.update
+
+    def interrupted(tracker, frame, stamp, **told):
+        if stamp > stamp_of(11) / 1e9 + 0.01:
+            raise KeyboardInterrupt
+        return update(tracker, frame, stamp, **told)
+
+    monkeypatch.setattr(Tracker, "update", interrupted)
+    siamfcpp("track", bag, "--out", tmp_path / "out.txt", fails=True)
+    boxes = read_results(tmp_path / "out.txt").boxes
+    assert len(boxes) == 12 and np.allclose(boxes[11], flown()[1][11].box, atol=1e-3)
