@@ -1,1 +1,1 @@
-"""MAVLink 2, through pymavlink: a tracking camera to a ground station, and a client of a gimbal manager."""
+"""MAVLink 2, through pymavlink: a tracking camera, a gimbal manager's client, the aircraft's pose, and follow-me."""

@@ -1,4 +1,9 @@
-"""Steers a gimbal by MAVLink's gimbal protocol v2, holding control only while there is something to follow."""
+"""Steers a gimbal by MAVLink's gimbal protocol v2, and gives way to anyone else who moves it.
+
+The follower's rates are integrated here and sent as angles, because an angle holds when the messages stop and a rate
+does not. Each command answers a report that has just arrived and shows no takeover, which keeps short the time in
+which a pilot's command could be overridden unseen.
+"""
 
 import logging
 import math
@@ -8,129 +13,237 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
 from siamfcpp_ros.mavlink.link import Link
+from siamfcpp_ros.mavlink.mount import Aim, Mount, MountReport
+from siamfcpp_ros.mavlink.requests import FASTEST, Requests, Stream
+from siamfcpp_ros.mavlink.rotations import to_mavlink, turn
+from siamfcpp_ros.mavlink.takeover import RETRACT, Takeover, TakeoverWatch, is_gimbal_command, within
+from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Vehicle
 
 log = logging.getLogger(__name__)
 
-# Pitch is against the horizon, and yaw against the aircraft's nose, as the gimbal's stops are.
-FLAGS = (
-    mavlink.GIMBAL_MANAGER_FLAGS_ROLL_LOCK
-    | mavlink.GIMBAL_MANAGER_FLAGS_PITCH_LOCK
-    | mavlink.GIMBAL_MANAGER_FLAGS_YAW_IN_VEHICLE_FRAME
-)
+LEVEL = mavlink.GIMBAL_MANAGER_FLAGS_ROLL_LOCK | mavlink.GIMBAL_MANAGER_FLAGS_PITCH_LOCK
+FROM_NOSE = LEVEL | mavlink.GIMBAL_MANAGER_FLAGS_YAW_IN_VEHICLE_FRAME
+FROM_NORTH = LEVEL | mavlink.GIMBAL_MANAGER_FLAGS_YAW_LOCK | mavlink.GIMBAL_MANAGER_FLAGS_YAW_IN_EARTH_FRAME
 UNCHANGED, RELEASE = -1, -3
-SILENCE = 0.15  # seconds without rates, after which the gimbal is stopped
+SILENCE = 0.15  # seconds without rates, after which they count as zero
 HOLD = 1.0  # seconds of standing still, after which control is given back
 RETRY = 0.5
 STATUS_DELAY = 0.5  # a status this soon after a grant may have been sent before it
-ATTITUDE_INTERVAL_US = 20_000
+REPORT_LIFE = 0.5
+IN_FLIGHT = 0.3  # seconds for which a command of ours may have crossed the pilot's
+LONGEST_LEAD = math.radians(25)  # of the set-point over the gimbal, and of a command over the set-point
+STOP_MARGIN = math.radians(1)
 
 
 class GimbalClient:
-    def __init__(self, link: Link, manager: int, device: int) -> None:
-        """`manager` is the gimbal manager's component. `device` is the gimbal's id, or 0 for the only one."""
-        self._link, self._manager, self._device = link, manager, device
-        self._px4 = False
-        self._target_id = 0
-        self._moved_at = self._steered_at = self._asked_at = -math.inf
+    def __init__(
+        self, link: Link, vehicle: Vehicle, mount: Mount, requests: Requests, manager: int, command_rate: float
+    ) -> None:
+        """`manager` is the gimbal manager's component."""
+        self._link, self._vehicle, self._mount, self._parameters = link, vehicle, mount, requests.parameters
+        self._manager, self._period = manager, 1 / command_rate
+        self.yaw_lock = False  # the heading is known, so a yaw rate is taken against the earth
+        self.taken: Takeover | None = None
+        self._has_target = False
+        self._rates, self._rates_at, self._moved_at = STILL, -math.inf, -math.inf
+        self._report: MountReport | None = None
+        self._answer_now = False
+        self._setpoint: Aim | None = None  # yaw from the nose, and not wrapped
+        self._advanced_at = self._sent_at = self._asked_at = -math.inf
+        self._watch: TakeoverWatch | None = None
         self._asks = 0  # that have had no grant
         self._granted_at: float | None = None
-        self._followed = False  # this target has had the gimbal
-        self._yielded = False
-        self._reporter: tuple[int, int] | None = None
+        self._warned = False
 
-    def see_target(self, target_id: int) -> None:
-        if target_id and target_id != self._target_id:
-            self._followed, self._yielded = self._granted_at is not None, False
-        self._target_id = target_id  # 0 too, as a tracker that starts again uses the same ids
+    def streams(self) -> list[Stream]:
+        status = FASTEST if self._mount.reports_every_lock else 0.1
+        streams = [
+            Stream(self._manager, mavlink.MAVLINK_MSG_ID_GIMBAL_MANAGER_STATUS, status),
+            Stream(self._manager, mavlink.MAVLINK_MSG_ID_GIMBAL_MANAGER_INFORMATION, math.inf),
+        ]
+        return streams + [Stream(AUTOPILOT, mavlink.MAVLINK_MSG_ID_RC_CHANNELS, 0.05)] * self._vehicle.is_ardupilot
+
+    def start_target(self) -> None:
+        self._has_target, self.taken, self._watch, self._setpoint = True, None, None, None
+
+    def end_target(self, now: float) -> None:
+        self.finish(now)
+        self._has_target, self._watch, self._moved_at = False, None, -math.inf
 
     def steer(self, rates: Rates, now: float) -> None:
-        rates = rates if math.isfinite(rates.yaw + rates.pitch) else STILL
-        self._steered_at = now
-        if rates != STILL:
+        self._advance(now)
+        self._rates, self._rates_at = rates if math.isfinite(rates.yaw + rates.pitch) else STILL, now
+        if self._rates != STILL:
             self._moved_at = now
-        if self._granted_at is not None:
-            self._send(rates)
 
-    def tick(self, now: float) -> None:
-        if self._yielded or now - self._moved_at > HOLD:
-            self.release()
-        elif self._granted_at is None and now - self._asked_at > RETRY:
-            self._ask(now)
-        elif now - self._steered_at > SILENCE:
-            self.steer(STILL, now)
+    def see(self, report: MountReport, now: float) -> None:
+        if report.airframe and not self.yaw_lock:
+            self.yaw_lock, self._watch, self._setpoint = True, None, None
+        if report.flags & RETRACT and (self._has_target or self._watch):
+            self.give_way(Takeover.STOWED, now)
+        if self.yaw_lock and report.airframe is None:
+            return
+        if self._setpoint and report.airframe and self._report and self._report.airframe:
+            turned = turn(report.airframe.heading - self._report.airframe.heading)
+            self._setpoint = self._setpoint._replace(yaw=self._setpoint.yaw - turned)
+        self._report = report
+        # Where the manager's status tells of takeovers too, it is the one to answer: it follows the attitude.
+        self._answer_now |= not self._mount.reports_every_lock
+        if self._watch:
+            self.give_way(self._watch.see(report, now), now)
 
-    def release(self) -> None:
-        if self._granted_at is not None:
-            self._send(STILL)
-        if self._granted_at is not None or self._asks:
-            self._configure(RELEASE, RELEASE)
-        self._granted_at, self._asks = None, 0
-
-    def handle(self, message: Any, now: float) -> Attitude | None:
-        """Returns the gimbal's attitude, if the message gives it."""
-        kind = message.get_type()
-        if message.get_srcSystem() != self._link.system:
-            return None
-        if kind == "GIMBAL_DEVICE_ATTITUDE_STATUS":
-            return self._attitude(message)
-        if message.get_srcComponent() != self._manager:
-            return None
-        if kind == "HEARTBEAT":
-            self._px4 = message.autopilot == mavlink.MAV_AUTOPILOT_PX4
+    def handle(self, message: Any, now: float) -> None:
+        kind, sender = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
+        if self._watch and sender != self._me and is_gimbal_command(message, self._link.system):
+            self.give_way(Takeover.COMMAND, now)
+        elif self._watch and kind == "RC_CHANNELS" and sender == (self._link.system, AUTOPILOT):
+            self.give_way(self._watch.see_channels(message), now)
+        elif sender != (self._link.system, self._manager):
+            return
         elif kind == "COMMAND_ACK" and message.command == mavlink.MAV_CMD_DO_GIMBAL_MANAGER_CONFIGURE:
             to_us = message.target_system in (0, self._link.system)
             to_us &= message.target_component in (0, self._link.component)
             if self._asks and to_us and message.result == mavlink.MAV_RESULT_ACCEPTED:
-                self._granted_at, self._asks, self._followed = now, 0, True
-        elif kind == "GIMBAL_MANAGER_STATUS" and self._device in (0, message.gimbal_device_id):
-            self._check_control((message.primary_control_sysid, message.primary_control_compid), now)
-        return None
+                self._granted_at, self._asks = now, 0
+        elif kind == "GIMBAL_MANAGER_STATUS" and self._mount.owns(message.gimbal_device_id):
+            self._check_owner((message.primary_control_sysid, message.primary_control_compid), now)
+            self._answer_now |= self._mount.reports_every_lock
+            if self._watch:
+                self._watch.see_manager(message)
+
+    def tick(self, now: float) -> None:
+        """Call this after each batch of messages."""
+        answer, self._answer_now = self._answer_now, False
+        self._advance(now)
+        if self.taken or now - self._moved_at > HOLD:
+            self._release()
+        elif (report := self._steerable(now)) is None:
+            self._setpoint = None
+            if self._report is None and not self._warned:
+                self._warned = True
+                log.warning("the gimbal is not steered until it reports its attitude")
+        elif self._granted_at is None:
+            self._ask(now)
+        elif answer and now - self._sent_at > self._period - FASTEST / 2:
+            self._command(report, now)
+
+    def finish(self, now: float) -> None:
+        """Leaves the gimbal where it is, turning with the aircraft again, and gives control back."""
+        if self._granted_at is not None and self._watch and (report := self._steerable(now)):
+            self._send(report.aim, locked=False)
+        self._release()
+
+    def give_way(self, takeover: Takeover | None, now: float) -> None:
+        """Leaves the gimbal alone until another target is chosen."""
+        if takeover is None or self.taken:
+            return
+        self.taken, self._watch = takeover, None
+        if now - self._sent_at < IN_FLIGHT:
+            self._restore(takeover)
+        log.warning("the gimbal is left to the pilot (%s); choose a target to follow again", takeover.value)
+        self._link.say(f"Tracker: gimbal handed over, {takeover.value}", mavlink.MAV_SEVERITY_NOTICE)
+
+    @property
+    def _me(self) -> tuple[int, int]:
+        return self._link.system, self._link.component
+
+    def _steerable(self, now: float) -> MountReport | None:
+        report = self._report
+        if report is None or now - report.time > REPORT_LIFE or report.flags & RETRACT:
+            return None
+        return None if self._watch and self._watch.in_doubt else report
+
+    def _advance(self, now: float) -> None:
+        seconds = min(now, self._rates_at + SILENCE) - self._advanced_at
+        if self._setpoint and seconds > 0:
+            self._setpoint = _moved(self._setpoint, self._rates, seconds)
+        self._advanced_at = now
+
+    def _command(self, report: MountReport, now: float) -> None:
+        airframe, setpoint = report.airframe, self._setpoint or report.aim
+        # A gimbal that is stuck or slow must not wind the set-point up.
+        near = -LONGEST_LEAD, LONGEST_LEAD
+        ahead = turn(setpoint.yaw - report.aim.yaw)
+        pitch = report.aim.pitch + within(setpoint.pitch - report.aim.pitch, near)
+        self._setpoint = self._within_stops(Aim(setpoint.yaw - ahead + within(ahead, near), pitch), report)
+
+        # A command holds for a period, so it is the set-point of that period's middle.
+        rates = self._rates if now - self._rates_at < SILENCE else STILL
+        aim = self._within_stops(_moved(self._setpoint, rates, self._period / 2 + self._mount.lag), report)
+        # PX4 takes a locked yaw for its servo outputs as being from the nose, unless MNT_DO_STAB is set.
+        locked = self.yaw_lock and not (self._vehicle.is_px4 and self._mount.component == AUTOPILOT)
+        aim = aim._replace(yaw=turn(aim.yaw + (airframe.heading if airframe and locked else 0)))
+        self._send(aim, locked)
+        self._sent_at = now
+        if self._watch is None or self._watch.locked != locked:
+            self._watch = TakeoverWatch(self._mount, self._parameters, locked)
+        self._watch.commanded(aim, report, now)
+
+    def _within_stops(self, aim: Aim, report: MountReport) -> Aim:
+        # A locked yaw that a turn carries past 180 degrees would swing the gimbal a whole turn to its other stop.
+        turning = abs(report.airframe.rates[2]) if report.airframe else 0.0
+        margin = STOP_MARGIN + min(turning * 2 * self._period, math.pi / 2)
+        low, high = self._mount.yaw_stops
+        if math.isfinite(low):
+            low, high = max(low, margin - math.pi), min(high, math.pi - margin)
+        return Aim(within(aim.yaw, (low, high)), within(aim.pitch, self._mount.pitch_stops))
+
+    def _send(self, aim: Aim, locked: bool) -> None:
+        flags, nan = FROM_NORTH if locked else FROM_NOSE, math.nan
+        if self._vehicle.is_px4:  # it has no handler for SET_PITCHYAW
+            address = self._link.system, self._manager, flags, self._mount.device
+            self._link.mav.gimbal_manager_set_attitude_send(*address, to_mavlink(Attitude(*aim)), nan, nan, nan)
+        else:
+            self._send_angles(flags, aim)
+        if locked and self._mount.reports_every_lock:
+            self._send_angles(LEVEL)  # clears the manager's lock, and leaves the command in force
+
+    def _send_angles(self, flags: int, aim: Aim = Aim(math.nan, math.nan)) -> None:  # noqa: B008
+        address = self._link.system, self._manager, flags, self._mount.device
+        self._link.mav.gimbal_manager_set_pitchyaw_send(*address, aim.pitch, aim.yaw, math.nan, math.nan)
+
+    def _restore(self, takeover: Takeover) -> None:
+        """Repeats what the pilot did, in case our last command arrived just after it."""
+        if not self._vehicle.is_ardupilot:
+            return
+        if takeover is Takeover.STOWED:
+            self._send_angles(mavlink.GIMBAL_MANAGER_FLAGS_RETRACT)
+        elif takeover is Takeover.NEUTRAL:
+            self._send_angles(mavlink.GIMBAL_MANAGER_FLAGS_NEUTRAL)
+        elif takeover is Takeover.STICK and self._mount.number == 1:  # this command reaches only the first mount
+            mode = mavlink.MAV_MOUNT_MODE_RC_TARGETING
+            self._link.command(self._manager, mavlink.MAV_CMD_DO_MOUNT_CONTROL, 0, 0, 0, 0, 0, 0, mode)
+
+    def _check_owner(self, owner: tuple[int, int], now: float) -> None:
+        if self._granted_at is None:
+            taken = self._watch is not None and owner not in ((0, 0), self._me)
+        elif owner == self._me:
+            taken, self._granted_at = False, -math.inf  # no older status is on its way any more
+        else:
+            taken = now - self._granted_at > STATUS_DELAY
+        if taken:
+            self._granted_at, self._asks = None, 0
+            self.give_way(Takeover.OWNER, now)
 
     def _ask(self, now: float) -> None:
-        if self._asks == 4:
-            log.warning("the gimbal manager (component %d) has not granted control; still asking", self._manager)
-        self._asked_at, self._asks = now, self._asks + 1
-        self._configure(self._link.system, self._link.component)
-        attitude = mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS
-        self._command(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, attitude, ATTITUDE_INTERVAL_US, 0, 0, 0, 0, 0)
+        if now - self._asked_at > RETRY:
+            if self._asks == 4:
+                log.warning("the gimbal manager (component %d) has not granted control; still asking", self._manager)
+            self._asked_at, self._asks = now, self._asks + 1
+            self._configure(*self._me)
 
-    def _check_control(self, holder: tuple[int, int], now: float) -> None:
-        """Whoever takes the gimbal away keeps it until another target is chosen."""
-        if self._yielded or holder == (self._link.system, self._link.component):
-            return
-        if now - self._granted_at > STATUS_DELAY if self._granted_at is not None else self._followed and any(holder):
-            self._granted_at, self._asks, self._yielded = None, 0, True
-            log.warning("gimbal control went to system %d, component %d; choose a target to follow again", *holder)
-            self._link.say("Tracker: gimbal handed over", mavlink.MAV_SEVERITY_NOTICE)
-
-    def _attitude(self, status: Any) -> Attitude | None:
-        reporter = status.get_srcComponent(), status.gimbal_device_id
-        if (self._device and self._device not in reporter) or self._reporter not in (None, reporter):
-            return None
-        # MAVLink's axes are forward, right and down.
-        w, x, y, z = status.q
-        attitude = Attitude.from_quaternion((x, -y, -z, w))
-        if attitude and status.flags & mavlink.GIMBAL_DEVICE_FLAGS_YAW_IN_EARTH_FRAME:
-            attitude = attitude._replace(yaw=attitude.yaw - status.delta_yaw)
-        elif status.flags & mavlink.GIMBAL_DEVICE_FLAGS_YAW_LOCK and not (
-            status.flags & mavlink.GIMBAL_DEVICE_FLAGS_YAW_IN_VEHICLE_FRAME
-        ):
-            return None  # from north, with no heading to take off
-        if attitude is None or not math.isfinite(attitude.yaw):
-            return None
-        self._reporter = reporter
-        return attitude
-
-    def _send(self, rates: Rates) -> None:
-        address, nan = (self._link.system, self._manager, FLAGS, self._device), math.nan
-        if self._px4:  # it has no handler for SET_PITCHYAW
-            self._link.mav.gimbal_manager_set_attitude_send(*address, [nan] * 4, 0, rates.pitch, rates.yaw)
-        else:
-            self._link.mav.gimbal_manager_set_pitchyaw_send(*address, nan, nan, rates.pitch, rates.yaw)
+    def _release(self) -> None:
+        if self._granted_at is not None or self._asks:
+            self._configure(RELEASE, RELEASE)
+        self._granted_at, self._asks, self._setpoint = None, 0, None
+        if not self._has_target:
+            self._watch = None
 
     def _configure(self, system: int, component: int) -> None:
-        configure = mavlink.MAV_CMD_DO_GIMBAL_MANAGER_CONFIGURE
-        self._command(configure, system, component, UNCHANGED, UNCHANGED, 0, 0, self._device)
+        values = system, component, UNCHANGED, UNCHANGED, 0, 0, self._mount.device
+        self._link.command(self._manager, mavlink.MAV_CMD_DO_GIMBAL_MANAGER_CONFIGURE, *values)
 
-    def _command(self, command: int, *values: float) -> None:
-        self._link.mav.command_long_send(self._link.system, self._manager, command, 0, *values)
+
+def _moved(aim: Aim, rates: Rates, seconds: float) -> Aim:
+    yaw, pitch = (within(rate * seconds, (-LONGEST_LEAD, LONGEST_LEAD)) for rate in rates)
+    return Aim(aim.yaw + yaw, aim.pitch + pitch)

@@ -1,6 +1,8 @@
 """One MAVLink connection, to the endpoint that the user named."""
 
+import contextlib
 import hashlib
+import ipaddress
 import logging
 import re
 import select
@@ -21,7 +23,7 @@ NETWORK = re.compile(r"(udpin|udpout|tcp):([\w.-]+):(\d{1,5})", re.IGNORECASE | 
 SERIAL = re.compile(r"(/dev/[^,]+)(?:, *([1-9]\d{0,7}))?", re.ASCII)
 FORMS = "udpin:ADDRESS:PORT, udpout:HOST:PORT, tcp:HOST:PORT or /dev/DEVICE,BAUD"
 SIGNING_EPOCH = 1420070400  # 2015; signatures count 10 microseconds from then
-READS_AT_ONCE = 64  # so that a flood cannot keep the gimbal's watchdog waiting
+READS_AT_ONCE = 64  # limits the time spent reading a flood of messages
 REOPEN_AFTER = 1.0
 
 
@@ -48,20 +50,28 @@ class _Protocol(mavlink.MAVLink):
 
 
 class Link:
-    """Send with `mav`'s methods. An endpoint that is not there yet, or goes away, is opened again every second."""
+    """Send with `mav`'s methods. `receive` opens the endpoint, and tries again every second while it is not there."""
 
-    def __init__(self, endpoint: str, system: int, component: int, key: bytes | None = None) -> None:
+    def __init__(
+        self, endpoint: str, system: int, component: int, key: bytes | None = None, allow_unsigned: bool = False
+    ) -> None:
         self.endpoint, self.system, self.component = endpoint.strip(), system, component
         network = NETWORK.fullmatch(self.endpoint)
         if not (0 < int(network[3]) < 65536 if network else SERIAL.fullmatch(self.endpoint)):
             raise UserError(f"the MAVLink endpoint is {endpoint!r}, but must be {FORMS}")
+        exposed = bool(network and network[1].lower() == "udpin" and not _is_loopback(network[2]))
+        self.trust = _who_may_command(self.endpoint, exposed, key is not None, allow_unsigned)
+        self._trusts_anyone = exposed and key is None
         self.mav = _Protocol(self, system, component)
         self.mav.robust_parsing = True
         self.mav.signing.secret_key, self.mav.signing.sign_outgoing = key, key is not None
         self._port: Any = None
         self._next_try = 0.0
         self._failed = self._refused = False
-        self._keep_up()
+
+    def wait(self, seconds: float) -> None:
+        """Sleeps until there is something to receive, for at most this long."""
+        select.select([self._port.fd] if self._port is not None else [], [], [], seconds)
 
     def receive(self) -> list[Any]:
         """The messages that have arrived. With a key, only those signed with it."""
@@ -86,8 +96,18 @@ class Link:
         if self._port is not None:
             self._port.write(packet)
 
+    def command(self, component: int, command: int, *values: float) -> None:
+        """Sends a command to a component of this aircraft. Parameters that are left out are zero."""
+        self.mav.command_long_send(self.system, component, command, 0, *values, *[0] * (7 - len(values)))
+
+    def sender(self, system: int) -> Any:
+        """A counterpart of `mav` that sends under another system id, signed with the same key."""
+        mav = mavlink.MAVLink(self, system, self.component)
+        mav.signing = self.mav.signing
+        return mav
+
     def say(self, text: str, severity: int = mavlink.MAV_SEVERITY_WARNING) -> None:
-        """Show the pilot a line of up to 50 characters."""
+        """Shows the pilot a line of up to 50 characters."""
         self.mav.statustext_send(severity, text.encode("ascii", "replace")[:50])
 
     def close(self) -> None:
@@ -107,6 +127,7 @@ class Link:
         else:
             self._failed = False
             log.info("MAVLink is open on %s, as system %d, component %d", self.endpoint, self.system, self.component)
+            log.log(logging.WARNING if self._trusts_anyone else logging.INFO, self.trust)
 
     def _fail(self, error: OSError) -> None:
         self.close()
@@ -116,13 +137,36 @@ class Link:
         self._failed = True
 
 
+def _is_loopback(host: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host.lower() == "localhost"
+
+
+def _who_may_command(endpoint: str, exposed: bool, signed: bool, allow_unsigned: bool) -> str:
+    """A sentence for the log. An endpoint that anyone could command is refused unless the user allowed that."""
+    if signed:
+        return "MAVLink signing is on: only messages signed with the key are obeyed"
+    if not exposed:
+        return f"MAVLink signing is off: unsigned commands are obeyed, from the other end of {endpoint} only"
+    if allow_unsigned:
+        return f"MAVLink signing is off and allow_unsigned is set: anyone who can reach {endpoint} can choose targets"
+    raise UserError(
+        f"{endpoint} listens beyond this computer, so anyone on the network could choose the target: "
+        "set signing_key_file, or allow_unsigned:=true to accept that"
+    )
+
+
 def _open(endpoint: str) -> Any:
     if serial := SERIAL.fullmatch(endpoint):
         port = mavutil.mavserial(serial[1], baud=int(serial[2] or 115200))
         port.port.write_timeout = 0.02  # a full buffer must not stop the node
         return port
     kind, host, number = endpoint.split(":")
-    address = f"{socket.gethostbyname(host)}:{number}"  # pymavlink would hide a name that does not resolve
-    if kind.lower() == "tcp":
-        return mavutil.mavtcp(address, retries=1)
-    return mavutil.mavudp(address, input=kind.lower() == "udpin")
+    kind, host = kind.lower(), socket.gethostbyname(host)  # pymavlink would hide a name that does not resolve
+    if kind == "tcp":
+        return mavutil.mavtcp(f"{host}:{number}", retries=1)
+    port = mavutil.mavudp(f"{host}:{number}", input=kind == "udpin")
+    if kind == "udpout":
+        port.port.connect((host, int(number)))  # an unconnected socket would hear any sender, on every interface
+    return port

@@ -1,4 +1,4 @@
-"""A real pymavlink peer on loopback, which plays both the ground station and the autopilot."""
+"""A real pymavlink peer on loopback, which speaks for the ground station and the autopilot."""
 
 import os
 import socket
@@ -24,7 +24,7 @@ class Peer:
     def __init__(self, endpoint="udpin:127.0.0.1:0"):
         self.connection = mavutil.mavlink_connection(endpoint)
         self.endpoint = f"udpout:127.0.0.1:{self.connection.port.getsockname()[1]}"
-        self._heard = []
+        self._heard, self._forgotten = [], 0
 
     def speaking_as(self, sender):
         self.connection.mav.srcSystem, self.connection.mav.srcComponent = sender
@@ -33,17 +33,19 @@ class Peer:
     def command(self, command, *values, to=CAMERA):
         self.speaking_as(STATION).command_long_send(*to, command, 0, *values, *[0] * (7 - len(values)))
 
-    def grant(self, result=0):
-        self.speaking_as(AUTOPILOT).command_ack_send(1001, result, 0, 0, *CAMERA)
-
-    def heard(self, kind):
+    def everything(self):
         while message := self.connection.recv_msg():
             self._heard.append(message)
-        return [message for message in self._heard if message.get_type() == kind]
+        return self._heard
+
+    def heard(self, kind):
+        return [message for message in self.everything()[self._forgotten :] if message.get_type() == kind]
 
     def forget(self):
-        self.heard("")
-        self._heard.clear()
+        self._forgotten = len(self.everything())
+
+    def texts(self):
+        return [message.text for message in self.heard("STATUSTEXT")]
 
     def results(self):
         return [(ack.command, ack.result) for ack in self.heard("COMMAND_ACK")]

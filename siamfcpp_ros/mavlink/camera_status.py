@@ -1,0 +1,140 @@
+"""MAVLink's camera protocol: what the camera says about itself and its target. It announces only what is there."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pymavlink.dialects.v20 import common as mavlink
+
+from siamfcpp_ros.estimate import State
+from siamfcpp_ros.mavlink.link import Link
+from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
+from siamfcpp_ros.mavlink.vehicle import Vehicle, offset
+
+COASTING_FLAG, H264 = 8, 1  # older releases of pymavlink lack these
+ACTIVE, IDLE = mavlink.CAMERA_TRACKING_STATUS_FLAGS_ACTIVE, mavlink.CAMERA_TRACKING_STATUS_FLAGS_IDLE
+NAN = math.nan
+
+
+class RtpVideo(NamedTuple):
+    """The H.264 stream that the tracker sends to the ground station."""
+
+    port: int
+    rate: float
+    width: int
+    height: int
+    bit_rate: int
+
+
+class CameraStatus:
+    def __init__(self, link: Link, vehicle: Vehicle, now: float) -> None:
+        self._mav, self._vehicle, self._started = link.mav, vehicle, now
+        self.view = TargetView()
+        self.place: TargetPlace | None = None
+        self.video: RtpVideo | None = None
+        self.field_of_view = NAN  # horizontal, in radians
+        self.can_record = self.can_locate = False
+        self._recording_since: float | None = None
+        self._showed_box = self._showed_place = False
+
+    def set_recording(self, on: bool, now: float) -> None:
+        if on != (self._recording_since is not None):
+            self._recording_since = now if on else None
+            self._send_capture_status(now)
+
+    def senders(self) -> dict[float, Callable[[float], None]]:
+        """By message id, the function that sends each message that can be asked for at present."""
+        senders: dict[float, Callable[[float], None]] = {
+            mavlink.MAVLINK_MSG_ID_HEARTBEAT: self._send_heartbeat,
+            mavlink.MAVLINK_MSG_ID_CAMERA_INFORMATION: self._send_information,
+            mavlink.MAVLINK_MSG_ID_CAMERA_SETTINGS: self._send_settings,
+            mavlink.MAVLINK_MSG_ID_CAMERA_CAPTURE_STATUS: self._send_capture_status,
+            mavlink.MAVLINK_MSG_ID_CAMERA_TRACKING_IMAGE_STATUS: self._send_image_status,
+            mavlink.MAVLINK_MSG_ID_CAMERA_TRACKING_GEO_STATUS: self._send_geo_status,
+        }
+        if video := self.video:
+            senders[mavlink.MAVLINK_MSG_ID_VIDEO_STREAM_INFORMATION] = lambda _: self._send_video_information(video)
+            senders[mavlink.MAVLINK_MSG_ID_VIDEO_STREAM_STATUS] = lambda _: self._send_video_status(video)
+        return senders
+
+    def stream(self, message_id: int, now: float) -> None:
+        """Sends a periodic message. The place on the ground is sent while it is known, and once as it ends."""
+        if message_id != mavlink.MAVLINK_MSG_ID_CAMERA_TRACKING_GEO_STATUS or self.place or self._showed_place:
+            self.senders()[message_id](now)
+
+    def _uptime(self, now: float) -> int:
+        return int((now - self._started) * 1000) % 2**32
+
+    def _send_heartbeat(self, now: float) -> None:
+        self._mav.heartbeat_send(mavlink.MAV_TYPE_CAMERA, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, mavlink.MAV_STATE_ACTIVE)
+
+    def _send_information(self, now: float) -> None:
+        vendor, model = (list(name.ljust(32, b"\0")) for name in (b"siamfcpp_ros", b"SiamFC++ tracker"))
+        flags = (
+            mavlink.CAMERA_CAP_FLAGS_HAS_TRACKING_POINT
+            | mavlink.CAMERA_CAP_FLAGS_HAS_TRACKING_RECTANGLE
+            | mavlink.CAMERA_CAP_FLAGS_CAPTURE_VIDEO * self.can_record
+            | mavlink.CAMERA_CAP_FLAGS_HAS_VIDEO_STREAM * bool(self.video)
+            | mavlink.CAMERA_CAP_FLAGS_HAS_TRACKING_GEO_STATUS * self.can_locate
+        )
+        size = (min(side, 65535) for side in self.view.size)
+        self._mav.camera_information_send(self._uptime(now), vendor, model, 0, NAN, NAN, NAN, *size, 0, flags, 0, b"")
+
+    def _send_settings(self, now: float) -> None:
+        self._mav.camera_settings_send(self._uptime(now), mavlink.CAMERA_MODE_VIDEO, NAN, NAN)
+
+    def _send_capture_status(self, now: float) -> None:
+        since = self._recording_since
+        milliseconds = 0 if since is None else int((now - since) * 1000) % 2**32
+        self._mav.camera_capture_status_send(self._uptime(now), 0, since is not None, 0, milliseconds, NAN)
+
+    def _video_fields(self, video: RtpVideo) -> tuple[float, ...]:
+        degrees = round(math.degrees(self.field_of_view)) if math.isfinite(self.field_of_view) else 0
+        running = mavlink.VIDEO_STREAM_STATUS_FLAGS_RUNNING
+        return running, video.rate, video.width, video.height, video.bit_rate, 0, degrees
+
+    def _send_video_information(self, video: RtpVideo) -> None:
+        # For RTP over UDP, the address is just the port on which the ground station is to listen.
+        fields = mavlink.VIDEO_STREAM_TYPE_RTPUDP, *self._video_fields(video), b"Tracker", str(video.port).encode()
+        message = self._mav.video_stream_information_encode(1, 1, *fields)
+        message.encoding = H264
+        self._mav.send(message)
+
+    def _send_video_status(self, video: RtpVideo) -> None:
+        self._mav.video_stream_status_send(1, *self._video_fields(video))
+
+    def _send_image_status(self, now: float) -> None:
+        view = self.view
+        has_box = view.state in (State.TRACKING, State.COASTING) and all(view.size) and math.isfinite(sum(view.box))
+        if has_box:
+            (x, y, width, height), (right, bottom) = view.box, view.size
+            edges = x / right, y / bottom, (x + width) / right, (y + height) / bottom
+            status = ACTIVE | COASTING_FLAG * (view.state is State.COASTING)
+            fields = status, mavlink.CAMERA_TRACKING_MODE_RECTANGLE, mavlink.CAMERA_TRACKING_TARGET_DATA_IN_STATUS
+            corners = [min(max(edge, 0), 1) for edge in edges]
+        else:
+            # QGroundControl takes its box away only on IDLE, so a loss is IDLE, and so is the first report of a fault.
+            fault = view.state is State.NO_CAMERA and not self._showed_box
+            status = mavlink.CAMERA_TRACKING_STATUS_FLAGS_ERROR if fault else IDLE
+            fields, corners = (status, mavlink.CAMERA_TRACKING_MODE_NONE, 0), [NAN] * 4
+        self._showed_box = has_box
+        self._mav.camera_tracking_image_status_send(*fields, NAN, NAN, NAN, *corners)
+
+    def _send_geo_status(self, now: float) -> None:
+        place, aircraft = self.place, self._vehicle.position(now)
+        self._showed_place = place is not None
+        if place is None:
+            return self._mav.camera_tracking_geo_status_send(IDLE, 0, 0, *[NAN] * 10)
+        distance = heading = heading_error = NAN
+        if aircraft:
+            level = offset(aircraft.latitude, aircraft.longitude, place.latitude, place.longitude)
+            distance = math.hypot(*level, aircraft.altitude - place.altitude)
+        if place.speed > 2 * place.speed_error:
+            heading = math.atan2(place.east_speed, place.north_speed) % math.tau
+            heading_error = place.speed_error / place.speed
+        position = round(place.latitude * 1e7), round(place.longitude * 1e7), place.altitude
+        errors = place.horizontal_error, place.vertical_error
+        velocity = place.north_speed, place.east_speed, NAN, place.speed_error
+        self._mav.camera_tracking_geo_status_send(
+            ACTIVE, *position, *errors, *velocity, distance, heading, heading_error
+        )
