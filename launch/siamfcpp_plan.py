@@ -5,8 +5,10 @@ library. To add an argument, add a row to `ARGUMENTS`, and one to the table in d
 """
 
 import difflib
+import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,7 +37,18 @@ def file(text: str) -> str:
     return path(text)
 
 
-EXPECTED = {switch: "true or false", float: "a number", int: "a whole number", file: "a file that exists"}
+def ros_name(text: str) -> str:
+    if not re.fullmatch(r"[\w/~{}]+", text, re.ASCII):
+        raise ValueError(text)
+    return text
+
+
+EXPECTED = {
+    switch: "true or false",
+    float: "a number",
+    file: "a file that exists",
+    ros_name: "a ROS name, of letters, digits, _ and /",
+}
 
 
 class Argument(NamedTuple):
@@ -48,12 +61,12 @@ class Argument(NamedTuple):
 
 
 ARGUMENTS = {
-    "image": Argument("The camera's topic. One that ends in /compressed selects compressed images.", default="image"),
-    "camera_info": Argument("The calibration's topic. By default, camera_info beside the image's."),
+    "image": Argument("The camera's topic. One that ends in /compressed selects compressed images.", ros_name, "image"),
+    "camera_info": Argument("The calibration's topic. By default, camera_info beside the image's.", ros_name),
     "source": Argument("A URL, a GStreamer pipeline, a device, a video, a folder of images, or `generated`."),
     "transport": Argument("raw, compressed or auto.", sets=("tracker/transport",)),
     "horizontal_fov": Argument("Degrees, for a camera with no calibration.", float, sets=("tracker/horizontal_fov",)),
-    "namespace": Argument("The namespace of all the nodes."),
+    "namespace": Argument("The namespace of all the nodes.", ros_name),
     "params": Argument("The tracker's parameter file.", file, str(CONFIG / "tracker.yaml")),
     "gimbal_params": Argument("The parameter file of the other nodes.", file, str(CONFIG / "gimbal.yaml")),
     "use_sim_time": Argument("Take the time from /clock.", switch, "false"),
@@ -77,8 +90,8 @@ ARGUMENTS = {
     "bag": Argument("The folder to record into. By default, named by the time.", path, sets=("tracker/record.bag",)),
     "compact": Argument("Record JPEG copies in place of raw frames.", switch, sets=("tracker/record.compact",)),
     "locate": Argument("Publish the target's place on the ground.", switch, "false"),
-    "odometry": Argument("The topic of the aircraft's pose.", default="vehicle/odometry"),
-    "fix": Argument("The topic of the aircraft's global position.", default="vehicle/fix"),
+    "odometry": Argument("The topic of the aircraft's pose.", ros_name, "vehicle/odometry"),
+    "fix": Argument("The topic of the aircraft's global position.", ros_name, "vehicle/fix"),
     "ground_height": Argument("The ground's z in the odometry's frame.", float, sets=("locator/ground_height",)),
     "fixed_camera": Argument("The camera has no gimbal.", switch, sets=("locator/fixed_camera",)),
     "follow_me": Argument("Let the autopilot fly the AIRCRAFT after the target.", switch, sets=("mavlink/follow_me",)),
@@ -147,25 +160,30 @@ def _read(name: str, text: str) -> Any:
     try:
         return kind(text) if text else None
     except ValueError:
+        if _is_stream(text):  # it may hold a password, so it is not repeated
+            raise LaunchError(f"{name}:= must be {EXPECTED[kind]}. A camera's address goes in source:=") from None
         raise LaunchError(f"{name}:={text} must be {EXPECTED[kind]}") from None
 
 
 def _check_needs(values: Mapping[str, Any], installed: Callable[[str], bool]) -> None:
-    for name, package in ("rviz", "rviz2"), ("record", "ros2bag"):
-        if values[name] and not installed(package):
-            raise LaunchError(f"{name}:=true needs {package}: sudo apt install ros-$ROS_DISTRO-{package}")
+    if values["rviz"] and not installed("rviz2"):
+        raise LaunchError("rviz:=true needs rviz2: sudo apt install ros-$ROS_DISTRO-rviz2")
+    if values["record"] and not (installed("ros2bag") or find_spec("rosbags")):
+        raise LaunchError("record:=true needs rosbag2: sudo apt install ros-$ROS_DISTRO-rosbag2")
     if values["follow_me"] and not values["mavlink"]:
         raise LaunchError("follow_me:=true needs an endpoint, given as mavlink:=")
     if values["video"] and not shutil.which("ffmpeg"):
         raise LaunchError("video:= needs ffmpeg: sudo apt install ffmpeg")
-    if values["record"] and values["bag"] and Path(values["bag"]).exists():
-        raise LaunchError(f"bag:={values['bag']} exists already: choose another folder")
 
 
 def _is_live(source: str) -> bool:
-    """The tracker reads a live source itself, so that no raw frames cross DDS."""
+    """The tracker reads a live source itself, so that no raw frames cross DDS. Either node can read any source."""
     device = source.isdecimal() or (source.startswith("/dev/") and not source.startswith("/dev/shm/"))
-    return device or "://" in source or " ! " in source
+    return device or _is_stream(source)
+
+
+def _is_stream(text: str) -> bool:
+    return "://" in text or " ! " in text
 
 
 def _remappings(node: str, values: Mapping[str, Any]) -> list[tuple[str, str]]:

@@ -5,7 +5,9 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -74,17 +76,18 @@ def test_topics_are_remapped():
     ("given", "message"),
     [
         ({"rviz": "true", "installed": ()}, "needs rviz2"),
-        ({"record": "true", "installed": ()}, "needs ros2bag"),
-        ({"record": "true", "bag": str(ROOT)}, "exists already"),
+        ({"record": "true", "installed": ()}, "needs rosbag2"),
         ({"video": "udp://127.0.0.1:5600"}, "needs ffmpeg"),
         ({"follow": "yes please"}, "must be true or false"),
         ({"horizontal_fov": "wide"}, "must be a number"),
         ({"gimbal_params": "missing.yaml"}, "must be a file that exists"),
+        ({"image": "rtsp://pilot:hunter2@127.0.0.1/"}, "^image:= must be a ROS name[^@]*$"),
         ({"follow_me": "true"}, "needs an endpoint"),
     ],
 )
 def test_what_is_needed_is_checked_before_anything_starts(given, message, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "rosbags", None)
     with pytest.raises(planning.LaunchError, match=message):
         plan(**given)
 
@@ -134,6 +137,16 @@ def test_a_wrong_endpoint_ends_the_launch_with_its_message(launch):
     process = launch("mavlink:=udp:14550")
     assert process.popen.wait(90) == 1
     assert "udpin:ADDRESS:PORT" in process.log and len(pids(process, "mavlink")) == 1 and not running(process)
+
+
+def test_a_password_reaches_no_log(launch, ros):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        process = launch(f"source:=rtsp://pilot:hunter2@127.0.0.1:{closed.getsockname()[1]}/main", "--debug")
+        ros.until(lambda: "***@127.0.0.1" in process.log)
+        os.kill(pids(process, "tracker")[0], signal.SIGKILL)  # launch then logs the tracker's command line
+        assert process.popen.wait(90) == 1
+    assert not [path for path in ros.folder.rglob("*") if path.is_file() and "hunter2" in path.read_text()]
 
 
 def test_a_camera_is_started_again_and_no_node_outlives_the_launch(launch, ros):

@@ -10,6 +10,7 @@ import click
 from siamfcpp_ros.cli import commands
 from siamfcpp_ros.errors import UserError, needed_for
 from siamfcpp_ros.interfaces import package_version
+from siamfcpp_ros.sources.addresses import redacted
 
 MODULES = {module.name.rstrip("_").replace("_", "-"): module.name for module in pkgutil.iter_modules(commands.__path__)}
 
@@ -30,7 +31,7 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise
         except (UserError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(redacted(str(error))) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -1,7 +1,9 @@
+import subprocess
 import sys
 
 import pytest
 import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
 from ros_support import ROOT, ros  # noqa: F401
 
 from siamfcpp_ros import UserError
@@ -11,7 +13,7 @@ from siamfcpp_ros.nodes.common.parameters import declare
 
 @pytest.fixture
 def start(tmp_path, monkeypatch):
-    """Starts a node that has a few of the follower's parameters, and returns its yaw limit."""
+    """Starts a node that has a few of our nodes' parameters, and returns its yaw limit."""
 
     def start(*arguments, file=None):
         if file is not None:
@@ -22,7 +24,8 @@ def start(tmp_path, monkeypatch):
         rclpy.init(context=context)
         node = rclpy.create_node("follower", namespace="/drone", context=context)
         try:
-            declare(node, "overlay.rate", 0.0, "")
+            for name in "gain", "overlay.rate", "signing_key_file", "target_frame":
+                node.declare_parameter(name, descriptor=ParameterDescriptor(dynamic_typing=True))
             limit = declare(node, "max_yaw_rate", 90.0, "")
             refuse_unknown(node)
             return limit
@@ -41,9 +44,9 @@ def test_a_misspelt_name_in_a_file_is_refused_with_the_nearest(start, section):
 
 @pytest.mark.parametrize(
     ("entry", "nearest"),
-    [("signing_keyfile: key", "signing_key_file"), ("overlay: {rte: 1}", "overlay.rate"), ("GAIN: 2", "gain")],
+    [("signing_keyfile: key", "signing_key_file"), ("overlay: {rte: 1}", "overlay.rate"), ("Gian: 2", "gain")],
 )
-def test_a_shared_section_is_checked_against_all_our_nodes(start, entry, nearest):
+def test_other_misspellings_in_a_shared_section_are_refused(start, entry, nearest):
     with pytest.raises(UserError, match=f"the nearest is {nearest}"):
         start(file=f"/**:\n  ros__parameters:\n    {entry}\n")
 
@@ -76,3 +79,13 @@ def test_the_real_follower_ends_on_a_misspelt_limit(ros):
     follower = ros.start("siamfcpp_ros.nodes.follower", max_yaw_speed=15.0)
     assert follower.popen.wait(90) == 1
     assert "the nearest is max_yaw_rate" in follower.log and "Traceback" not in follower.log
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["-p source:={}", "--ros-args source={}", "--ros-args -p source={}", "--ros-args -r image:={}"],
+)
+def test_a_mistyped_command_line_does_not_print_a_password(arguments):
+    words = arguments.format("rtsp://pilot:hunter2@127.0.0.1/main").split()
+    done = subprocess.run([sys.executable, "-m", "siamfcpp_ros", "node", *words], capture_output=True, text=True)
+    assert done.returncode and "***@" in done.stderr and "hunter2" not in done.stderr + done.stdout

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from siamfcpp_ros import nodes
+from siamfcpp_ros.sources.addresses import redacted
 
 # Read, not imported, so that the help needs no ROS.
 NAMES = sorted(path.stem for path in Path(nodes.__path__[0]).glob("*.py") if "\ndef main(" in path.read_text("utf-8"))
@@ -23,6 +24,6 @@ def command(arguments: tuple[str, ...]) -> None:
     own = arguments[: arguments.index("--ros-args")] if "--ros-args" in arguments else arguments
     name = own[0] if own else "tracker"
     if name not in NAMES or len(own) > 1:
-        raise click.UsageError(f"expected one of {', '.join(NAMES)}, or --ros-args, but got {' '.join(own)}")
+        raise click.UsageError(f"expected one of {', '.join(NAMES)}, or --ros-args, but got {redacted(' '.join(own))}")
     importlib.import_module("rclpy")  # the first thing to be missed without ROS, which the message then names
     importlib.import_module(f"{nodes.__name__}.{name}").main()  # rclpy reads sys.argv itself

@@ -14,14 +14,16 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.interfaces import SHARE
 from siamfcpp_ros.tracking.settings import Settings
 
-MISSPELLING = 0.7  # difflib's ratio, from which a name is taken to mean one of ours
+# difflib's ratios from which a name is taken for a misspelling. They catch max_yaw_speed for max_yaw_rate, and let
+# base_frame pass beside target_frame.
+ALIKE, ALIKE_WITH_SAME_INITIAL = 0.8, 0.7
 
 
 def refuse_unknown(node: Node) -> None:
     """Call this once the node has declared all its parameters.
 
     A section for every node, `/**`, may also hold the parameters of our other nodes and of other packages' nodes.
-    So there, only a name that resembles one of ours is refused.
+    So there, only a name that resembles one of this node's is refused.
     """
     own = set(node.get_parameters_by_prefix(""))
     unknown = sorted(set(node._parameter_overrides) - own)  # rclpy has no public way to list them
@@ -36,7 +38,7 @@ def refuse_unknown(node: Node) -> None:
             faults.append(f"the {node.get_name()} node has no parameter {name}: {hint}")
         elif name in ours:
             continue
-        elif nearest := _nearest(name, ours, MISSPELLING):
+        elif nearest := _misspelt(name, own):
             advice = "If it is meant for another package's node, put it under that node's name"
             faults.append(f"there is no parameter {name}: the nearest is {nearest}. {advice}")
         else:
@@ -45,6 +47,11 @@ def refuse_unknown(node: Node) -> None:
         raise UserError("\n".join(faults))
     if foreign:
         node.get_logger().warning(f"ignoring {', '.join(foreign)}: this node has no such parameter")
+
+
+def _misspelt(name: str, names: set[str]) -> str:
+    same_initial = {each for each in names if each[0] == name[0].lower()}
+    return _nearest(name, names, ALIKE) or _nearest(name, same_initial, ALIKE_WITH_SAME_INITIAL)
 
 
 def _nearest(name: str, names: set[str], cutoff: float) -> str:

@@ -19,6 +19,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from siamfcpp_ros.errors import UserError, needed_for
 from siamfcpp_ros.nodes.common.overrides import refuse_unknown
+from siamfcpp_ros.sources.addresses import redacted
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 PR_SET_PDEATHSIG = 1  # from prctl.h
@@ -34,7 +35,7 @@ def run(make_node: Callable[[], Node]) -> None:
         # rclpy's own handlers shut the context down under threads that are still publishing.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
-        sys.exit(f"Error: ROS cannot start with these arguments: {error}")
+        sys.exit(f"Error: ROS cannot start with these arguments: {redacted(str(error))}")
     signalled = _signal_pipe()
     handler = _ToRosLog()
     library_log = logging.getLogger("siamfcpp_ros")
@@ -49,10 +50,10 @@ def run(make_node: Callable[[], Node]) -> None:
             refuse_unknown(node)
             _spin(node, signalled)
     except UserError as error:
-        handler.logger.fatal(str(error))
+        handler.logger.fatal(redacted(str(error)))
         status = REFUSED
     except Exception:
-        handler.logger.fatal(traceback.format_exc())
+        handler.logger.fatal(redacted(traceback.format_exc()))
         status = REFUSED if node is None else CRASHED
     except SystemExit as request:
         status = request.code if isinstance(request.code, int) else int(request.code is not None)
@@ -60,6 +61,7 @@ def run(make_node: Callable[[], Node]) -> None:
         if node is not None:
             node.destroy_node()
         rclpy.try_shutdown()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C may come twice: from the terminal, and from the launch
     if any(thread.daemon and thread.name != "signals" for thread in threading.enumerate()):
         # An engine build cannot be interrupted, and aborts the process if Python is torn down around it.
         sys.stdout.flush()
@@ -118,10 +120,11 @@ class _ToRosLog(logging.Handler):
         self.logger = get_logger("siamfcpp_ros")
 
     def emit(self, record: logging.LogRecord) -> None:
+        text = redacted(self.format(record))
         # rclpy ties a severity to the line that logs.
         if record.levelno >= logging.ERROR:
-            self.logger.error(self.format(record))
+            self.logger.error(text)
         elif record.levelno >= logging.WARNING:
-            self.logger.warning(self.format(record))
+            self.logger.warning(text)
         else:
-            self.logger.info(self.format(record))
+            self.logger.info(text)
