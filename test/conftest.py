@@ -8,7 +8,9 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 # DDS multicasts unless told otherwise. Set here, before any test can start a node, and inherited by child processes.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_LOCALHOST_ONLY"] = "1"
-os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
+# Parallel workers get different domains, since topics such as /clock lie outside a test's namespace.
+worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+os.environ["ROS_DOMAIN_ID"] = str(1 + (os.getpgrp() + worker) % 100)
 os.environ.pop("ROS_STATIC_PEERS", None)
 os.environ.pop("ROS_DISCOVERY_SERVER", None)
 # Humble always checks the types of a message's fields. Later distributions do when asked.

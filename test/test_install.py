@@ -38,8 +38,10 @@ def test_package_xml_names_only_checked_rosdep_keys():
 def wheel(tmp_path_factory):
     """Built from a source distribution, which so is checked too."""
     folder = tmp_path_factory.mktemp("wheel")
-    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "runs", "demo_output", "flight_*")
-    shutil.copytree(ROOT, folder / "source", ignore=ignored)
+    for name in "config", "msg", "siamfcpp_ros", "srv":
+        shutil.copytree(ROOT / name, folder / "source" / name)
+    for name in "CMakeLists.txt", "LICENSE", "package.xml", "pyproject.toml", "setup.py":
+        shutil.copy(ROOT / name, folder / "source")
 
     def build(kind, source):
         code = f"from setuptools import build_meta; build_meta.build_{kind}({str(folder)!r})"
