@@ -9,8 +9,10 @@ from siamfcpp_ros.datasets.tables import Table
 
 PLAIN = ["x", "y", "width", "height", "confidence", "seconds"]
 NAME_THEM = "name the columns in a header, such as x,y,width,height or x1,y1,x2,y2 or cx,cy,width,height"
-OTHER_LAYOUT = re.compile(
-    r"xyxy|yxyx|ltrb|tlbr|c_?x\W*c_?y|x_?c\W*y_?c|\bcorners\b|cent(er|re)\W+(x|format|(and )?size|w)\b", re.IGNORECASE
+SAYS_CORNERS = re.compile(r"xyxy|yxyx|ltrb|tlbr|\bcorners\b", re.IGNORECASE)
+SAYS_CENTRE = re.compile(
+    r"\b(c_?x\W*c_?y|x_?c\W*y_?c)|(box\w*|x\W+y\b.*) cent(er|re)|cent(er|re)\W+(x|format|(and )?size|w)\b",
+    re.IGNORECASE,
 )
 SMALLEST_IN_PIXELS = 1.5  # a side that never reaches this is a fraction of the picture, or a flag
 # Two descriptions of one box may differ by a pixel, as the far corner may be inclusive, and by rounding.
@@ -33,6 +35,8 @@ def named_boxes(table: Table) -> np.ndarray:
     header, names = table.header, ",".join(table.names)
     if twice := [each for each in header if each in BOX_SPELLINGS and header.count(each) > 1]:
         raise table.error(f"the columns {names} give {twice[0]} twice: keep those of one box")
+    if "x" in header and "cx" not in header and (hint := SAYS_CENTRE.search(table.titles)):
+        raise table.error(f"the title says {hint[0]!r}, but x and y name a corner: call a centre cx and cy")
     readings = _readings(table)
     if not readings:
         raise table.error(f"the columns {names} do not make a box in pixels: {NAME_THEM}")
@@ -89,11 +93,24 @@ def unnamed_boxes(table: Table, values: np.ndarray, truth: bool = True) -> np.nd
     if values.shape[1] == 8:
         if len(shown) and not _are_quadrilaterals(shown):
             raise table.error(f"these 8 numbers are not the corners of a box: {NAME_THEM}")
-    elif hint := OTHER_LAYOUT.search(table.titles):
+    elif hint := SAYS_CORNERS.search(table.titles) or SAYS_CENTRE.search(table.titles):
         raise table.error(f"the title says {hint[0]!r}, but unnamed columns are x,y,width,height: {NAME_THEM}")
     elif truth and not table.names and _move_like_corners(shown):
         raise table.error(f"the sizes move with the position, as a second corner would: {NAME_THEM}")
     return boxes
+
+
+def may_be_corners(table: Table) -> bool:
+    """Whether four unnamed columns would make boxes as two corners too."""
+    rows = table.values[table.values[:, -1] > 0]
+    return not table.names and rows.shape[1] == 4 and len(rows) > 0 and bool((rows[:, 2:] > rows[:, :2]).all())
+
+
+def check_fit(table: Table, size: tuple[int, int]) -> None:
+    """Of a table that may be corners: refuses it if only that reading keeps the boxes in a picture of this size."""
+    rows, limit = table.values[table.values[:, -1] > 0], np.add(size, AGREEMENT)
+    if (rows[:, 2:] <= limit).all() and (rows[:, :2] + rows[:, 2:] > limit).any(axis=1).mean() > 0.5:
+        raise table.error(f"the boxes fit the {size[0]}x{size[1]} picture only if read as two corners: {NAME_THEM}")
 
 
 def checked_boxes(table: Table, values: np.ndarray) -> np.ndarray:

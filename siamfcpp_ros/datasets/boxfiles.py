@@ -73,7 +73,11 @@ def _unpacked(path: Path) -> tuple[str, bytes]:
 def read_boxes(path: Path) -> np.ndarray:
     """A public benchmark's truth as (frames, 4), whose four columns are known to be x, y, width and height."""
     table = read_table(path)
-    return checked_boxes(table, table.values) if table.values.shape[1] == 4 and not table.titles else row_boxes(table)
+    return (
+        checked_boxes(table, table.values)
+        if table.values.shape[1] == 4 and not (table.titles or table.names)
+        else row_boxes(table)
+    )
 
 
 def row_boxes(table: Table, truth: bool = True) -> np.ndarray:

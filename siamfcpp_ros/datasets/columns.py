@@ -30,7 +30,7 @@ BOX_SPELLINGS = {
 }
 OTHER_SPELLINGS = {
     "angle": "angle rotation theta",
-    "confidence": "confidence conf score",
+    "confidence": "confidence conf score notignored",
     "seconds": "seconds",
     "frame": "frame frameindex frameidx framenumber framenum frameno framenr frameid",
     "index": "index",

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from siamfcpp_ros.datasets.attributes import with_attributes
-from siamfcpp_ros.datasets.boxfiles import read_boxes
+from siamfcpp_ros.datasets.boxfiles import read_boxes, row_boxes
 from siamfcpp_ros.datasets.labels import listed
 from siamfcpp_ros.datasets.sequence import Clip, ClipSet
 from siamfcpp_ros.datasets.tables import read_table
@@ -77,7 +77,8 @@ def otb(root: Path) -> Subsets:
 
     def clip(file: Path) -> Clip:
         folder, target = file.parent.name, re.sub(r"\D", "", file.name)
-        truth, first = read_boxes(file), OTB_STARTS.get(folder.lower())
+        # People give their own footage this layout too.
+        truth, first = row_boxes(read_table(file)), OTB_STARTS.get(folder.lower())
         if folder.lower() == "tiger1":
             truth, first = truth[TIGER1_SKIPPED:] if len(truth) == TIGER1_FRAMES else truth, 1 + TIGER1_SKIPPED
         start = None if first is None else first - 1

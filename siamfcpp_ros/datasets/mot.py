@@ -1,6 +1,5 @@
 """MOTChallenge's rows: frame, id, left, top, width, height, confidence, and two or three more."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,6 @@ from siamfcpp_ros.datasets.labels import Labels, check_frame_range
 from siamfcpp_ros.datasets.tables import Table
 
 COLUMNS = ["frame", "id", "x", "y", "width", "height", "confidence"]
-OWN_NAMES = re.compile("bb.?left|visibility|not.?ignored", re.IGNORECASE)
 
 
 def as_mot(table: Table) -> Table | None:
@@ -21,7 +19,7 @@ def as_mot(table: Table) -> Table | None:
             return None
         if values.shape[1] < 9:
             raise table.error(f"the rows begin like MOT's frame,id, but MOT has 9 or 10 columns: {NAME_THEM}")
-    if not header or (header[:6] == COLUMNS[:6] and OWN_NAMES.search(",".join(table.names))):
+    if not header or _has_mot_names(table):
         table = replace(table, values=values[:, :7], names=COLUMNS[: values.shape[1]])
     else:
         frames, ids = table.column("frame"), table.column("id")
@@ -35,6 +33,12 @@ def as_mot(table: Table) -> Table | None:
     frames -= frames.min() > 0  # MOT counts from 1, so a file with a frame 0 does not
     check_frame_range(table.path, frames.min(), frames.max())
     return replace(table, values=values)
+
+
+def _has_mot_names(table: Table) -> bool:
+    header = table.header
+    whole = len(header) in (9, 10) and header[6] == "confidence"
+    return header[:6] == COLUMNS[:6] and (whole or "bb_left" in table.names[2].lower())
 
 
 def _has_mot_columns(values: np.ndarray) -> bool:

@@ -1,21 +1,24 @@
 """One's own footage: a folder for each sequence, with its labels beside a video or images. MOT's folders are such."""
 
+import contextlib
 import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from siamfcpp_ros.datasets.boxes import check_fit, may_be_corners
 from siamfcpp_ros.datasets.boxfiles import frame_numbers, open_labels, row_boxes
 from siamfcpp_ros.datasets.labels import Labels, label_scale, only_object
 from siamfcpp_ros.datasets.layouts import Subsets, any_case, found
 from siamfcpp_ros.datasets.sequence import Clip, ClipSet
 from siamfcpp_ros.datasets.tables import Table
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.sources import list_images
+from siamfcpp_ros.sources import Source, list_images
 
 VIDEO_SUFFIXES = {".mp4", ".mkv", ".mov", ".avi", ".webm", ".m4v", ".ts"}
-IMAGE_FOLDERS = ("img", "color", "img1", "images")
+IMAGE_FOLDERS = ("img", "color")
+OTHER_IMAGE_FOLDERS = ("img1", "images")  # as MOT and CVAT name them; a video beside one comes first
 PLAIN_LABELS = "groundtruth.txt"
 OTHER_LABELS = ("groundtruth.csv", "groundtruth.xml", "groundtruth.zip", "annotations.xml", "gt/gt.txt")
 
@@ -74,7 +77,14 @@ def labelled_clips(whole: Clip, file: Path, chosen: int | None = None, several: 
     opened = open_labels(file, join=chosen is None)
     whole = replace(whole, labels=file, span=None, labelled=None, numbers=None)
     if isinstance(opened, Table):
-        return [replace(whole, truth=row_boxes(opened), numbers=frame_numbers(opened))]
+        clip = replace(whole, truth=row_boxes(opened), numbers=frame_numbers(opened))
+        size = None
+        if clip.footage and may_be_corners(opened):
+            with contextlib.suppress(UserError):  # scoring needs no frames, and tracking reports their faults itself
+                size = _picture_size(_all_frames(whole))
+        if size:
+            check_fit(opened, size)
+        return [clip]
     if chosen is not None or not several or len(opened) == 1:
         return [_clip(whole, file, only_object(file, opened, chosen), to_the_end=True)]
     shown = {key: labels for key, labels in opened.items() if not np.isnan(labels.boxes).all()}
@@ -95,21 +105,30 @@ def _clip(whole: Clip, file: Path, labels: Labels, to_the_end: bool) -> Clip:
     truth[rows] = labels.boxes[within]
     counted = None
     if whole.footage and (labels.size or labels.length or whole.footage.is_file()):
-        source = replace(whole, withheld=True).open()
+        source = _all_frames(whole)
         if labels.length not in (None, source.length):
             raise UserError(f"{file} labels {labels.length} images, but {whole.footage} has {source.length} frames")
         if labels.size:
-            frame = next(iter(source))[1]
-            truth *= label_scale(file, labels.size, (frame.width, frame.height))
+            truth *= label_scale(file, labels.size, _picture_size(source))
         counted = source.length if source.length == labels.frames[-1] + 1 else None
     labelled = rows if len(rows) < len(span) else None
     return replace(whole, truth=truth, span=span, labelled=labelled, category=labels.category, counted=counted)
 
 
+def _all_frames(clip: Clip) -> Source:
+    return replace(clip, withheld=True, start=None).open()
+
+
+def _picture_size(source: Source) -> tuple[int, int]:
+    _, frame = next(iter(source))
+    return frame.width, frame.height
+
+
 def footage_in(folder: Path, alone: bool = True) -> Path | None:
     """Unless the sequence is `alone` in its folder, only a customary name shows that footage belongs to it."""
     videos = [file for file in found(folder, "*") if file.suffix.lower() in VIDEO_SUFFIXES]
-    customary = [path for name in IMAGE_FOLDERS for path in found(folder, any_case(name)) if path.is_dir()]
+    names = IMAGE_FOLDERS if videos else IMAGE_FOLDERS + OTHER_IMAGE_FOLDERS
+    customary = [path for name in names for path in found(folder, any_case(name)) if path.is_dir()]
     customary += [video for video in videos if video.stem.lower() == "video"]
     if customary or not alone:
         return customary[0] if customary else None

@@ -27,7 +27,7 @@ class Table:
     values: np.ndarray  # (rows, columns)
     lines: np.ndarray  # each row's line number
     names: list[str] = field(default_factory=list)  # the header's cells as written, if there is one
-    titles: str = ""  # all the text above the first row
+    titles: str = ""  # the other lines above the first row
 
     @property
     def header(self) -> list[str]:
@@ -108,7 +108,13 @@ def _parse(path: Path, text: list[str]) -> Table:
         raise UserError(f"{path}, line {number}: the comma in {cell!r} may mark decimals or thousands: write a point")
     values = _rectangular(path, rows, lines)
     names = _header(titles, _separator(text[lines[0] - 1]), values.shape[1])
-    return Table(path, values, np.array(lines), names, "\n".join(line for line, _ in titles))
+    return Table(
+        path,
+        values,
+        np.array(lines),
+        names,
+        "\n".join(line for line, each in titles if each[: len(names)] != names or not names),
+    )
 
 
 def _header(titles: list[tuple[str, list[str]]], separator: str | None, width: int) -> list[str]:

@@ -80,6 +80,7 @@ def test_every_form_gives_the_same_boxes(tmp_path, form):
         ("gt_x,gt_y,gt_w,gt_h,x,y,w,h\n5,5,9,9,6,6,9,9\n", "line 2: .* give x twice"),
         ("width,height,xmin,ymin,xmax,ymax\n640,480,5,5,9,9\n", "line 2: .* two different boxes"),
         ("cx,cy,w,h,angle\n50,50,9,9,0.5\n", "line 2: the box is rotated"),
+        ("Each row has the box centre\nx,y,w,h\n5,5,9,9\n", "line 3: the title says 'box centre'"),
         ("# xyxy\n5,5,9,9\n", "line 2: the title says 'xyxy'"),
         ("0.5,0.4,0.1,0.2\n", "line 1: .* look normalised"),
         ("cx,cy,w,h\n0.5,0.4,0.1,0.2\n", "line 2: .* look normalised"),

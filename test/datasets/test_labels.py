@@ -151,6 +151,15 @@ def test_files_that_agree_only_in_another_layout_are_refused(tmp_path, layout, r
     assert layout in siamfcpp("score", other, plain, fails=True)
 
 
+def test_the_picture_shows_that_a_still_targets_numbers_are_corners(tmp_path):
+    write_footage(tmp_path / "img", length=2)
+    write_rows(tmp_path / "groundtruth.txt", [[150, 100, 200, 160]] * 2)
+    with pytest.raises(UserError, match="fit the 320x240 picture only if read as two corners"):
+        open_dataset(tmp_path)
+    write_rows(tmp_path / "groundtruth.txt", [[50, 40, 200, 160]] * 2)
+    assert open_dataset(tmp_path).clips[0].truth[0].tolist() == [50, 40, 200, 160]
+
+
 def test_rows_of_different_frames_are_not_compared(tmp_path):
     def numbered(name, frames):
         rows = "".join(f"{frame},100,50,30,40\n" for frame in frames)
