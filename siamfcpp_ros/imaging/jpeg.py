@@ -94,6 +94,9 @@ class JpegFrame(RawFrame):
         self._decoded: BgrFrame | None = None
         self._contrasty = False
 
+    def __deepcopy__(self, _memo: object) -> "JpegFrame":
+        return JpegFrame(self._content.copy(), self._header)
+
     def bgr(self) -> np.ndarray:
         if self._decoded is None:
             self._decoded = BgrFrame(self._whole())

@@ -13,7 +13,7 @@ import numpy as np
 # Ordinary footage has a spread of 35 to 230 levels. The stretch fades in below that, so that it cannot flicker.
 WIDE_SPREAD, NARROW_SPREAD = 32, 16
 STRETCHED_SPREAD = 127
-MOST_GAIN = 64  # levels a count
+BANDED_GAIN, MOST_GAIN = 16, 64  # levels a count
 NOISE_PROOF_DEEP_GAIN = 4  # levels a count of 16 bits, which is allowed however noisy the picture is
 MOST_CAST = 48  # levels between a channel and grey, up to which colour is stretched too
 TAIL_SLOPE = 0.25
@@ -50,10 +50,20 @@ def choose_stretch(grid: np.ndarray, beside: Callable[[], np.ndarray]) -> Stretc
     if gain == unit:
         return unchanged if unit == 1 else lambda pixels: cv2.convertScaleAbs(pixels, alpha=unit)
     offsets = _placed(middles * unit, spread * unit, gain / unit) - gain * middles
-    if unit != 1:
-        line = np.column_stack([gain * np.eye(len(offsets)), offsets])
-        return lambda pixels: cv2.convertScaleAbs(cv2.transform(pixels, line))
-    # A small target may lie far outside the band, as a bird in the sky does, and keeps some of its detail there.
+    spread_out = (_by_table if unit == 1 else _by_line)(gain, offsets)
+    if gain < BANDED_GAIN:
+        return spread_out
+    # So few levels are left that the edges between them would pass for detail.
+    return lambda pixels: cv2.GaussianBlur(spread_out(pixels), (5, 5), min(gain / (2 * BANDED_GAIN), 1))
+
+
+def _by_line(gain: float, offsets: np.ndarray) -> Stretch:
+    line = np.column_stack([gain * np.eye(len(offsets)), offsets])
+    return lambda pixels: cv2.convertScaleAbs(cv2.transform(pixels, line))
+
+
+def _by_table(gain: float, offsets: np.ndarray) -> Stretch:
+    """A small target may lie far outside the band, as a bird in the sky does, and keeps some of its detail there."""
     levels = np.arange(256)[:, None]
     table = (gain * levels + offsets).clip(TAIL_SLOPE * levels, 255 - TAIL_SLOPE * (255 - levels))
     lookup = table.round().astype(np.uint8)[None]

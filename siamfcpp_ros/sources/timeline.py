@@ -22,14 +22,21 @@ class Timed(NamedTuple):
 
 def steps(timestamps: Iterable[tuple[float, bool, Picture]], period: float) -> Iterator[tuple[Timed, Picture]]:
     """A timestamp that is missing or goes back is taken to be one `period` on."""
-    last = None
+    last, holes = None, deque[tuple[float, float]](maxlen=LOOK_AHEAD)
     for timestamp, damaged, picture in timestamps:
         if last is None:
             step, last = 0.0, timestamp
         elif timestamp > last:
+            if timestamp - last > 1.5 * period:
+                holes.append((last, timestamp))
             step, last = timestamp - last, timestamp
+        elif any(start < timestamp < end for start, end in holes):
+            continue  # after damage, a decoder may give a picture late, when its row has passed
+        elif 0 < timestamp < last - RESTART:
+            step, last = period, timestamp
+            holes.clear()
         else:
-            step, last = period, timestamp if 0 < timestamp < last - RESTART else last + period
+            step, last = period, last + period
         yield Timed(step, damaged), picture
 
 

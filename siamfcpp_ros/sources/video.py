@@ -31,6 +31,7 @@ class VideoFile(Source):
         repeats the last picture for each of those.
         """
         self.path, self._given_fps, self._labelled = path, fps, labelled
+        self._damage_seen = False
         capture = self._open()
         count, rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
         self._declared_fps = rate if math.isfinite(rate) and rate > 0 else DEFAULT_FPS
@@ -60,6 +61,8 @@ class VideoFile(Source):
                 regular = self._given_fps or abs(clock - row / self.fps) < min(TICK, 0.1 / self.fps)
                 yield row / self.fps if regular else clock, None if pixels is None else BgrFrame(pixels)
                 row, lost = row + 1, lost + (pixels is None)
+        if not lost and self._damage_seen:
+            log.warning("%s is damaged: without timestamps, later frames may be in the wrong rows", self.path)
         if lost:
             log.warning("%s is damaged or has gaps: %d of its %d frames are missing", self.path, lost, row)
         if self.length and row < self.length - 1 and clock < (self.length - 2) / self._declared_fps - 1 / self.fps:
@@ -75,6 +78,7 @@ class VideoFile(Source):
         """Each with its timestamp, and whether damage came before it."""
         capture = self._open()
         for count, damaged in enumerate(self._grabbed(capture)):
+            self._damage_seen |= damaged and count > 0
             timestamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             if damaged and not count and 0 < timestamp < LONGEST_GAP and self.path.suffix.lower() not in UNINDEXED:
                 yield 0, False, None  # the first frames are lost too

@@ -9,6 +9,7 @@ import pytest
 from siamfcpp_ros.imaging.video import VideoWriter
 from siamfcpp_ros.sources import ImageFiles, VideoFile, list_images, open_source
 from siamfcpp_ros.sources.ahead import read_ahead
+from siamfcpp_ros.sources.timeline import steps, with_gaps
 
 MILLISECONDS = [900, 950, 1000, 1025, 1050, 1100, 1500, 1550]
 EPOCH = 1_700_000_000
@@ -78,11 +79,11 @@ def video(path, stamps):
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
 @pytest.mark.parametrize(
-    "steps",
+    "periods",
     [[1 / 30] * 20 + [0.1] * 8 + [1 / 30] * 20, np.random.default_rng(0).uniform(0.02, 0.12, 40), [0.04, 0.08] * 20],
 )
-def test_a_varying_rate_gives_true_stamps_and_no_extra_rows(tmp_path, suffix, steps):
-    stamps = np.append(0, np.cumsum(steps))
+def test_a_varying_rate_gives_true_stamps_and_no_extra_rows(tmp_path, suffix, periods):
+    stamps = np.append(0, np.cumsum(periods))
     rows = list(open_source(video(tmp_path / f"a{suffix}", dict(enumerate(stamps)))).rows())
     assert [stamp for stamp, _ in rows] == pytest.approx(stamps, abs=2e-3)
 
@@ -128,3 +129,14 @@ def test_reading_ahead_keeps_the_order_and_raises_in_place():
     with pytest.raises(OSError), read_ahead(failing()) as items:
         seen.extend(items)
     assert seen == list(range(10))
+
+
+def test_a_picture_that_comes_late_after_damage_moves_no_row():
+    numbers = [*range(10), 18, 10, *range(19, 30)]
+    found = with_gaps(steps(((number / 30, number == 9, number) for number in numbers), 1 / 30))
+    assert [row for _, missing, number in found for row in [*[None] * missing, number]][9:20] == [
+        9,
+        *[None] * 8,
+        18,
+        19,
+    ]

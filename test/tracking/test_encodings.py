@@ -1,4 +1,5 @@
 import contextlib
+import copy
 import struct
 import subprocess
 import sys
@@ -126,6 +127,18 @@ def test_a_view_of_an_array_gives_the_samples_of_its_copy_without_being_copied(v
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < pixels.size / 10
+
+
+@pytest.mark.parametrize("encoding", [*LAYOUTS, "jpeg"])
+def test_a_deep_copy_outlives_the_buffer(picture, encoding):
+    if encoding == "jpeg":
+        frame = decode_compressed(data := cv2.imencode(".jpg", cv2.resize(picture, (1280, 720)))[1])
+    else:
+        *fields, content = encode(picture, encoding, padding=16)
+        frame = decode_raw(*fields, data := np.frombuffer(content, np.uint8).copy())
+    crop, kept = frame.sample(3, 4, 2, (50, 50), FILL), copy.deepcopy(frame)
+    data[:] = 0
+    assert np.array_equal(kept.sample(3, 4, 2, (50, 50), FILL), crop)
 
 
 def thermal(counts):
