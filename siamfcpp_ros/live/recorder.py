@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import itertools
 import logging
+import os
 import shutil
 import subprocess
 import sys
@@ -55,7 +56,9 @@ class Recorder:
         self.stop()
         bag = self._new_folder()
         # setpriv has the kernel end the recorder cleanly if this process is killed. Ctrl-C reaches only the node.
-        command = ["setpriv", "--pdeathsig", "TERM", *self._command, "-o", str(bag), *topics]
+        command = ["setpriv", "--pdeathsig", "TERM", *self._command, "-o", str(bag)]
+        # Humble has no --topics, and the releases after Kilted take topics in no other way.
+        command += topics if os.environ.get("ROS_DISTRO", "") < "kilted" else ["--topics", *topics]
         try:
             bag.parent.mkdir(parents=True, exist_ok=True)
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)

@@ -90,6 +90,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", dest="bag", type=Path, required=True)
     parser.add_argument("--use-sim-time", action="store_true")
+    parser.add_argument("--topics", action="store_true", dest="ignored")
     parser.add_argument("topics", nargs="+")
     given = parser.parse_args()
     run(lambda: RecorderNode(given.bag, given.topics, given.use_sim_time))
