@@ -16,9 +16,11 @@ from siamfcpp_ros.nodes.common.messages import LATCHED
 from siamfcpp_ros.nodes.common.parameters import declare
 
 TOPICS = (
-    *("camera_info", "track", "target_choice", "tracker_input", "/diagnostics"),
-    *("track/prediction", "track/camera_estimate", "camera/field_of_view", "gimbal/rates", "gimbal/attitude"),
-    *("vehicle/odometry", "vehicle/fix", "target/odometry", "target/fix"),
+    *("camera_info", "camera/field_of_view", "target_choice", "tracker_input", "/diagnostics"),
+    *("track", "track/prediction", "track/picture_motion", "track/camera_estimate"),
+    *("gimbal/rates", "gimbal/attitude", "gimbal/steering", "gimbal/yaw_lock", "gimbal/range"),
+    *("vehicle/odometry", "vehicle/fix", "vehicle/attitude", "vehicle/range", "vehicle/terrain"),
+    *("target/odometry", "target/fix"),
 )
 
 
