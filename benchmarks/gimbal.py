@@ -1,9 +1,10 @@
-"""Pointing error in simulated time: the follower against the best proportional controller on the raw box.
+"""Pointing error in simulated time: against the best proportional controller, and on rigs that are not as they say.
 
-python -m benchmarks.gimbal [--model NAME] [--true-boxes]
+python -m benchmarks.gimbal [--model NAME] [--true-boxes] [--rigs] [--rig NAME] [--path NAME]
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import click
@@ -12,13 +13,19 @@ import numpy as np
 from tqdm import tqdm
 
 from siamfcpp_ros.control.follower import FollowerSettings
-from siamfcpp_ros.control.prediction import Observation
+from siamfcpp_ros.estimate import Estimate
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
+from siamfcpp_ros.geometry.lens import Lens, angles
 from siamfcpp_ros.simulation.gimbal import Scenario, World
-from siamfcpp_ros.simulation.trial import Following, fly, tracked_boxes, true_boxes
+from siamfcpp_ros.simulation.paths import PATHS
+from siamfcpp_ros.simulation.rig import RIGS
+from siamfcpp_ros.simulation.trial import Eye, Following, fly, tracked_boxes, true_boxes
 from siamfcpp_ros.tracking.tracker import Tracker
 
 GAINS = np.arange(4, 14.1, 0.5)
+RIG_SPEED = math.radians(10)
+SETTLED = 10.0  # seconds after which a rig is scored
+TOLD_TARGET, RIG_TARGET = 0.5, 2.0  # degrees RMS
 
 
 class Proportional:
@@ -27,12 +34,12 @@ class Proportional:
     def __init__(self, gains: Rates) -> None:
         self._gains, self._rates = gains, STILL
 
-    def see(self, observation: Observation) -> None:
+    def see(self, stamp: float, estimate: Estimate, lens: Lens) -> None:
         most = np.array(FollowerSettings().max_rates)
-        rates = np.multiply(self._gains, (observation.azimuth, observation.elevation))
+        rates = np.multiply(self._gains, angles(lens.ray(*estimate.box.centre)))
         self._rates = Rates(*np.nan_to_num(rates).clip(-most, most).tolist())
 
-    def reported(self, time: float, attitude: Attitude) -> None:
+    def reported(self, time: float, attitude: Attitude, heading: float) -> None:
         """It has no use for the attitude."""
 
     def rates(self, now: float) -> Rates:
@@ -53,37 +60,72 @@ def best_gains(worlds: list[World], seconds: float) -> Rates:
     return Rates(yaw, 0.75 * pitch)
 
 
-@click.command()
-@click.option("--model", default="default")
-@click.option("--true-boxes", "ideal", is_flag=True, help="True boxes with a pixel of noise, not the tracker's.")
-@click.option("--seconds", default=20.0)
-@click.option("--paths", default=3, help="How many target paths, each with its own ground and vehicle.")
-def main(model: str, ideal: bool, seconds: float, paths: int) -> None:
-    cv2.setNumThreads(1)
-    tracker = None if ideal else Tracker(model)
+def against_baseline(eye: Callable[[World], Eye], seconds: float, seeds: int) -> bool:
+    worlds = [World(Scenario(seed=seed)) for seed in range(seeds)]
 
-    def measure(name, controller, scenario, report_hz=50):
-        worlds = [World(replace(scenario, seed=seed)) for seed in range(paths)]
-        eyes = (tracked_boxes(world, tracker) if tracker else true_boxes(world) for world in worlds)
-        trials = [fly(world, eye, controller(), seconds, report_hz) for world, eye in zip(worlds, eyes, strict=True)]
+    def measure(name, controller, report_hz=50):
+        trials = [fly(world, eye(world), controller(), seconds, report_hz) for world in worlds]
         errors = np.concatenate([trial.errors for trial in trials])
         rms, in_view = math.sqrt(np.mean(errors**2)), all(trial.in_view for trial in trials)
         click.echo(f"| {name} | {rms:.2f} | {errors.max():.2f} | {'yes' if in_view else 'NO'} |")
         return rms, in_view
 
-    scenario = Scenario()
-    gains = best_gains([World(replace(scenario, seed=seed)) for seed in range(paths)], seconds)
+    gains = best_gains(worlds, seconds)
     click.echo("| controller | RMS error, degrees | worst | always in view |\n|---|---|---|---|")
-    rms, in_view = measure("follower", Following, scenario)
-    measure("follower, attitude at 5 Hz", Following, scenario, 5)
-    measure("follower, no attitude", Following, scenario, 0)
+    rms, in_view = measure("follower", Following)
+    measure("follower, attitude at 5 Hz", Following, 5)
+    measure("follower, no attitude", Following, 0)
     baseline = math.inf
     for scale in (0.85, 1, 1.15):  # the tracker's boxes may suit another gain than the true ones did
         tried = Rates(gains.yaw * scale, gains.pitch * scale)
         name = f"proportional, gains {tried.yaw:.1f} and {tried.pitch:.1f}"
-        baseline = min(baseline, measure(name, lambda tried=tried: Proportional(tried), scenario)[0])
+        baseline = min(baseline, measure(name, lambda tried=tried: Proportional(tried))[0])
     click.echo(f"\nRMS {rms:.2f} degrees (target under 1.5), {rms / baseline:.2f} of the baseline's (at most 0.5)")
-    raise SystemExit(not (in_view and rms < 1.5 and rms <= baseline / 2))
+    return in_view and rms < 1.5 and rms <= baseline / 2
+
+
+def on_rigs(eye: Callable[[World], Eye], seconds: float, rigs: tuple[str, ...], paths: tuple[str, ...]) -> bool:
+    """Each path has a ground and a vehicle of its own. A star marks a run in which the target left the picture."""
+    click.echo(f"| rig | {' | '.join(paths)} | all | target | learnt delay, s | learnt zoom |")
+    click.echo("|---" * (len(paths) + 5) + "|")
+    passed = True
+    for name in rigs:
+        cells, squares, learnt = [], [], []
+        for path in paths:
+            world = World(replace(Scenario(speed=RIG_SPEED, path=path, seed=10 + PATHS.index(path)), **RIGS[name]))
+            controller = Following()
+            trial = fly(world, eye(world), controller, SETTLED + seconds).after(SETTLED)
+            cells.append(f"{trial.rms:.2f}{'' if trial.in_view else '*'}")
+            squares.append(trial.rms**2)
+            learnt.append(controller.predictor.camera.learnt())
+            passed &= trial.in_view
+        rms, target = math.sqrt(np.mean(squares)), TOLD_TARGET if name == "told" else RIG_TARGET
+        delays, zooms = np.array([(each.delay, each.zoom) for each in learnt]).T
+        ranges = " | ".join(f"{values.min():.2f} to {values.max():.2f}" for values in (delays, zooms))
+        click.echo(f"| `{name}` | {' | '.join(cells)} | {rms:.2f} | {target:g} | {ranges} |")
+        passed &= rms <= target
+    return passed
+
+
+@click.command()
+@click.option("--model", default="default")
+@click.option("--true-boxes", "ideal", is_flag=True, help="True boxes with a pixel of noise, not the tracker's.")
+@click.option("--seconds", default=20.0, help="That are scored.")
+@click.option("--paths", "seeds", default=3, help="How many weaves against the baseline, each with its own ground.")
+@click.option("--rigs", "all_rigs", is_flag=True, help="Fly every rig, in place of the baseline.")
+@click.option("--rig", "rigs", type=click.Choice(list(RIGS)), multiple=True, help="Fly this rig.")
+@click.option("--path", "paths", type=click.Choice(PATHS), multiple=True, default=PATHS, help="For the rigs.")
+def main(
+    model: str, ideal: bool, seconds: float, seeds: int, all_rigs: bool, rigs: tuple[str, ...], paths: tuple[str, ...]
+) -> None:
+    cv2.setNumThreads(1)
+    tracker = None if ideal else Tracker(model)
+
+    def eye(world: World) -> Eye:
+        return tracked_boxes(world, tracker) if tracker else true_boxes(world)
+
+    rigs = tuple(RIGS) if all_rigs else rigs
+    raise SystemExit(not (on_rigs(eye, seconds, rigs, paths) if rigs else against_baseline(eye, seconds, seeds)))
 
 
 if __name__ == "__main__":

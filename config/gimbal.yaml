@@ -5,7 +5,7 @@
     # predictor and follower
     rate: 50.0
     timeout: 0.15
-    max_age: 0.5
+    max_age: 1.2
     camera_delay: 0.0
     bearing_noise: 0.25
     agility: 30.0
@@ -19,12 +19,24 @@
     min_pitch: -90.0
     max_pitch: 90.0
     # MAVLink
+    endpoint: ""
+    steer_gimbal: false
     system_id: 1
     component_id: 100
     signing_key_file: ""
     viewing_delay: 0.0
     gimbal_manager: 1
     gimbal_device: 0
+    allow_unsigned: false
+    gimbal_frame: auto
+    gimbal_command_rate: 10.0
+    zoom_camera: 0
+    follow_me: false
+    follow_me_system_id: 200
+    follow_me_max_range: 100.0
+    follow_me_max_speed: 15.0
+    follow_me_max_error: 7.0
+    follow_me_resume_within: 3.0
     # locator
     ground_height: 0.0
     fixed_camera: false

@@ -73,13 +73,13 @@ class FreezeWatch:
         self._confirmed_at = stamp
 
     def see(self, stamp: float, estimate: Estimate, width: int) -> None:
-        if getattr(estimate, "repeated", False) and -math.inf < self._changed_at <= stamp:
+        if estimate.repeated and -math.inf < self._changed_at <= stamp:
             self.unchanged_seconds = stamp - self._changed_at
             stopped_dead = self._changed_at - self._brisk_since >= BRISK_SECONDS
             confirmed = self._changed_at < self._confirmed_at <= stamp
             self.frozen = confirmed or (stopped_dead and self.unchanged_seconds >= FROZEN_AFTER)
             return
-        if (shift := getattr(estimate, "background", None)) is not None and shift.seconds > 0:
+        if (shift := estimate.background) is not None and shift.seconds > 0:
             self._background_speed = math.hypot(shift.x, shift.y) / shift.seconds
         brisk = max(self._background_speed, math.hypot(*estimate.velocity)) > BRISK_SPEED * width
         if not brisk or not 0 <= stamp - self._changed_at <= DUPLICATE_SECONDS:
@@ -92,7 +92,7 @@ class FreezeWatch:
 def picture_report(
     estimate: Estimate, width: int, freeze: FreezeWatch, source: LensSource, stated: Lens | None, learnt: LearntCamera
 ) -> PictureReport:
-    shift = getattr(estimate, "background", None)
+    shift = estimate.background
     x, y, seconds = map(float, (shift.x, shift.y, shift.seconds)) if shift else (math.nan, math.nan, math.nan)
     focal = stated.focal[0] if stated else math.nan
     used = learnt.focal_length_for(source, focal)

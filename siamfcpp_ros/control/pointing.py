@@ -1,73 +1,139 @@
-"""Where the camera pointed at any recent moment."""
+"""Where the camera pointed at any recent moment, and how the gimbal answers a command."""
 
-import bisect
 import math
-from collections import deque
 
 import numpy as np
 
-from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates, wrapped
+from siamfcpp_ros.control.alignment import align
+from siamfcpp_ros.control.heading import Heading
+from siamfcpp_ros.control.series import Series, interpolate
+from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
 
-HISTORY = 2048  # four seconds at the highest rate
 REPORT_LIFE = 1.0  # seconds for which a reported attitude counts as a measurement
+TRIAL_LAGS = (0.02, 0.05, 0.08, 0.12, 0.18, 0.27, 0.4)
+TRIAL_DEAD_TIMES = np.arange(-5, 26) * 0.02
+RESPONSE_SECONDS, RESPONSE_STEP = 4.0, 0.055  # the history that is fitted, and the least time between its samples
+REPORT_JITTER = math.radians(0.03)
+RESPONSE_SPREAD = 0.035  # seconds within which the response must be known
 
 
-def lagged(rate: np.ndarray, command: np.ndarray, lag: float, seconds: float) -> tuple[np.ndarray, np.ndarray]:
+def lagged(
+    rate: np.ndarray, command: np.ndarray, lag: np.ndarray | float, seconds: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The turn and the final rate of a gimbal whose rate approaches `command` with the time constant `lag`."""
-    left = math.exp(-seconds / lag) if lag else 0
+    left = np.exp(-seconds / np.maximum(lag, 1e-6))
     return command * seconds + (rate - command) * lag * (1 - left), command + (rate - command) * left
 
 
 class Pointing:
     """Reckons the attitude from the commanded rates, and corrects it by the gimbal's reports where there are any.
 
-    Reports are sparse and late, so the reckoning also fills the time between them and since the last.
+    Reports are sparse and late, so the reckoning also fills the time between them and since the last. Times are on the
+    reports' clock, on which a command starts to show after `dead_time`. It makes no difference to the loop whether the
+    gimbal or its report is the late one. Yaw is against the earth where the aircraft's heading is known.
     """
 
     def __init__(self, lag: float = 0.06) -> None:
-        self.lag = lag
-        # Each is the time, the reckoned angles and their rates then, and the command from then on.
-        self._commands: deque[tuple[float, np.ndarray, np.ndarray, np.ndarray]] = deque(maxlen=HISTORY)
-        self._corrections: deque[tuple[float, np.ndarray]] = deque(maxlen=HISTORY)
+        self.heading = Heading()
+        self.command: Rates = STILL
+        self.dead_time = 0.0
+        self.response_known = False
+        self._lags = np.array([lag, *TRIAL_LAGS])[:, None]  # it reckons with each, and believes one
+        self._believed = 0
+        self._rates = np.zeros((len(self._lags), 2))
+        self._angles = np.zeros_like(self._rates)
+        self._reckoned = Series(self._rates.size)
+        self._reports = Series(3)  # yaw from the nose, without a seam
+        self._fitted_at = -math.inf
 
-    def commanded(self, time: float, rates: Rates) -> None:
-        angles, rate = self._reckon(time)
-        if self._commands and time < self._commands[-1][0]:  # the clock went back
-            self._commands.clear()
-            self._corrections.clear()
-        self._commands.append((time, angles, rate, np.array([*rates, 0])))
+    @property
+    def lag(self) -> float:
+        return float(self._lags[self._believed, 0])
+
+    def state_lag(self, lag: float) -> None:
+        """It holds until the gimbal's reports show another."""
+        self._lags[0] = lag
+
+    def advance(self, now: float) -> None:
+        """Reckons up to `now` with `command`. Call it at a steady rate, and before each change of the command."""
+        if len(self._reckoned):
+            seconds = min(max(now - self._reckoned.end, 0), REPORT_LIFE)
+            turn, self._rates = lagged(self._rates, np.array(self.command), self._lags, seconds)
+            self._angles = self._angles + turn
+        self._reckoned.add(now, self._angles.ravel())
+        if abs(now - self._fitted_at) >= (2.0 if self.response_known else 0.1):
+            self._fitted_at = now
+            self._learn_response(now)
 
     def reported(self, time: float, attitude: Attitude) -> None:
-        if self._corrections and time <= self._corrections[-1][0]:
-            if time > self._corrections[-1][0] - REPORT_LIFE:
-                return
-            self._corrections.clear()
-        self._corrections.append((time, np.array(attitude) - self._reckon(time)[0]))
+        reports, angles = self._reports, np.array(attitude)
+        if len(reports):
+            last = reports.values[-1]
+            angles = last + (angles - last + math.pi) % math.tau - math.pi
+            if 0 < time - reports.end < REPORT_LIFE and self.heading.rate(time):
+                times = np.array([reports.end, time])
+                turn, commanded = np.diff(self.heading.at(times))[0], np.diff(self._reckon(times)[:, 0])[0]
+                self.heading.learn_carry(time - reports.end, turn, angles[0] - last[0] + turn - commanded)
+        reports.add(time, angles)
 
     def is_measured(self, time: float) -> bool:
-        return bool(self._corrections) and time - self._corrections[-1][0] < REPORT_LIFE
+        return time - self._reports.end < REPORT_LIFE
 
     def at(self, time: float) -> Attitude:
-        return Attitude(*wrapped(self._reckon(time)[0] + self._correction(time)).tolist())
+        return Attitude(*self.angles(np.array([time]))[0].tolist())
 
-    def at_rest(self, time: float) -> Attitude:
-        """Where the gimbal would come to rest if it were told to stop at `time`."""
-        angles, rate = self._reckon(time)
-        return Attitude(*wrapped(angles + rate * self.lag + self._correction(time)).tolist())
+    def angles(self, times: np.ndarray) -> np.ndarray:
+        """Yaw, pitch and roll at each of `times`, which ascend. They have no seam."""
+        if not len(self._reports):
+            return self._expected(times)
+        near = self._reports.around(times[0], times[-1])
+        stamps = self._reports.times[near]
+        both = np.concatenate([times, stamps])
+        expected = self._expected(both)
+        corrections = self._reports.values[near] - expected[len(times) :]
+        corrections[:, 0] += self.heading.at(stamps)
+        return expected[: len(times)] + interpolate(times, stamps, corrections)
 
-    def _reckon(self, time: float) -> tuple[np.ndarray, np.ndarray]:
-        if not self._commands:
-            return np.zeros(3), np.array([*STILL, 0])
-        index = max(bisect.bisect(self._commands, time, key=lambda entry: entry[0]) - 1, 0)
-        since, angles, rate, command = self._commands[index]
-        turn, rate = lagged(rate, command, self.lag, max(time - since, 0))
-        return angles + turn, rate
+    def at_rest(self, now: float) -> Attitude:
+        """Where the gimbal would come to rest if it were told to stop now, with its yaw from the nose."""
+        times = np.array([now + self.dead_time])
+        yaw, pitch, roll = self.angles(times)[0].tolist()
+        yaw_left, pitch_left = (self._rates[self._believed] * self.lag).tolist()
+        return Attitude(math.remainder(yaw + yaw_left - self.heading.at(times)[0], math.tau), pitch + pitch_left, roll)
 
-    def _correction(self, time: float) -> np.ndarray:
-        if not self._corrections:
-            return np.zeros(3)
-        index = bisect.bisect(self._corrections, time, key=lambda entry: entry[0])
-        if index in (0, len(self._corrections)):
-            return self._corrections[max(index - 1, 0)][1]
-        (start, before), (end, after) = self._corrections[index - 1], self._corrections[index]
-        return before + wrapped(after - before) * (time - start) / (end - start)
+    def yaw_travel(self, seconds: float) -> tuple[float, float, float]:
+        """The last reported yaw from the nose, its change in the `seconds` before, and the change that was due."""
+        if not len(self._reports):
+            return 0.0, 0.0, 0.0
+        times = self._reports.end - np.array([seconds, 0])
+        before, yaw = self._reports.at(times)[:, 0].tolist()
+        due = self._expected(times)[:, 0] - self.heading.at(times)
+        return math.remainder(yaw, math.tau), yaw - before, float(due[1] - due[0])
+
+    def _reckon(self, times: np.ndarray) -> np.ndarray:
+        return self._reckoned.at(times - self.dead_time, slice(2 * self._believed, 2 * self._believed + 2))
+
+    def _expected(self, times: np.ndarray) -> np.ndarray:
+        """What the commands and the aircraft's turns alone would have made of the attitude."""
+        angles = np.zeros((len(times), 3))
+        angles[:, :2] = self._reckon(times)
+        if carry := self.heading.carry:
+            angles[:, 0] += carry * self.heading.at(times)
+        return angles
+
+    def _learn_response(self, now: float) -> None:
+        recent = self._reports.around(now - RESPONSE_SECONDS, now)
+        stamps = self._reports.times[recent]
+        chosen = np.unique(stamps // RESPONSE_STEP, return_index=True)[1]
+        if len(chosen) < 4 or not self.is_measured(now):
+            return
+        times, angles = stamps[chosen], self._reports.values[recent][chosen, :2]
+        if np.ptp(self._reckon(times), axis=0).max() < 10 * REPORT_JITTER:
+            return
+        angles[:, 0] += (1 - self.heading.carry) * self.heading.at(times)
+        trials = np.diff(self._reckoned.at(times[:, None] - TRIAL_DEAD_TIMES), axis=0).reshape(len(times) - 1, -1, 2)
+        totals = (TRIAL_DEAD_TIMES[:, None] + self._lags.T).ravel()
+        fit = align(np.column_stack([times[:-1], times[1:]]), np.diff(angles, axis=0), trials, totals, REPORT_JITTER)
+        if fit.explained > 0.3 and fit.delay_spread < RESPONSE_SPREAD and fit.scale_spread < 0.3:
+            step, self._believed = divmod(fit.best, len(self._lags))
+            self.dead_time, self.response_known = float(TRIAL_DEAD_TIMES[step]), True

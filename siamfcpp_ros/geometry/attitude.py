@@ -37,6 +37,10 @@ class Attitude(NamedTuple):
         unturned = np.array([[cp, 0, -sp], [-sr * sp, cr, -sr * cp], [cr * sp, sr, cr * cp]])
         return np.array([[cy, sy, 0], [-sy, cy, 0], [0, 0, 1]]) @ unturned
 
+    def heading(self) -> float:
+        """Where the forward axis points, right positive. It differs from `yaw` in a bank with the nose up or down."""
+        return self.yaw + math.atan2(math.sin(self.roll) * math.sin(self.pitch), math.cos(self.pitch))
+
     def quaternion(self) -> Quaternion:
         (cy, sy), (cp, sp), (cr, sr) = ((math.cos(angle / 2), math.sin(angle / 2)) for angle in self)
         x, y, z, w = sr * cp, -cr * sp, -sr * sp, cr * cp

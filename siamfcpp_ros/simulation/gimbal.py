@@ -1,4 +1,4 @@
-"""A gimbal camera that hovers over a weaving vehicle, with a real one's faults: lag, limits, latency and shake."""
+"""A gimbal with a real one's lag and limits, and what its camera sees of a moving vehicle."""
 
 import functools
 import math
@@ -11,22 +11,22 @@ from siamfcpp_ros import synthetic
 from siamfcpp_ros.control.pointing import lagged
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates, bearing, direction
-from siamfcpp_ros.geometry.lens import lens_from_view
+from siamfcpp_ros.geometry.lens import Lens, ideal_lens, lens_from_view
+from siamfcpp_ros.simulation.paths import TargetPath
 
 HOME = Attitude(0, math.radians(-40))
+HOME_MATRIX = HOME.matrix()
 DISTANCE = 700  # to the ground along `HOME`, in the units of `synthetic`
-GROUND_FROM_WORLD = np.array([[0, -DISTANCE, 0], [0, 0, -DISTANCE], [1, 0, 0]]) @ HOME.matrix().T
-WEAVE_HZ = np.array([[0.17, 0.41], [0.23, 0.53]])  # two waves across, and two up and down
-WEAVE_SHARES = np.array([[1.0, 0.45], [0.45, 0.2]])  # of the speed
+GROUND_FROM_WORLD = np.array([[0, -DISTANCE, 0], [0, 0, -DISTANCE], [1, 0, 0]]) @ HOME_MATRIX.T
+WORLD_FROM_GROUND = np.linalg.inv(GROUND_FROM_WORLD)
 SHAKE_HZ = np.array([2.3, 5.1, 8.7])
-SPEED_UP_TIME = 1.0  # seconds in which the vehicle gets going
 
 
 @dataclass(frozen=True)
 class Scenario:
     size: tuple[int, int] = (640, 480)
     fps: float = 30
-    fov: float = math.radians(60)
+    fov: float = math.radians(60)  # as it is stated
     latency: float = 0.12  # from exposure to delivery
     speed: float = math.radians(20)  # the target's highest
     shake: float = math.radians(0.15)  # RMS on each axis; the gimbal does not report it
@@ -36,49 +36,89 @@ class Scenario:
     stops: tuple[Attitude, Attitude] = (Attitude(-2.8, -math.pi / 2), Attitude(2.8, 0.5))
     hidden_at: float | None = None  # when the vehicle passes under trees
     seed: int = 0
+    path: str = "weave"
+    # How a real rig differs from what the follower is told.
+    stamp_on_arrival: bool = False
+    jitter: float = 0.0  # the most by which a frame is later still
+    clock_offset: float = 0.0  # of the camera's clock, ahead positive
+    attitude_delay: float = 0.0  # by which the gimbal's reports, and their stamps, are late
+    zoom: float = 1.0  # the true focal length over the stated one
+    zoom_at: float = -math.inf
+    frozen_at: float = math.inf  # when the camera starts to repeat one frame
+    turn_rate: float = 0.0  # of the aircraft, right positive
+    turn_at: float = 0.0
+    turn_seconds: float = math.inf
+    yaw_lock: bool = False  # yaw rates count against the earth, not the nose
+    step_rate: float = 0.0  # rates become this many angle commands a second, as over MAVLink; 0 for none
+
+    def heading(self, time: float) -> float:
+        return self.turn_rate * min(max(time - self.turn_at, 0), self.turn_seconds)
+
+
+DEMO = Scenario(seed=3, hidden_at=9.1)  # a path that crosses the trees at speed, and not before
 
 
 class Gimbal:
+    """Its yaw is from the nose."""
+
     def __init__(self, scenario: Scenario, attitude: Attitude = HOME) -> None:
         self._scenario = scenario
         self.command: Rates = STILL
         self._angles, self._rate = np.array(attitude[:2], float), np.zeros(2)
+        self._stops = np.array(scenario.stops)[:, :2]
+        self._summed, self._sent, self._waited = self._angles, self._angles, 0.0  # of angle commands
 
     @property
     def attitude(self) -> Attitude:
         return Attitude(*self._angles.tolist())
 
-    def advance(self, seconds: float) -> None:
+    def advance(self, seconds: float, turn: float = 0.0) -> None:
+        """`turn` is the aircraft's in that time."""
         scenario = self._scenario
-        command = np.clip(self.command, -scenario.max_rate, scenario.max_rate)
-        steps = max(math.ceil(seconds / 0.01), 1)
+        steps = max(math.ceil(seconds / 0.0101), 1)
         step, most = seconds / steps, scenario.max_acceleration * seconds / steps
+        held = np.array([-turn / steps if scenario.yaw_lock else 0, 0])
         for _ in range(steps):
-            change = (lagged(self._rate, command, scenario.lag, step)[1] - self._rate).clip(-most, most)
-            free = self._angles + (self._rate + change / 2) * step
-            self._angles = free.clip(scenario.stops[0][:2], scenario.stops[1][:2])
+            rate = self._chase(step, held) if scenario.step_rate else self._obey(step)
+            change = (rate.clip(-scenario.max_rate, scenario.max_rate) - self._rate).clip(-most, most)
+            free = self._angles + held + (self._rate + change / 2) * step
+            self._angles = free.clip(*self._stops)
             self._rate = np.where(free == self._angles, self._rate + change, 0)
+
+    def _obey(self, seconds: float) -> np.ndarray:
+        most = self._scenario.max_rate
+        return lagged(self._rate, np.clip(self.command, -most, most), self._scenario.lag, seconds)[1]
+
+    def _chase(self, seconds: float, held: np.ndarray) -> np.ndarray:
+        """The rate of a servo that is sent the sum of the commands now and then, half a period ahead."""
+        period, command = 1 / self._scenario.step_rate, np.array(self.command)
+        self._summed, self._sent = (self._summed + held + command * seconds).clip(*self._stops), self._sent + held
+        self._waited += seconds
+        if self._waited >= period:
+            self._sent, self._waited = self._summed + command * period / 2, self._waited - period
+        return (self._sent - self._angles - held) / max(self._scenario.lag, 2 * seconds)
 
 
 class World:
-    """The camera only turns, so the ground can be a plane that faces it. Times count from the vehicle's start."""
+    """The camera only turns, so the ground can be a plane that faces it.
+
+    Times count from the vehicle's start, and attitudes are against the earth. `lens` is the lens as it is stated.
+    """
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.lens = lens_from_view(scenario.size, scenario.fov)
-        (focal, _), (x, y) = self.lens.focal, self.lens.centre
-        self._pixels_from_camera = np.array([[x, -focal, 0], [y, 0, -focal], [1, 0, 0]])
         random = np.random.default_rng(scenario.seed)
-        self._phases = random.uniform(0, math.tau, WEAVE_HZ.shape)
+        self._path = TargetPath(scenario.path, scenario.speed, random)
         self._shake_phases = random.uniform(0, math.tau, (2, len(SHAKE_HZ)))
-        self._amplitudes = WEAVE_SHARES / WEAVE_HZ
-        # The waves repeat every 100 s. The highest speed is set in the first twenty, which every run sees.
-        times = np.arange(0, 20, 0.01)
-        self._amplitudes *= scenario.speed * 0.01 / np.hypot(*np.diff(self._weave(times), axis=0).T).max()
+
+    def true_lens(self, time: float) -> Lens:
+        zoom = self.scenario.zoom if time >= self.scenario.zoom_at else 1
+        return ideal_lens(self.lens.size, self.lens.focal[0] * zoom)
 
     def target(self, time: float) -> np.ndarray:
         """Its unit vector in the world."""
-        return HOME.matrix() @ direction(*self._weave(np.array(time)).tolist())
+        return HOME_MATRIX @ direction(*self._path.at(np.array(time)).tolist())
 
     def shaken(self, time: float, attitude: Attitude) -> Attitude:
         waves = np.sin(math.tau * SHAKE_HZ * time + self._shake_phases).sum(axis=1)
@@ -107,14 +147,12 @@ class World:
         seed = self.scenario.seed
         return synthetic.ground(seed), synthetic.vehicle(seed), synthetic.canopy(seed)
 
-    def _weave(self, times: np.ndarray) -> np.ndarray:
-        times = np.maximum(times, 0)[..., None, None]
-        driven = times + SPEED_UP_TIME * np.expm1(-times / SPEED_UP_TIME)
-        return (self._amplitudes * (np.sin(math.tau * WEAVE_HZ * driven + self._phases) - np.sin(self._phases))).sum(-1)
-
     def _view(self, time: float, attitude: Attitude) -> np.ndarray:
         """The homography from the ground to the picture."""
-        return self._pixels_from_camera @ self.shaken(time, attitude).matrix().T @ np.linalg.inv(GROUND_FROM_WORLD)
+        lens = self.true_lens(time)
+        (focal, _), (x, y) = lens.focal, lens.centre
+        pixels_from_camera = np.array([[x, -focal, 0], [y, 0, -focal], [1, 0, 0]])
+        return pixels_from_camera @ self.shaken(time, attitude).matrix().T @ WORLD_FROM_GROUND
 
     def _placed(self, time: float, view: np.ndarray) -> np.ndarray:
         """The affine map to the picture from the ground about the vehicle's place at `time`."""

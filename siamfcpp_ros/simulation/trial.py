@@ -3,61 +3,81 @@
 import math
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from siamfcpp_ros.control.follower import FollowerSettings, follow
+from siamfcpp_ros.control.follower import Follower, FollowerSettings
+from siamfcpp_ros.control.picture import FreezeWatch, LensSource, picture_report
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings
-from siamfcpp_ros.estimate import Estimate, State
-from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
-from siamfcpp_ros.geometry.lens import angles
-from siamfcpp_ros.simulation.gimbal import HOME, Gimbal, World
+from siamfcpp_ros.estimate import BackgroundMotion, Estimate, State
+from siamfcpp_ros.geometry.attitude import Attitude, Rates
+from siamfcpp_ros.geometry.lens import Lens, angles, ideal_lens
+from siamfcpp_ros.simulation.gimbal import World
+from siamfcpp_ros.simulation.rig import Exposure, Rig
 from siamfcpp_ros.tracking.tracker import Tracker
 
-STEP = 1 / 300
-COMMAND_STEPS = 6  # 50 Hz, the follower's default
-REPORT_DELAY = 0.02  # of the gimbal's attitude
+STEP = 0.01
+COMMAND_STEPS = 2  # 50 Hz, the follower's default
+REPORT_DELAY = 0.02  # of the gimbal's attitude and the aircraft's heading, which their stamps show
+BACKGROUND_SECONDS = 0.19
 
-Eye = Callable[[float, Attitude], Estimate]
+Eye = Callable[[Exposure], Estimate]
 
 
 class Controller(Protocol):
-    def see(self, observation: Observation) -> None: ...
-    def reported(self, time: float, attitude: Attitude) -> None: ...
+    def see(self, stamp: float, estimate: Estimate, lens: Lens) -> None: ...
+    def reported(self, time: float, attitude: Attitude, heading: float) -> None: ...
     def rates(self, now: float) -> Rates: ...
 
 
 class Following:
-    """The follower node's parts, joined as it joins them."""
+    """The parts of the tracker node's bearings and of the follower node, joined as the nodes join them."""
 
-    def __init__(self, settings: FollowerSettings | None = None) -> None:
-        self._settings = settings or FollowerSettings()
+    def __init__(self, settings: FollowerSettings | None = None, source: LensSource = LensSource.PARAMETER) -> None:
         self.predictor = Predictor(Pointing(), PredictorSettings())
+        self.follower = Follower(self.predictor, settings or FollowerSettings())
+        self.freeze = FreezeWatch()
+        self._source = source
 
-    def see(self, observation: Observation) -> None:
-        self.predictor.see(observation)
+    def see(self, stamp: float, estimate: Estimate, lens: Lens) -> None:
+        camera, stated = self.predictor.camera, None if self._source is LensSource.NO_LENS else lens
+        self.freeze.see(stamp, estimate, lens.size[0])
+        report = picture_report(estimate, lens.size[0], self.freeze, self._source, stated, camera.learnt())
+        camera.see_picture(stamp, report)
+        if camera.frozen:
+            self.freeze.confirm(stamp)
+        (x, y), state = estimate.box.centre, State.NO_CAMERA if self.freeze.frozen else estimate.state
+        azimuth, elevation = angles(ideal_lens(lens.size, report.focal_length).ray(x, y))
+        self.predictor.see(Observation(stamp, state, 1, azimuth, elevation, (x - lens.centre[0], y - lens.centre[1])))
 
-    def reported(self, time: float, attitude: Attitude) -> None:
+    def reported(self, time: float, attitude: Attitude, heading: float) -> None:
+        self.predictor.pointing.heading.reported(time, heading)
         self.predictor.pointing.reported(time, attitude)
 
     def rates(self, now: float) -> Rates:
-        target, pointing = self.predictor.predict(now), self.predictor.pointing
-        rates = follow(target, pointing.at_rest(now), self._settings) if target else STILL
-        pointing.commanded(now, rates)
-        return rates
+        self.predictor.pointing.advance(now)
+        return self.follower.rates(self.predictor.predict(now), now)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One row for each frame, at its exposure."""
+    """The truth at each command."""
 
-    bearings: np.ndarray  # the target's true azimuth and elevation
-    attitudes: np.ndarray
-    states: list[State]
-    in_view: bool  # the whole target, in every frame
+    times: np.ndarray
+    bearings: np.ndarray  # the target's azimuth and elevation
+    attitudes: np.ndarray  # the gimbal's
+    commands: np.ndarray
+    visible: np.ndarray  # whether the target's centre is in the picture
+
+    def after(self, seconds: float) -> "Trial":
+        return Trial(*(values[self.times >= seconds] for values in vars(self).values()))
+
+    @property
+    def in_view(self) -> bool:
+        return bool(self.visible.all())
 
     @property
     def errors(self) -> np.ndarray:
@@ -73,49 +93,67 @@ def pointing_errors(bearings: np.ndarray) -> np.ndarray:
     return np.degrees(np.arccos(np.cos(bearings).prod(axis=-1)))
 
 
-def true_boxes(world: World, noise: float = 1.0) -> Eye:
-    """Stands in for the tracker: the true box, off by `noise` pixels."""
+def true_boxes(world: World, noise: float = 1.0, background: bool = True) -> Eye:
+    """Stands in for the tracker: the true box and the background's true shift, each off by `noise` pixels."""
     random = np.random.default_rng(world.scenario.seed)
+    last: Exposure | None = None
+    anchor: Exposure | None = None
+    estimate = Estimate(State.LOST)
 
-    def look(time: float, attitude: Attitude) -> Estimate:
-        box, (right, down) = world.box(time, attitude), random.normal(0, noise, 2).tolist()
-        return Estimate(State.TRACKING, box._replace(x=box.x + right, y=box.y + down))
+    def look(frame: Exposure) -> Estimate:
+        nonlocal last, anchor, estimate
+        before, last = last, frame
+        if before is not None and before.time == frame.time:
+            return replace(estimate, background=None, repeated=True)
+        box, errors = world.box(frame.time, frame.attitude), random.normal(0, noise, 4).tolist()
+        lens, shift = world.true_lens(frame.time), None
+        seconds = (frame.stamp_ns - anchor.stamp_ns) * 1e-9 if anchor else math.inf
+        if seconds >= BACKGROUND_SECONDS:
+            if anchor and background and world.true_lens(anchor.time) == lens:
+                old, new = (world.shaken(each.time, each.attitude).matrix() for each in (anchor, frame))
+                forward, left, up = (new.T @ old[:, 0]).tolist()
+                x, y = (-lens.focal[0] * side / forward for side in (left, up))
+                shift = BackgroundMotion(x + errors[2], y + errors[3], seconds)
+            anchor = frame
+        estimate = Estimate(State.TRACKING, box._replace(x=box.x + errors[0], y=box.y + errors[1]), background=shift)
+        if not all(0 <= at < side for at, side in zip(box.centre, lens.size, strict=True)):
+            estimate = Estimate(State.LOST, background=shift)
+        return estimate
 
     return look
 
 
 def tracked_boxes(world: World, tracker: Tracker) -> Eye:
-    tracker.init(world.picture(0, HOME), world.box(0, HOME), -1 / world.scenario.fps)
-    return lambda time, attitude: tracker.update(world.picture(time, attitude), time)
+    started = False
+
+    def look(frame: Exposure) -> Estimate:
+        nonlocal started
+        picture, stamp = world.picture(frame.time, frame.attitude), frame.stamp_ns * 1e-9
+        if not started:
+            started = True
+            tracker.init(picture, world.box(frame.time, frame.attitude), stamp - 1 / world.scenario.fps)
+        return tracker.update(picture, stamp)
+
+    return look
 
 
 def fly(world: World, eye: Eye, controller: Controller, seconds: float, report_hz: float = 50) -> Trial:
     """`report_hz` is how often the gimbal reports its attitude, or 0 for never."""
-    scenario, gimbal = world.scenario, Gimbal(world.scenario)
-    observations: deque[Observation] = deque()
-    reports: deque[tuple[float, Attitude]] = deque()
-    bearings, attitudes, states, in_view = [], [], [], True
+    rig = Rig(world.scenario)
+    reports: deque[tuple[float, Attitude, float]] = deque()
+    rows = []
     for step in range(round(seconds / STEP)):
         now = step * STEP
+        frame = rig.step(round(now * 1e9), now)
         if report_hz and step % round(1 / report_hz / STEP) == 0:
-            reports.append((now, gimbal.attitude))
-        if step % round(1 / scenario.fps / STEP) == 0:
-            estimate, box = eye(now, gimbal.attitude), world.box(now, gimbal.attitude)
-            observations.append(Observation(now, estimate.state, 1, *angles(world.lens.ray(*estimate.box.centre))))
-            bearings.append(world.bearing(now, gimbal.attitude))
-            attitudes.append(gimbal.attitude)
-            states.append(estimate.state)
-            width, height = scenario.size
-            in_view &= min(box.x, box.y, width - box.x - box.width, height - box.y - box.height) >= 0
-        while reports and _has_arrived(reports[0][0] + REPORT_DELAY, now):
+            reports.append((now, rig.report, rig.heading))
+        while reports and reports[0][0] + REPORT_DELAY < now + STEP / 2:
             controller.reported(*reports.popleft())
-        while observations and _has_arrived(observations[0].stamp + scenario.latency, now):
-            controller.see(observations.popleft())
+        if frame is not None:
+            controller.see(frame.stamp_ns * 1e-9, eye(frame), world.lens)
         if step % COMMAND_STEPS == 0:
-            gimbal.command = controller.rates(now)
-        gimbal.advance(STEP)
-    return Trial(np.array(bearings), np.array(attitudes), states, in_view)
-
-
-def _has_arrived(due: float, now: float) -> bool:
-    return due <= now or math.isclose(due, now)
+            rig.gimbal.command = controller.rates(now)
+            truth, lens = world.bearing(now, rig.attitude), world.true_lens(now)
+            visible = (np.abs(truth) < np.arctan(np.divide(lens.centre, lens.focal))).all()
+            rows.append((now, truth, rig.gimbal.attitude, rig.gimbal.command, visible))
+    return Trial(*map(np.array, zip(*rows, strict=True)))

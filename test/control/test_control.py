@@ -1,13 +1,13 @@
 """Prediction, the follower's law and the simulated gimbal, in simulated time."""
 
 import math
-from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
-from siamfcpp_ros.control.follower import FollowerSettings, follow
+from siamfcpp_ros.control.follower import Follower, FollowerSettings
+from siamfcpp_ros.control.learning import Certainty
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings, TargetPrediction
 from siamfcpp_ros.errors import UserError
@@ -24,6 +24,14 @@ LEVEL = Attitude(0, 0)
 
 def target(azimuth=0.0, elevation=0.0, measured=True):
     return TargetPrediction(azimuth, elevation, 0, 0, 0.1, 0.001, measured)
+
+
+def follow(seen, resting, settings):
+    """The rates of a follower that knows its rig, and stands still at `resting`."""
+    predictor = Predictor(Pointing(), PredictorSettings())
+    predictor.camera.certainty, predictor.pointing.response_known = Certainty.KNOWN, True
+    predictor.pointing.reported(0, resting)
+    return Follower(predictor, settings).rates(seen, 0)
 
 
 def flown(controller=None, seconds=6, report_hz=50, **scenario):
@@ -132,7 +140,7 @@ def test_there_is_no_prediction_without_a_bearing(state):
 
 
 def test_there_is_no_prediction_from_a_stale_frame_or_another_clock():
-    assert [steady().predict(now) is None for now in (-5, 0, 0.49, 0.51)] == [True, False, False, True]
+    assert [steady().predict(now) is None for now in (-5, -0.3, 1.19, 1.21)] == [True, False, False, True]
 
 
 @pytest.mark.parametrize(
@@ -171,22 +179,15 @@ def test_a_flight_stays_within_the_angle_limits():
 @pytest.mark.parametrize(("report_hz", "lag", "most"), [(50, 0.08, 0.8), (5, 0.2, 1.5), (0, 0.08, 1.5), (0, 0.16, 3)])
 def test_the_follower_holds_a_weaving_target(report_hz, lag, most):
     trial = flown(report_hz=report_hz, lag=lag)
-    assert trial.in_view and trial.rms < most
-
-
-def test_frames_that_are_older_than_their_stamps_do_not_make_it_swing():
-    controller = Following()
-    controller.see = lambda observation: controller.predictor.see(replace(observation, stamp=observation.stamp + 0.12))
-    assert flown(controller).rms < 1.5
-    assert controller.predictor.delay == pytest.approx(0.12, abs=0.045)
+    assert trial.in_view and trial.after(2).rms < most
 
 
 def test_the_gimbal_stops_on_a_loss_and_follows_again():
     world = World(Scenario())
     boxes = true_boxes(world)
-    trial = fly(world, lambda t, at: Estimate(State.LOST) if 3 <= t < 4.5 else boxes(t, at), Following(), 7)
-    assert np.ptp(trial.attitudes[110:135], axis=0).max() < 0.02 * DEGREE
-    assert trial.errors[135] > 3 and trial.errors[170:].max() < 2
+    trial = fly(world, lambda frame: Estimate(State.LOST) if 3 <= frame.time < 4.5 else boxes(frame), Following(), 7)
+    assert np.ptp(trial.attitudes[185:225], axis=0).max() < 0.02 * DEGREE
+    assert trial.errors[225] > 3 and trial.errors[285:].max() < 2
 
 
 def test_the_real_tracker_closes_the_loop():

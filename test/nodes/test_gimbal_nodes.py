@@ -70,7 +70,7 @@ def test_bearings_follow_the_calibration_of_their_own_frame(ros):
 
 def test_a_calibration_that_was_latched_before_the_start_is_read(ros):
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    info = CameraInfo(width=640, height=480, k=[500, 0, 320, 0, 500, 240, 0, 0, 1.0])
+    info = CameraInfo(width=640, height=480, k=np.array([500, 0, 320, 0, 500, 240, 0, 0, 1.0]))
     ros.node.create_publisher(CameraInfo, "camera_info", latched).publish(info)
     camera = Calibrated(ros)
     ros.until(lambda: camera.fill(1)[0] == pytest.approx(math.atan(0.2)))

@@ -2,7 +2,7 @@
 
 import signal
 import time
-from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from geometry_msgs.msg import TwistStamped
@@ -14,22 +14,27 @@ from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.msg import Track
 from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
 from siamfcpp_ros.nodes.demos.tracking import check_answer, quoted, start_node
-from siamfcpp_ros.nodes.simulator import STEP_NS, SimulatorNode
-from siamfcpp_ros.simulation.record import FlightRecord
+from siamfcpp_ros.nodes.simulator import STEP_NS, Scenery, SimulatorNode
+from siamfcpp_ros.simulation.rig import Exposure
 from siamfcpp_ros.srv import InitTarget
 
 PATIENCE = 4.0  # real seconds for an answer, which may have been lost
 ANSWER_NS = 30_000_000
 
 
+class Recording(Protocol):
+    def add(self, time: float, attitude: Attitude, picture: np.ndarray, estimate: Estimate) -> None: ...
+    def finish(self) -> str: ...
+
+
 class GimbalDemo(SimulatorNode):
     """It owns the clock, and stops it while an answer is overdue, so a slow computer only makes the demo longer."""
 
-    def __init__(self, model: str, folder: Path, seconds: float) -> None:
-        super().__init__()
-        self._seconds, self._record = seconds, FlightRecord(self.world, folder)
+    def __init__(self, model: str, record: Recording, seconds: float, world: Scenery) -> None:
+        super().__init__(world)
+        self._seconds, self._record = seconds, record
         self._time, self._stepped_at = 10**9, time.monotonic()
-        self._shots: dict[int, tuple[Attitude, np.ndarray]] = {}  # delivered, and not yet tracked
+        self._shots: dict[int, tuple[Exposure, np.ndarray]] = {}  # delivered, and not yet tracked
         self._commanded = 0
         self._asked = self._has_box = False
         self._ticks = self.create_publisher(Clock, "/clock", 1)
@@ -64,12 +69,11 @@ class GimbalDemo(SimulatorNode):
         self.step(self._time)
 
     def _is_answer_overdue(self) -> bool:
-        delivered = min(self._shots, default=self._time) + round(self.world.scenario.latency * 1e9)
-        return self._time > delivered or (self._has_box and self._time - self._commanded >= ANSWER_NS)
+        return bool(self._shots) or (self._has_box and self._time - self._commanded >= ANSWER_NS)
 
-    def deliver(self, stamp: int, attitude: Attitude, picture: np.ndarray) -> None:
-        self._shots[stamp] = attitude, picture
-        super().deliver(stamp, attitude, picture)
+    def deliver(self, frame: Exposure, picture: np.ndarray) -> None:
+        self._shots[frame.stamp_ns] = frame, picture
+        super().deliver(frame, picture)
 
     def on_rates(self, message: TwistStamped) -> None:
         super().on_rates(message)
@@ -80,16 +84,16 @@ class GimbalDemo(SimulatorNode):
         stamp = nanoseconds(track.header.stamp)
         if stamp not in self._shots:
             return
-        attitude, picture = self._shots[stamp]
+        frame, picture = self._shots[stamp]
         self._shots = {later: shot for later, shot in self._shots.items() if later > stamp}
         self._has_box = track.state in (State.TRACKING, State.COASTING)
         if self.started is not None:
             box = Box(track.x, track.y, track.width, track.height)
             estimate = Estimate(State(track.state), box, track.confidence, track.quality)
-            self._record.add(self.world_time(stamp), attitude, picture, estimate)
+            self._record.add(frame.time, frame.attitude, picture, estimate)
         elif not self._asked and track.updated and self._others_are_ready():
             self._asked = True
-            request = InitTarget.Request(**self.world.box(0, attitude)._asdict(), stamp=track.header.stamp)
+            request = InitTarget.Request(**self.world.box(0, frame.attitude)._asdict(), stamp=track.header.stamp)
             self._init_target.call_async(request).add_done_callback(check_answer)
 
     def _others_are_ready(self) -> bool:

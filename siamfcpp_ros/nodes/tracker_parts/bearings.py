@@ -10,7 +10,7 @@ from std_msgs.msg import Header
 from siamfcpp_ros.control.picture import FreezeWatch, LearntCamera, LensSource, picture_report
 from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.geometry.lens import NO_RAY, Lens, Ray, angle_rates, angles, horizontal_view, ideal_lens
-from siamfcpp_ros.msg import CameraEstimate, PictureMotion, Track
+from siamfcpp_ros.msg import CameraEstimate, PictureMotion
 from siamfcpp_ros.nodes.common.messages import nanoseconds
 from siamfcpp_ros.nodes.tracker_parts.lenses import StatedLenses
 
@@ -53,11 +53,6 @@ class Bearings:
         """In pixels, where the camera states it, so that a change is a zoom. Any thread may call this."""
         source, lens = self._lenses.at(stamp_ns, size)
         return lens.focal[0] if lens is not None and source is not LensSource.PARAMETER else math.nan
-
-    def fill(self, track: Track, estimate: Estimate) -> None:
-        if size := (track.image_width, track.image_height) if track.image_width else None:
-            measured = self.measure(track.header, track.target_id, size, estimate)
-            track.azimuth, track.elevation, track.azimuth_rate, track.elevation_rate = measured
 
     def measure(
         self, header: Header, target_id: int, size: tuple[int, int], estimate: Estimate

@@ -1,0 +1,233 @@
+"""Learns the video's delay and the lens's zoom in flight, from the picture's motion against the gimbal's."""
+
+import enum
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from siamfcpp_ros.control.alignment import Alignment, align
+from siamfcpp_ros.control.picture import DUPLICATE_SECONDS, FROZEN_AFTER, LearntCamera, LensSource, PictureReport
+from siamfcpp_ros.control.pointing import Pointing
+from siamfcpp_ros.control.series import interpolate
+from siamfcpp_ros.geometry.lens import horizontal_view
+
+TRIAL_DELAYS = np.arange(-30, 61) * 0.02
+GUESSED_VIEW = math.radians(45)  # stands in for a stated lens where there is none
+JITTER = math.radians(0.15)
+LONG_SECONDS, SHORT_SECONDS = 12.0, 2.5  # the history for precision, and that for noticing a change
+BACKGROUND_STEP, TARGET_STEP = 0.12, 0.09  # the least seconds of a sample
+TURN_STEP = 0.01
+LEAST_EXPLAINED = 0.4
+REFUTED = 25.0  # the chi-square at which a belief is given up
+TARGET_DOUBT = 2.5  # times as much from the target, whose own motion the camera copies
+SAME_ZOOM = 0.05  # the background's shift is no more exact than this
+FROZEN_TURN = 0.006  # image widths that the gimbal must have turned with no change in the picture
+USUAL_DELAYS = np.arange(-3, 7) * 0.1  # of a picture that has not yet shown its own
+
+
+class Certainty(enum.IntEnum):
+    UNKNOWN = 0
+    ROUGH = 1
+    KNOWN = 2
+
+
+# The most by which the delay, in seconds, and the zoom, as a share, may be off.
+SPREADS = {Certainty.KNOWN: (0.045, 0.12), Certainty.ROUGH: (0.13, 0.45)}
+
+
+class CameraFit(NamedTuple):
+    alignment: Alignment
+    certainty: Certainty
+    from_target: bool
+
+
+class Steps:
+    """How far the camera seems to have turned, right and up, over recent spans of time."""
+
+    def __init__(self, least_seconds: float) -> None:
+        self._least = least_seconds
+        self._rows: deque[list[float]] = deque(maxlen=round(LONG_SECONDS / least_seconds))
+        self._open: list[float] | None = None
+
+    def add(self, start: float, end: float, right: float, up: float) -> bool:
+        """Joins short steps. Returns whether that completed a sample."""
+        if self._rows and start < self._rows[-1][1] - 2e-3:  # time went back
+            self.forget(math.inf)
+        if self._open is not None and abs(self._open[1] - start) < 2e-3:
+            start, right, up = self._open[0], self._open[2] + right, self._open[3] + up
+        self._open = [start, end, right, up]
+        if end - start < self._least:
+            return False
+        self._rows.append(self._open)
+        self._open = None
+        return True
+
+    def forget(self, before: float) -> None:
+        while self._rows and self._rows[0][0] < before:
+            self._rows.popleft()
+
+    def since(self, time: float) -> np.ndarray:
+        return np.array([row for row in self._rows if row[0] >= time]).reshape(-1, 4)
+
+
+class CameraLearner:
+    """The background is the better witness. Over water or sky, the target's own jumps in the picture serve instead.
+
+    Angles that it is given are those of the stated lens. `zoom` is the true focal length over the stated one, and
+    `delay` is a frame's stamp minus the time of its exposure on the clock of `Pointing`.
+    """
+
+    def __init__(self, pointing: Pointing) -> None:
+        self._pointing = pointing
+        self.delay, self.zoom = 0.0, 1.0
+        self.certainty = Certainty.UNKNOWN
+        self.frozen = False
+        self.picture: PictureReport | None = None
+        self._background, self._target = Steps(BACKGROUND_STEP), Steps(TARGET_STEP)
+        self._measured = self._confirmed = False
+        self._checked_at = self._refined_at = -math.inf
+
+    @property
+    def has_stated_lens(self) -> bool:
+        return self.picture is None or self.picture.lens_source != LensSource.NO_LENS
+
+    @property
+    def stated_focal_length(self) -> float:
+        """In pixels. It is a guess where no lens is stated."""
+        if self.picture is None:
+            return math.nan
+        stated = self.picture.stated_focal_length
+        return stated if stated > 0 else self.picture.image_width / 2 / math.tan(GUESSED_VIEW / 2)
+
+    @property
+    def view(self) -> float:
+        """The believed horizontal field of view."""
+        if self.picture is None:
+            return horizontal_view(2 * math.tan(GUESSED_VIEW / 2), self.zoom)
+        return horizontal_view(self.picture.image_width, self.stated_focal_length * self.zoom)
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether the latest fit knew the delay and the zoom, rather than only an earlier one."""
+        return self._confirmed and self.certainty is Certainty.KNOWN
+
+    def learnt(self) -> LearntCamera:
+        """Without the gimbal's reports, the figures also hold its own faults, so they are not passed on."""
+        source = int(self.picture.lens_source if self.picture else LensSource.NO_LENS)
+        if self.certainty is not Certainty.KNOWN or not self._measured:
+            return LearntCamera(lens_source=source, frozen=self.frozen)
+        zoom = self.zoom if self.has_stated_lens else math.nan
+        return LearntCamera(self.delay, self.stated_focal_length * self.zoom, zoom, source, self.frozen)
+
+    def see_picture(self, stamp: float, picture: PictureReport) -> None:
+        last, self.picture = self.picture, picture
+        if last is not None and _lens_setting(last) != _lens_setting(picture):
+            self.zoom = 1.0
+            self._start_afresh()
+        unchanged = picture.unchanged_seconds
+        self.frozen = unchanged >= FROZEN_AFTER and (self.frozen or self._has_turned(stamp, unchanged))
+        right, up = -picture.shift_x / self.stated_focal_length, picture.shift_y / self.stated_focal_length
+        usable = math.isfinite(right + up) and 0 < picture.shift_seconds < 1 and not self._repeats
+        if usable and self._background.add(stamp - picture.shift_seconds, stamp, right, up):
+            self._learn(stamp)
+
+    def see_target(self, start: float, end: float, azimuth_step: float, elevation_step: float) -> None:
+        if not self._repeats and self._target.add(start, end, -azimuth_step, -elevation_step):
+            self._learn(end)
+
+    @property
+    def _repeats(self) -> bool:
+        return self.picture is not None and self.picture.unchanged_seconds > DUPLICATE_SECONDS
+
+    def _start_afresh(self) -> None:
+        self.certainty = Certainty.UNKNOWN
+        self._forget(math.inf)
+
+    def _forget(self, before: float) -> None:
+        self._background.forget(before)
+        self._target.forget(before)
+
+    def _has_turned(self, stamp: float, seconds: float) -> bool:
+        """Whether the picture should have moved in its last `seconds`, whichever delay is the true one."""
+        delays = self.delay + np.array([-0.06, 0, 0.06]) if self.certainty else USUAL_DELAYS
+        times, turns = self._turns(stamp - min(seconds, SHORT_SECONDS), stamp)
+        moments = stamp - delays[:, None] - np.linspace(0, min(seconds, SHORT_SECONDS), 9)
+        return bool(np.ptp(interpolate(moments, times, turns), axis=1).max(axis=1).min() > FROZEN_TURN * self.view)
+
+    def _learn(self, stamp: float) -> None:
+        if (measured := self._pointing.is_measured(stamp - self.delay)) != self._measured:
+            self._measured = measured  # the delay of the reckoning is not that of the reports
+            self._start_afresh()
+        known = self.certainty is Certainty.KNOWN
+        if abs(stamp - self._checked_at) < (0.35 if known else 0.08):
+            return
+        self._checked_at = stamp
+        if self.certainty:
+            fit = self._fit(stamp - SHORT_SECONDS, stamp, both=not known)
+            if fit is not None and self._is_contradicted_by(fit):  # the pilot zoomed, or the video fell behind
+                self._forget(stamp - SHORT_SECONDS / 2)
+                self._believe(fit._replace(certainty=Certainty.ROUGH))
+                return
+        if not known or abs(stamp - self._refined_at) >= 1.5:
+            self._refined_at = stamp
+            fit = self._fit(stamp - LONG_SECONDS, stamp, both=True)
+            self._confirmed = fit is not None and fit.certainty is Certainty.KNOWN
+            if fit is not None and (fit.certainty >= self.certainty or self._is_contradicted_by(fit)):
+                self._believe(fit)
+
+    def _is_contradicted_by(self, fit: CameraFit) -> bool:
+        found = fit.alignment
+        differs = abs(found.delay - self.delay) > 0.07 or abs(math.log(found.scale / self.zoom)) > 0.2
+        return differs and found.misfit(self.delay, self.zoom) > REFUTED * (TARGET_DOUBT if fit.from_target else 1)
+
+    def _believe(self, fit: CameraFit) -> None:
+        found, self.certainty = fit.alignment, fit.certainty
+        if fit.from_target and fit.certainty is Certainty.ROUGH and found.misfit(self.delay, self.zoom) < REFUTED:
+            return
+        self.delay, self.zoom = found.delay, found.scale
+        # What was stated stands unless the picture speaks against it.
+        if self.has_stated_lens and abs(found.scale - 1) < max(SAME_ZOOM, found.scale_spread):
+            self.zoom = 1.0
+
+    def _fit(self, since: float, until: float, both: bool) -> CameraFit | None:
+        """The better of the background's and the target's word. The target is heard if `both`, or if it is alone."""
+        times, turns = self._turns(since, until)
+        best = None
+        if np.ptp(turns, axis=0).max() < JITTER:
+            return None
+        for steps in self._background, self._target:
+            if len(rows := steps.since(since)) < 3:
+                continue
+            ends = interpolate(rows[:, :2, None] - TRIAL_DELAYS, times, turns)
+            found = align(rows[:, :2], rows[:, 2:], ends[:, 1] - ends[:, 0], TRIAL_DELAYS, JITTER * min(self.zoom, 4))
+            if (certainty := _certainty(found)) > (best.certainty if best else Certainty.UNKNOWN):
+                best = CameraFit(found, certainty, steps is self._target)
+            if certainty is Certainty.KNOWN or not both:
+                break
+        return best
+
+    def _turns(self, since: float, until: float) -> tuple[np.ndarray, np.ndarray]:
+        """The camera's summed turn about its own axes, right and up, over all that these stamps may show."""
+        times = np.arange(since - TRIAL_DELAYS[-1], until - TRIAL_DELAYS[0], TURN_STEP)
+        angles = self._pointing.angles(times)
+        yaw, pitch, roll = np.diff(angles, axis=0, prepend=angles[:1]).T
+        if not self._measured:  # the true pitch is unknown
+            return times, angles[:, :2]
+        right = yaw * np.cos(angles[:, 1]) * np.cos(angles[:, 2]) + roll * np.sin(angles[:, 1])
+        return times, np.column_stack([right, pitch + yaw * np.sin(angles[:, 2])]).cumsum(axis=0)
+
+
+def _certainty(fit: Alignment) -> Certainty:
+    if fit.explained >= LEAST_EXPLAINED:
+        for certainty, (delay, zoom) in SPREADS.items():
+            if fit.delay_spread <= delay and fit.scale_spread <= zoom:
+                return certainty
+    return Certainty.UNKNOWN
+
+
+def _lens_setting(picture: PictureReport) -> tuple[int, int, float]:
+    """What a learnt zoom is relative to. A zoom that the camera itself states leaves it as it is."""
+    typed = picture.stated_focal_length if picture.lens_source == LensSource.PARAMETER else 0.0
+    return picture.lens_source, picture.image_width, typed

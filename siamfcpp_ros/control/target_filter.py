@@ -1,0 +1,121 @@
+"""A bank of Kalman filters of the target's motion, which believes those that have lately predicted best.
+
+Things that steer swing. So each model takes the target's acceleration for white noise through two damped oscillators,
+and steady motion is exact in all of them. Over the tenth of a second of a quick camera any of them will do. Over the
+0.7 s of a late stream, one that matches the target's own rhythm halves the error.
+"""
+
+import functools
+import itertools
+import math
+from collections import deque
+
+import numpy as np
+
+SWINGS = (0.6, 0.9, 1.25, 1.7, 2.2, 2.7, 3.4)  # radians a second
+QUICK = 12.0, 0.9  # an oscillator too quick to matter, which leaves a model with one
+# Each model has two oscillators, as a swing and a damping ratio, and a share of the stated agility.
+MODELS = [
+    *(((2.0, 0.4), QUICK, share) for share in (1.0, 0.35, 0.1, 0.02)),
+    *(((3.5, 0.3), QUICK, share) for share in (1.0, 0.35)),
+    *(((swing, 0.04), (3.0, 0.7), 0.12 * swing) for swing in SWINGS),
+    *(((slow, 0.05), (fast, 0.04), 0.13 * fast) for slow, fast in itertools.combinations(SWINGS, 2)),
+]
+ORDER = 6  # the position and five derivatives
+TIME_STEP, DOUBLINGS = 0.004, 8  # times are rounded to this, so that few transitions are ever computed
+FIRST_SPEED = math.radians(20)  # the standard deviation of a new target's speed
+JUMP = 8  # standard deviations beyond which a bearing is a new start, not a motion
+SCORE_SECONDS = 5.0  # for which a model's errors count
+SHARPNESS = 8  # a model's weight falls with this power of its mean square error
+# The first model is believed at the start, or the smoother second where it would magnify the noise too much.
+LONG_HORIZON = 0.35
+UNUSUAL = 1.5  # the error that the other models start with, over that one's
+
+
+@functools.cache
+def _models() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For an agility of 1: the dynamics, the driving noise, and the settled covariance from the acceleration on."""
+    dynamics = np.tile(np.eye(ORDER, k=1), (len(MODELS), 1, 1))
+    driving, settled = np.zeros_like(dynamics), np.zeros_like(dynamics)
+    for index, (first, second, share) in enumerate(MODELS):
+        one, other = (np.array([swing**2, 2 * damping * swing, 1]) for swing, damping in (first, second))
+        dynamics[index, -1, 2:] = -np.convolve(one, other)[:-1]
+        # Lyapunov's equation: A P + P A' + Q = 0.
+        part, same = dynamics[index, 2:, 2:], np.eye(ORDER - 2)
+        covariance = np.linalg.inv(-np.kron(part, same) - np.kron(same, part))[:, -1].reshape(part.shape)
+        driving[index, -1, -1] = power = share**2 / covariance[0, 0]
+        settled[index, 2:, 2:] = covariance * power
+    return dynamics, driving, settled
+
+
+@functools.lru_cache(maxsize=512)
+def _transition(steps: int) -> tuple[np.ndarray, np.ndarray]:
+    """The motion and the noise over `steps` of `TIME_STEP`: those of a short time, doubled until they span it."""
+    dynamics, driving, _ = _models()
+    seconds = steps * TIME_STEP / 2**DOUBLINGS
+    step = dynamics * seconds
+    motion, noise = np.eye(ORDER) + step + step @ step / 2, driving * seconds
+    for _ in range(DOUBLINGS):
+        motion, noise = motion @ motion, motion @ noise @ motion.swapaxes(1, 2) + noise
+    return motion, noise
+
+
+class TargetFilter:
+    """One covariance serves all of a model's axes. Each axis weighs the models for itself."""
+
+    def __init__(self, time: float, position: np.ndarray, noise: float, agility: float, horizon: float) -> None:
+        self.seen_at = self._time = time
+        self.noise, self.agility = noise, agility
+        self._recent: deque[tuple[float, np.ndarray, np.ndarray]] = deque(maxlen=128)
+        self._means = np.zeros((len(MODELS), ORDER, len(position)))
+        self._means[:, 0] = position
+        self._covariances = _models()[2] * agility**2
+        self._covariances[:, 0, 0], self._covariances[:, 1, 1] = noise**2, FIRST_SPEED**2
+        self._scores = np.full((len(MODELS), len(position)), UNUSUAL * noise**2 / 2)
+        self._scores[int(horizon > LONG_HORIZON)] /= UNUSUAL
+        self._weights = self._weigh()
+
+    def ahead(self, time: float) -> tuple[np.ndarray, float]:
+        """The position, the velocity and the acceleration, and the position's standard deviation."""
+        means, covariances, reached = self._advanced(time)
+        motion = (means[:, :3] * self._weights[:, None]).sum(axis=0)
+        motion[0] += motion[1] * (time - reached)
+        return motion, math.sqrt(self._weights.mean(axis=1) @ covariances[:, 0, 0])
+
+    def correct(self, time: float, position: np.ndarray, horizon: float) -> bool:
+        """`horizon` is how far ahead predictions are needed. Returns False for a jump, which it does not take in."""
+        means, covariances, reached = self._advanced(time)
+        surprises, variances = position - means[:, 0], covariances[:, 0, 0] + self.noise**2
+        if surprises[0] @ surprises[0] > JUMP**2 * variances[0]:
+            return False
+        self._score(time, position, horizon)
+        gains = covariances[:, :, :1] / variances[:, None, None]
+        self._means, self._covariances = means + gains * surprises[:, None], covariances - gains * covariances[:, :1]
+        self._covariances = (self._covariances + self._covariances.swapaxes(1, 2)) / 2
+        self.seen_at, self._time = time, reached
+        self._recent.append((reached, self._means, self._covariances))
+        return True
+
+    def retract(self, seconds: float) -> None:
+        """Take back the last `seconds` of corrections, once."""
+        if self._recent:
+            kept = next((state for state in self._recent if state[0] >= self.seen_at - seconds), self._recent[-1])
+            self._time, self._means, self._covariances = kept
+            self._recent.clear()
+
+    def _advanced(self, time: float) -> tuple[np.ndarray, np.ndarray, float]:
+        steps = round(max(time - self._time, 0) / TIME_STEP)
+        motion, noise = _transition(steps)
+        covariances = motion @ self._covariances @ motion.swapaxes(1, 2) + noise * self.agility**2
+        return motion @ self._means, covariances, self._time + steps * TIME_STEP
+
+    def _score(self, time: float, position: np.ndarray, horizon: float) -> None:
+        if old := next((state for state in reversed(self._recent) if state[0] <= time - horizon), None):
+            predicted = (_transition(round((time - old[0]) / TIME_STEP))[0][:, :1] @ old[1])[:, 0]
+            share = -math.expm1(min(self._time - time, 0) / SCORE_SECONDS)
+            self._scores += share * ((predicted - position) ** 2 - self._scores)
+            self._weights = self._weigh()
+
+    def _weigh(self) -> np.ndarray:
+        weights = ((self._scores.min(axis=0) + 1e-12) / (self._scores + 1e-12)) ** SHARPNESS
+        return weights / weights.sum(axis=0)
