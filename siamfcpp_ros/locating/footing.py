@@ -3,7 +3,7 @@
 A solid of height H whose footprint is D deep, seen from d below the horizon, fills H cos d + D sin d of its box's
 height. The footprint's middle lies H cos d / 2 below the box's: near the bottom edge for a person seen from afar, and
 in the middle for anything that is flat or seen from above. H is not known, so this averages over common shapes and
-headings, weighted by how well each explains the proportions of the box.
+headings, weighted by how well each explains the proportions of the box, and roughly its size.
 """
 
 import math
@@ -15,7 +15,7 @@ from siamfcpp_ros.geometry.ground import UP
 from siamfcpp_ros.geometry.lens import Lens
 
 SHAPES = np.array(
-    [  # length, width and height; only their proportions matter
+    [  # length, width and height, in metres
         (0.4, 0.55, 1.75),  # a person who stands
         (0.8, 0.55, 1.7),  # and one who runs
         (1.8, 0.6, 1.7),  # a cyclist
@@ -34,6 +34,7 @@ WIDTHS = (SHAPES[:, 0] * np.sin(_HEADINGS) + SHAPES[:, 1] * np.cos(_HEADINGS)).r
 DEPTHS = (SHAPES[:, 0] * np.cos(_HEADINGS) + SHAPES[:, 1] * np.sin(_HEADINGS)).ravel()
 HEIGHTS = np.tile(SHAPES[:, 2], len(_HEADINGS))
 PROPORTION_ERROR = 0.2  # of the logarithm of a box's height over its width
+SIZE_ERROR = 0.8  # of the logarithm of its width in metres
 
 
 def angular_size(lens: Lens, box: Box) -> tuple[float, float]:
@@ -56,10 +57,13 @@ def implied_lens(size: tuple[int, int], box: Box, azimuth: float, elevation: flo
     return Lens(size, (focal.real, focal.real), centre) if abs(focal.imag) < tolerance * focal.real else None
 
 
-def foot_ray(rotation: np.ndarray, ray: np.ndarray, size: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+def foot_ray(
+    rotation: np.ndarray, ray: np.ndarray, size: tuple[float, float], altitude: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The unit ray to the middle of the footprint, and one standard deviation of it, as a vector.
 
     `rotation` is the camera's, `ray` goes through the box's middle, and `size` is the box's in radians.
+    `altitude` is about how far the camera is above the ground.
     """
     sin = -float(ray[2])
     cos = math.sqrt(max(1 - sin * sin, 0))
@@ -72,6 +76,7 @@ def foot_ray(rotation: np.ndarray, ray: np.ndarray, size: tuple[float, float]) -
     width, height = math.hypot(size[0] * along, size[1] * across), math.hypot(size[0] * across, size[1] * along)
     extents = HEIGHTS * cos + DEPTHS * sin
     misfits = (np.log(extents / WIDTHS * width / height) / PROPORTION_ERROR) ** 2
+    misfits += (np.log(width * max(altitude, 1) / sin / WIDTHS) / SIZE_ERROR) ** 2
     weights = np.exp((misfits.min() - misfits) / 2)
     drops = HEIGHTS * cos / extents * height / 2
     drop = weights @ drops / weights.sum()

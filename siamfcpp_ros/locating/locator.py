@@ -142,7 +142,8 @@ class Locator:
     def _locate(self, bearing: Bearing) -> Location:
         vehicle, camera = self._poses_at(bearing.time)
         middle = camera.rotation @ direction(bearing.azimuth, bearing.elevation)
-        ray, foot_error = foot_ray(camera.rotation, middle, bearing.size)
+        altitude = camera.position[2] - (self._filter.last.height if self._filter else self.ground_height)
+        ray, foot_error = foot_ray(camera.rotation, middle, bearing.size, altitude)
         if -ray[2] < math.sin(self.settings.min_depression):
             least = math.degrees(self.settings.min_depression)
             raise Unlocated(f"the target is above the horizon, or less than min_depression ({least:g}°) below it")
