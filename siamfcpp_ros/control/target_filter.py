@@ -17,9 +17,10 @@ QUICK = 12.0, 0.9  # an oscillator too quick to matter, which leaves a model wit
 # Each model has two oscillators, as a swing and a damping ratio, and a share of the stated agility.
 MODELS = [
     *(((2.0, 0.4), QUICK, share) for share in (1.0, 0.35, 0.1, 0.02)),
-    *(((3.5, 0.3), QUICK, share) for share in (1.0, 0.35)),
+    *(((3.5, 0.3), QUICK, share) for share in (2.0, 1.0, 0.35)),
     *(((swing, 0.04), (3.0, 0.7), 0.12 * swing) for swing in SWINGS),
     *(((slow, 0.05), (fast, 0.04), 0.13 * fast) for slow, fast in itertools.combinations(SWINGS, 2)),
+    *(((slow, 0.1), (fast, 0.1), 0.35 * fast) for slow, fast in ((0.9, 2.2), (1.25, 2.7), (1.25, 3.4), (2.2, 3.4))),
 ]
 ORDER = 6  # the position and five derivatives
 TIME_STEP, DOUBLINGS = 0.004, 8  # times are rounded to this, so that few transitions are ever computed
