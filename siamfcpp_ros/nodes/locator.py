@@ -53,7 +53,7 @@ class LocatorNode(Node):
         self._fix_status = NavSatStatus()
         self._stated_lenses = StatedLenses(self)
         self._implied_lens: Lens | None = None
-        self._target_id, self._tracked_at = 0, -math.inf
+        self._target_id, self._tracked_at = 0, time.monotonic() + REPEAT  # the tracker takes longer to start
         self._latest: tuple[Location, bool] | None = None
         self._logged: dict[str, float] = {}
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.attitude import Attitude, Quaternion, bearing
 from siamfcpp_ros.geometry.ground import Mount, Pose, rotation_quaternion
-from siamfcpp_ros.simulation.landscape import Route
+from siamfcpp_ros.simulation.gimbal import Scenario
+from siamfcpp_ros.simulation.landscape import Landscape, Route
 
 GRAVITY = 9.81
 SMOOTHING = 2.0  # seconds either side over which the vehicle's path is averaged, as an aircraft cuts corners
@@ -81,8 +83,11 @@ class Sensors:
         return (true.position + errors[:3]).tolist(), rotation_quaternion(turn @ true.rotation)
 
     def attitude(self, time: float, true: Attitude) -> Attitude:
-        errors = zip(true, (0, *self._biases(time)[4:6].tolist()), strict=True)
+        errors = zip(true, self.tilt_bias(time), strict=True)
         return Attitude(*(angle + bias + self._noise(self._errors.attitude_noise) for angle, bias in errors))
+
+    def tilt_bias(self, time: float) -> Attitude:
+        return Attitude(0, *self._biases(time)[4:6].tolist())
 
     def stamp(self, time: float) -> float:
         return time + float(self._biases(time)[6]) + self._noise(self._errors.time_noise)
@@ -93,3 +98,25 @@ class Sensors:
 
     def _noise(self, size: float) -> float:
         return self._random.normal(0, size * self._scale)
+
+
+class AerialWorld:
+    """The simulated gimbal's world, from the aircraft.
+
+    Attitudes are as the gimbal reports them, and the camera is off by the sensors' errors.
+    """
+
+    def __init__(self, scenario: Scenario, speed: float = 10.0, realistic: bool = False) -> None:
+        self.scenario, self.sensors = scenario, Sensors(scenario.seed, scale=float(realistic))
+        self.aircraft = Aircraft(Route(speed))
+        self._view = Landscape(self.aircraft.route, self.scenario.size, self.scenario.fov)
+        self.lens = self._view.lens
+
+    def picture(self, time: float, attitude: Attitude) -> np.ndarray:
+        return self._view.picture(time, self._camera(time, attitude))
+
+    def box(self, time: float, attitude: Attitude) -> Box:
+        return self._view.box(time, self._camera(time, attitude))
+
+    def _camera(self, time: float, attitude: Attitude) -> Pose:
+        return MOUNT.camera(self.aircraft.pose(time), Attitude(*np.subtract(attitude, self.sensors.tilt_bias(time))))

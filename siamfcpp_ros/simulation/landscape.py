@@ -24,7 +24,7 @@ CORNERS = np.array(list(itertools.product((-0.5, 0.5), (-0.5, 0.5), (0.0, 1.0)))
 ROOF, SIDES, ENDS = [3, 7, 5, 1], ([1, 5, 4, 0], [7, 3, 2, 6]), ([5, 7, 6, 4], [3, 1, 0, 2])
 
 
-class Motion(NamedTuple):
+class RoutePoint(NamedTuple):
     position: np.ndarray  # of the middle of the footprint
     velocity: np.ndarray
     heading: float  # from east towards north
@@ -39,7 +39,7 @@ class Route:
     radius: float = 20.0
     speed_up_time: float = 2.0
 
-    def at(self, time: float) -> Motion:
+    def at(self, time: float) -> RoutePoint:
         time, corner = max(time, 0), self.radius * math.pi / 2
         share = -math.expm1(-time / self.speed_up_time)
         left = self.speed * (time - self.speed_up_time * share) % (2 * sum(self.straights) + 4 * corner)
@@ -50,7 +50,7 @@ class Route:
             place += course * (driven + self.radius * 1j * (1 - turn))
             course, left = course * turn, left - straight - corner
         velocity = self.speed * share * np.array([course.real, course.imag, 0])
-        return Motion(np.array([place.real, place.imag, 0]), velocity, math.atan2(course.imag, course.real))
+        return RoutePoint(np.array([place.real, place.imag, 0]), velocity, math.atan2(course.imag, course.real))
 
 
 class Landscape:

@@ -22,7 +22,7 @@ SETTLING = 1.0  # seconds that a new filter is given to find the velocity
 Observer = Callable[[float, Pose], Box]  # the box in the frame of that time and camera; NaN unless tracking
 
 
-class Exposure(NamedTuple):
+class FilmedFrame(NamedTuple):
     time: float
     vehicle: Pose
     gimbal: Attitude
@@ -61,18 +61,18 @@ def tracker_boxes(view: Landscape, tracker: Tracker) -> Observer:
     return look
 
 
-def film(aircraft: Aircraft, observer: Observer, seconds: float) -> list[Exposure]:
-    exposures = []
+def film(aircraft: Aircraft, observer: Observer, seconds: float) -> list[FilmedFrame]:
+    filmed = []
     for time in (np.arange(round(seconds * FPS)) / FPS).tolist():
         vehicle, gimbal = aircraft.pose(time), aircraft.aim(time)
-        exposures.append(Exposure(time, vehicle, gimbal, observer(time, MOUNT.camera(vehicle, gimbal))))
-    return exposures
+        filmed.append(FilmedFrame(time, vehicle, gimbal, observer(time, MOUNT.camera(vehicle, gimbal))))
+    return filmed
 
 
-def survey(exposures: Sequence[Exposure], route: Route, lens: Lens, sensors: Sensors) -> Misses:
+def survey(filmed: Sequence[FilmedFrame], route: Route, lens: Lens, sensors: Sensors) -> Misses:
     """Runs a locator with default settings. The pose comes with every frame, and the gimbal's with every third."""
     locator, rows = Locator(LocatorSettings(MOUNT)), []
-    for index, (time, vehicle, gimbal, box) in enumerate(exposures):
+    for index, (time, vehicle, gimbal, box) in enumerate(filmed):
         locator.add_pose(time, *sensors.pose(time, vehicle))
         if index % 3 == 0:
             locator.add_attitude(time, sensors.attitude(time, gimbal).quaternion())

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
@@ -40,8 +41,8 @@ class Outputs:
     def publish(self, location: Location, stamp: Time) -> None:
         header = Header(stamp=stamp, frame_id=self.world_frame)
         odometry = Odometry(header=header, child_frame_id=self._target_frame)
-        odometry.pose.pose.position = _filled(Point, location.position)
-        odometry.twist.twist.linear = _filled(Vector3, location.velocity)
+        odometry.pose.pose.position = filled(Point, location.position)
+        odometry.twist.twist.linear = filled(Vector3, location.velocity)
         odometry.pose.covariance = _with_angles(location.covariance)
         odometry.twist.covariance = _with_angles(location.velocity_covariance)
         self._odometries.publish(odometry)
@@ -69,7 +70,7 @@ def transforms(location: Location, stamp: Time, frames: Sequence[str]) -> list[T
             header=Header(stamp=stamp, frame_id=parent),
             child_frame_id=child,
             transform=Transform(
-                translation=_filled(Vector3, position), rotation=_filled(Quaternion, rotation_quaternion(rotation))
+                translation=filled(Vector3, position), rotation=filled(Quaternion, rotation_quaternion(rotation))
             ),
         )
         for parent, child, (position, rotation) in zip(frames, frames[1:], links, strict=False)
@@ -83,7 +84,7 @@ def _markers(header: Header, location: Location) -> list[Marker]:
     disc = Marker(header=header, ns="target", id=1, type=Marker.CYLINDER, scale=Vector3(x=2 * long, y=2 * short, z=0.1))
     disc.pose.orientation = Quaternion(z=math.sin(angle / 2), w=math.cos(angle / 2))
     for marker, opacity in (ball, 1.0), (disc, 0.3):
-        marker.pose.position, marker.lifetime = _filled(Point, location.position), MARKER_LIFE
+        marker.pose.position, marker.lifetime = filled(Point, location.position), MARKER_LIFE
         marker.color = ColorRGBA(r=1.0, g=0.45, a=opacity)
     return [ball, disc]
 
@@ -94,5 +95,6 @@ def _with_angles(covariance: np.ndarray) -> np.ndarray:
     return whole.ravel()
 
 
-def _filled(kind: type, values: Sequence[float] | np.ndarray) -> object:
+def filled(kind: type, values: Sequence[float] | np.ndarray) -> Any:
+    """A message whose fields are x, y, z and perhaps w."""
     return kind(**{name: float(value) for name, value in zip("xyzw", values, strict=False)})
