@@ -7,6 +7,7 @@ which a pilot's command could be overridden unseen.
 
 import logging
 import math
+from collections import deque
 from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
@@ -30,6 +31,7 @@ HOLD = 1.0  # seconds of standing still, after which control is given back
 RETRY = 0.5
 STATUS_DELAY = 0.5  # a status this soon after a grant may have been sent before it
 REPORT_LIFE = 0.5
+HELD_UP = 0.002  # seconds by which a fresh report may be older than the quickest of late
 IN_FLIGHT = 0.3  # seconds for which a command of ours may have crossed the pilot's
 LONGEST_LEAD = math.radians(25)  # of the set-point over the gimbal, and of a command over the set-point
 STOP_MARGIN = math.radians(1)
@@ -47,6 +49,7 @@ class GimbalClient:
         self._has_target = False
         self._rates, self._rates_at, self._moved_at = STILL, -math.inf, -math.inf
         self._report: MountReport | None = None
+        self._ages: deque[float] = deque(maxlen=8)  # of the last reports, as they were read
         self._answer_now = False
         self._setpoint: Aim | None = None  # yaw from the nose, and not wrapped
         self._advanced_at = self._sent_at = self._asked_at = -math.inf
@@ -87,6 +90,7 @@ class GimbalClient:
             turned = turn(report.airframe.heading - self._report.airframe.heading)
             self._setpoint = self._setpoint._replace(yaw=self._setpoint.yaw - turned)
         self._report = report
+        self._ages.append(now - report.time)
         # Where the manager's status tells of takeovers too, it is the one to answer: it follows the attitude.
         self._answer_now |= not self._mount.reports_every_lock
         if self._watch:
@@ -124,7 +128,7 @@ class GimbalClient:
                 log.warning("the gimbal is not steered until it reports its attitude")
         elif self._granted_at is None:
             self._ask(now)
-        elif answer and now - self._sent_at > self._period - FASTEST / 2:
+        elif answer and self._is_due(now):
             self._command(report, now)
 
     def finish(self, now: float) -> None:
@@ -135,13 +139,15 @@ class GimbalClient:
 
     def give_way(self, takeover: Takeover | None, now: float) -> None:
         """Leaves the gimbal alone until another target is chosen."""
-        if takeover is None or self.taken:
+        # A takeover that first shows as just another command may turn out to be one that can be restored.
+        if takeover is None or self.taken not in (None, Takeover.COMMAND):
             return
-        self.taken, self._watch = takeover, None
         if now - self._sent_at < IN_FLIGHT:
             self._restore(takeover)
-        log.warning("the gimbal is left to the pilot (%s); choose a target to follow again", takeover.value)
-        self._link.say(f"Tracker: gimbal handed over, {takeover.value}", mavlink.MAV_SEVERITY_NOTICE)
+        if not self.taken:
+            log.warning("the gimbal is left to the pilot (%s); choose a target to follow again", takeover.value)
+            self._link.say(f"Tracker: gimbal handed over, {takeover.value}", mavlink.MAV_SEVERITY_NOTICE)
+        self.taken = takeover
 
     @property
     def _me(self) -> tuple[int, int]:
@@ -149,9 +155,14 @@ class GimbalClient:
 
     def _steerable(self, now: float) -> MountReport | None:
         report = self._report
-        if report is None or now - report.time > REPORT_LIFE or report.flags & RETRACT:
+        if self.taken or report is None or now - report.time > REPORT_LIFE or report.flags & RETRACT:
             return None
         return None if self._watch and self._watch.in_doubt else report
+
+    def _is_due(self, now: float) -> bool:
+        """A report that was held up on its way is passed over for the next, unless the command is overdue."""
+        is_fresh = self._ages[-1] < min(self._ages) + HELD_UP
+        return now - self._sent_at > (self._period - FASTEST / 2 if is_fresh else self._period + 2 * FASTEST)
 
     def _advance(self, now: float) -> None:
         seconds = min(now, self._rates_at + SILENCE) - self._advanced_at

@@ -50,7 +50,7 @@ class _Protocol(mavlink.MAVLink):
 
 
 class Link:
-    """Send with `mav`'s methods. `receive` opens the endpoint, and tries again every second while it is not there."""
+    """Send with `mav`'s methods. The endpoint is opened by `keep_open`, which `receive` calls too."""
 
     def __init__(
         self, endpoint: str, system: int, component: int, key: bytes | None = None, allow_unsigned: bool = False
@@ -75,7 +75,7 @@ class Link:
 
     def receive(self) -> list[Any]:
         """The messages that have arrived. With a key, only those signed with it."""
-        self._keep_up()
+        self.keep_open()
         messages: list[Any] = []
         try:
             for _ in range(READS_AT_ONCE):
@@ -115,7 +115,8 @@ class Link:
             self._port.close()
             self._port = None
 
-    def _keep_up(self) -> None:
+    def keep_open(self) -> None:
+        """Tries at most once a second while the endpoint is not there."""
         signing = self.mav.signing
         signing.timestamp = max(signing.timestamp, int((time.time() - SIGNING_EPOCH) * 1e5))
         if self._port is not None or time.monotonic() < self._next_try:

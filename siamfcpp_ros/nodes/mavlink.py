@@ -65,6 +65,7 @@ class MavlinkNode(Node):
             self._yaw_lock = self.create_publisher(Bool, "gimbal/yaw_lock", LATCHED)
             self._steering = self.create_publisher(Bool, "gimbal/steering", LATCHED)
 
+        self._link.keep_open()
         self._ending = threading.Event()
         self._thread = ThreadPoolExecutor(1, "link")
         self._serving = self._thread.submit(self._serve)

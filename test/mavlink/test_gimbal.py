@@ -149,13 +149,15 @@ def test_a_stick_that_our_command_overrode_still_wins(start, peer):
     assert_stays_off_until_the_next_target(companion, peer)
 
 
-def test_a_retraction_that_our_command_overrode_is_repeated(start, peer):
+@pytest.mark.parametrize("takeover", ["stick", "retract", "neutral"])
+def test_a_takeover_that_our_command_crossed_is_repeated(start, peer, takeover):
     companion = steering(start, autopilot := ArduPilot(peer))
-    autopilot.stow()
+    act, mode = TAKEOVERS[takeover]
+    act(autopilot)
     autopilot.send(285)
     autopilot.aim(0.2, 0, True)
     companion.run(0.1, TURN)
-    assert autopilot.mode == RETRACT
+    assert autopilot.mode == mode
 
 
 def test_a_command_that_we_overhear_takes_the_gimbal(start, peer):

@@ -77,7 +77,7 @@ def heartbeat():
 def test_udpin_answers_whoever_calls():
     port = free_port()
     link, caller = Link(f"udpin:127.0.0.1:{port}", *CAMERA), Peer(f"udpout:127.0.0.1:{port}")
-    link.receive()
+    link.keep_open()
     caller.connection.write(heartbeat())
     eventually(link.receive)
     link.say("hello")
@@ -112,7 +112,7 @@ def test_a_serial_port_works_both_ways():
     pytest.importorskip("serial")
     ours, theirs = os.openpty()
     link = Link(f"{os.ttyname(theirs)},57600", *CAMERA)
-    link.receive()
+    link.keep_open()
     os.write(ours, heartbeat())
     assert eventually(link.receive)[0].get_type() == "HEARTBEAT"
     link.say("hello")
@@ -124,7 +124,7 @@ def test_a_serial_port_works_both_ways():
 
 @pytest.mark.parametrize("address", ["0.0.0.0", "192.0.2.1", "companion.invalid"])
 def test_listening_beyond_loopback_needs_a_key_or_the_users_word(address):
-    endpoint = f"UDPin:{address}:14550"  # nothing is opened before the first `receive`
+    endpoint = f"UDPin:{address}:14550"  # nothing is opened yet
     with pytest.raises(UserError, match="signing_key_file, or allow_unsigned"):
         Link(endpoint, *CAMERA)
     assert "only messages signed" in Link(endpoint, *CAMERA, KEY).trust
@@ -135,7 +135,7 @@ def test_listening_beyond_loopback_needs_a_key_or_the_users_word(address):
 def test_the_log_says_whether_commands_must_be_signed(caplog, key, words):
     caplog.set_level(logging.INFO, "siamfcpp_ros")
     link = Link(f"udpin:localhost:{free_port()}", *CAMERA, key)
-    link.receive()
+    link.keep_open()
     link.close()
     assert words in caplog.text
 

@@ -28,7 +28,7 @@ class Companion:
         self.bridge.is_announced = True
         self.asked, self.answers, self.readings = [], [], []
         self._marks = itertools.count()
-        self.link.receive()
+        self.link.keep_open()
         self.link.say("connected")
         eventually(lambda: "connected" in peer.texts())
         peer.forget()
