@@ -66,6 +66,7 @@ class Landscape:
     ) -> None:
         self.route, self.lens, self._seed, self._body = route, lens_from_view(size, fov), seed, body
         (focal, _), (x, y) = self.lens.focal, self.lens.centre
+        self._haze = np.full((size[1], size[0], 3), HAZE, np.uint8)
         self._pixels_from_camera = np.array([[x, -focal, 0], [y, 0, -focal], [1, 0, 0]])
 
     def box(self, time: float, camera: Pose) -> Box:
@@ -86,16 +87,17 @@ class Landscape:
     def _ground(self, camera: Pose) -> np.ndarray:
         (east, north, height), (width, rows) = camera.position.tolist(), self.lens.size
         if height <= 0:
-            return np.full((rows, width, 3), HAZE, np.uint8)
+            return self._haze.copy()
         # A pixel's ray r meets the ground at (east, north) - height * r.xy / r.z. The texture repeats, with north up.
         rays = camera.rotation @ np.linalg.inv(self._pixels_from_camera)
-        u, v = east * GROUND_DETAIL % synthetic.TILE, -north * GROUND_DETAIL % synthetic.TILE
+        u, v = (each * GROUND_DETAIL % synthetic.TILE + synthetic.TILE for each in (east, -north))
         to_texture = np.array([[height * GROUND_DETAIL, 0, -u], [0, -height * GROUND_DETAIL, -v], [0, 0, -1]]) @ rays
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         picture = cv2.warpPerspective(self._land, to_texture, (width, rows), flags=flags, borderMode=cv2.BORDER_WRAP)
         across, down, level = (rays[2] + (0, 0, height / VISIBILITY)).tolist()
         if max(across * width, 0) + max(down * rows, 0) + level > 0:
-            picture[np.add.outer(down * np.arange(rows), across * np.arange(width)) + level > 0] = HAZE
+            sky = np.greater.outer(down * np.arange(rows) + level, -across * np.arange(width))
+            cv2.copyTo(self._haze, sky.view(np.uint8), picture)
         return picture
 
     def _corners(self, time: float, camera: Pose) -> np.ndarray | None:
@@ -123,7 +125,8 @@ class Landscape:
 
     @functools.cached_property
     def _land(self) -> np.ndarray:
-        return cv2.GaussianBlur(synthetic.ground(self._seed), (3, 3), 0)  # or the distance shimmers
+        """Three tiles by three, with the camera over the middle one, as OpenCV is slow where it must wrap."""
+        return np.tile(cv2.GaussianBlur(synthetic.ground(self._seed), (3, 3), 0), (3, 3, 1))  # or the distance shimmers
 
     @functools.cached_property
     def _faces(self) -> list[tuple[list[int], np.ndarray]]:
