@@ -10,10 +10,11 @@ from tqdm import tqdm
 
 from siamfcpp_ros.simulation.aircraft import Aircraft, Sensors
 from siamfcpp_ros.simulation.landscape import Landscape, Route
-from siamfcpp_ros.simulation.survey import Misses, film, noisy_boxes, survey, tracker_boxes
+from siamfcpp_ros.simulation.survey import FPS, Misses, film, noisy_boxes, survey, tracker_boxes
 from siamfcpp_ros.tracking.tracker import Tracker
 
 SPEEDS = 10.0, 10.0, 5.0, 2.0  # a flight each, with its own ground, paint and side of approach
+STRETCH = 5 * FPS  # frames for each draw of the errors
 SCALES = {"true": 0, "realistic errors": 1, "half those errors": 0.5, "1.5 times those errors": 1.5}
 COLUMNS = "inputs", "median error, m", "of the range", "speed error, median", "95th percentile", "in the 95% ellipse"
 
@@ -21,10 +22,9 @@ COLUMNS = "inputs", "median error, m", "of the range", "speed error, median", "9
 @click.command()
 @click.option("--model", default="default")
 @click.option("--true-boxes", "ideal", is_flag=True, help="True boxes with noise on each edge, not the tracker's.")
-@click.option("--seconds", default=40.0)
-@click.option("--draws", default=25, help="How often each flight's sensor errors are drawn.")
-@click.option("--realistic-only", is_flag=True, help="Leave out the errors that differ from the locator's defaults.")
-def main(model: str, ideal: bool, seconds: float, draws: int, realistic_only: bool) -> None:
+@click.option("--seconds", type=click.FloatRange(5), default=40.0)
+@click.option("--draws", default=48, help="Of the sensors' errors for each flight.")
+def main(model: str, ideal: bool, seconds: float, draws: int) -> None:
     cv2.setNumThreads(1)
     flights = []
     for seed, speed in enumerate(tqdm(SPEEDS, "flights", disable=None, leave=False)):
@@ -34,8 +34,11 @@ def main(model: str, ideal: bool, seconds: float, draws: int, realistic_only: bo
 
     click.echo(f"| {' | '.join(COLUMNS)} | located |\n|{'---|' * (len(COLUMNS) + 1)}")
     results = {}
-    for name, scale in list(SCALES.items())[: 2 if realistic_only else None]:
-        runs = flights * (draws if scale else 1)
+    for name, scale in SCALES.items():
+        runs = flights
+        if scale:  # the errors last, so many short stretches say more than a few long ones
+            starts = np.linspace(0, seconds * FPS - STRETCH, draws).astype(int)
+            runs = [(filmed[start : start + STRETCH], *rest) for filmed, *rest in flights for start in starts]
         each = [survey(*flight, Sensors(seed, scale)) for seed, flight in enumerate(runs)]
         misses = results[scale] = Misses(*map(np.concatenate, zip(*each, strict=True)))
         click.echo(

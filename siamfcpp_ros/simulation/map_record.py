@@ -30,7 +30,7 @@ class MapRecord:
     def add_location(self, time: float, position: np.ndarray, velocity: np.ndarray, *covariances: np.ndarray) -> None:
         seen_from = self._aircraft.pose(time).position
         self._located.append((time, position, covariances[0][:2, :2]))
-        self._misses.append(miss(self._aircraft.route, time, seen_from, position, velocity, *covariances))
+        self._misses.append(miss(self._aircraft.route, time, 0, seen_from, position, velocity, *covariances))
 
     def finish(self) -> str:
         """Returns a summary."""

@@ -83,13 +83,14 @@ def survey(filmed: Sequence[FilmedFrame], route: Route, lens: Lens, sensors: Sen
         for found in locator.locations():
             time = found.bearing.time
             estimate = found.position, found.velocity, found.covariance, found.velocity_covariance
-            rows.append(miss(route, time, found.bearing.tag.position, *estimate))
+            rows.append(miss(route, time, filmed[0].time, found.bearing.tag.position, *estimate))
     return Misses(*np.reshape(rows, (-1, len(Misses._fields))).T)
 
 
 def miss(
     route: Route,
     time: float,
+    started: float,
     seen_from: np.ndarray,
     position: np.ndarray,
     velocity: np.ndarray,
@@ -99,7 +100,7 @@ def miss(
     """A row of `Misses`."""
     true = route.at(time)
     off, faster = (position - true.position)[:2], (velocity - true.velocity)[:2]
-    metres, settled = math.hypot(*off), 1 if time >= SETTLING else np.nan
+    metres, settled = math.hypot(*off), 1 if time - started >= SETTLING else np.nan
     return (
         metres,
         metres / math.dist(true.position, seen_from),
