@@ -1,26 +1,36 @@
 """A model: a folder of ONNX graphs and weights, with a manifest that describes and checks them. Needs no torch."""
 
-import hashlib
 import json
 import math
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
+import zipfile
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.files import check_unused  # noqa: F401
+from siamfcpp_ros.models.folder import SHIPPED, ModelFolder, Signature, TensorSpec, damaged, save_folder
+from siamfcpp_ros.models.manifest import read_manifest, sha256
+from siamfcpp_ros.models.reference import Reference
 
 FORMAT = "siamfcpp_ros model"
-VERSION = 1
+VERSION = 2
 MANIFEST = "model.json"
-TEMPLATE_GRAPH = "template.onnx"
-SEARCH_GRAPH = "search.onnx"
-INT8_SEARCH_GRAPH = "search.int8.onnx"  # optional
+TEMPLATE_GRAPH = "template"
+SEARCH_GRAPH = "search"
+NARROW_GRAPH = "narrow"
 WEIGHTS = "weights.safetensors"
 REFERENCE = "reference.npz"
 LARGEST_SIZE = 2048
-SHIPPED = Path(__file__).parent / "models"
+BOX_ROWS = slice(2, 6)  # of a search's cells, after the score and the quality
+# The networks of version 1, whose manifests do not say where the box branch is.
+VERSION_1_BOX_CHANNELS = {
+    "efficientnet": (64, 128),
+    "mobilenet": (64, 128),
+    "alexnet": (256, 512),
+    "googlenet": (256, 512),
+}
 
 
 @dataclass(frozen=True)
@@ -34,12 +44,15 @@ class ModelSpec:
     settings: dict[str, float]  # the tracker settings that suit these weights
     calibration: dict[str, list[float]]  # from the network's outputs to confidence and quality; empty if not fitted
     provenance: dict[str, Any]
+    box_channels: list[int]  # start and stop of the kernel's channels that only the box branch reads
+    narrow_size: int | None  # a second, smaller search crop at the same scale
+    cell_rows: int  # the numbers that a search gives for each cell
 
     def __post_init__(self) -> None:
         rules: dict[str, tuple[Callable[[Any], bool], str]] = {
             "architecture": (lambda value: isinstance(value, str), "a name"),
             **dict.fromkeys(
-                ("template_size", "search_size", "stride", "cells"),
+                ("template_size", "search_size", "stride", "cells", "cell_rows"),
                 (_is_size, f"a whole number from 1 to {LARGEST_SIZE}"),
             ),
             "kernel_shape": (lambda value: _is_list(value, _is_size) and len(value) == 4, "a list of four sizes"),
@@ -49,57 +62,76 @@ class ModelSpec:
                 "a table of lists of finite numbers",
             ),
             "provenance": (lambda value: isinstance(value, dict), "a table"),
+            "box_channels": (
+                lambda value: _is_list(value, lambda each: type(each) is int) and len(value) == 2,
+                "a list of two whole numbers",
+            ),
+            "narrow_size": (lambda value: value is None or _is_size(value), "a size or null"),
         }
         for name, (holds, wanted) in rules.items():
             if not holds(value := getattr(self, name)):
                 raise ValueError(f"{name} is {value!r:.80}, but must be {wanted}")
         if self.stride * (self.cells - 1) >= self.search_size:
             raise ValueError(f"{self.cells} cells of stride {self.stride} do not fit search_size {self.search_size}")
+        if not 0 <= self.box_channels[0] <= self.box_channels[1] <= self.kernel_shape[1]:
+            raise ValueError(f"box_channels {self.box_channels} are not among the kernel's {self.kernel_shape[1]}")
+        if self.cell_rows < BOX_ROWS.stop:
+            raise ValueError(f"cell_rows is {self.cell_rows}, but a score, a quality and a box take {BOX_ROWS.stop}")
+        if self.narrow_size is not None:
+            check_narrow_size(self.narrow_size, self.search_size, self.stride, self.cells)
 
     @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Of the graphs' inputs and outputs, by name."""
-        return {
-            "template": (1, self.template_size, self.template_size, 4),
-            "search": (1, self.search_size, self.search_size, 3),
-            "kernel": tuple(self.kernel_shape),
-            "cells": (6, self.cells**2),
-        }
+    def search_graphs(self) -> dict[int, str]:
+        """The search graphs' names by the side of their crop, narrowest first."""
+        return ({self.narrow_size: NARROW_GRAPH} if self.narrow_size else {}) | {self.search_size: SEARCH_GRAPH}
+
+    def cells_at(self, size: int) -> int:
+        """The cells along each side of the output grid, for a search crop of this size."""
+        return self.cells - (self.search_size - size) // self.stride
 
 
 @dataclass(frozen=True)
-class Model:
-    folder: Path
+class Model(ModelFolder):
     spec: ModelSpec
-    checksums: dict[str, str]
+
+    @property
+    def graphs(self) -> dict[str, Signature]:
+        spec = self.spec
+        template = TensorSpec("template", (1, spec.template_size, spec.template_size, 4), "uint8")
+        kernel = TensorSpec("kernel", tuple(spec.kernel_shape))
+        graphs: dict[str, Signature] = {TEMPLATE_GRAPH: (template, kernel)}
+        for size, graph in spec.search_graphs.items():
+            cells = TensorSpec("cells", (spec.cell_rows, spec.cells_at(size) ** 2))
+            graphs[graph] = TensorSpec("search", (1, size, size, 3), "uint8"), kernel, cells
+        return graphs
 
     @property
     def fingerprint(self) -> str:
         """Changes with anything that can change a result."""
-        return _sha256(json.dumps([asdict(self.spec), self.checksums], sort_keys=True).encode())
+        # Bags record fingerprints, so a version 1 model must keep its own: what that version implies is left out.
+        implied = _implied_by_version_1(self.spec.architecture).items()
+        stated = {name: value for name, value in asdict(self.spec).items() if (name, value) not in implied}
+        return sha256(json.dumps([stated, self.checksums], sort_keys=True).encode())
 
-    def read(self, name: str) -> bytes:
-        """A file's content, checked against the manifest."""
+    def reference(self) -> Reference:
+        content = self.read(REFERENCE)
         try:
-            content = (self.folder / name).read_bytes()
-        except OSError as error:
-            raise self.damaged(f"cannot read {name} ({error.strerror})") from error
-        if _sha256(content) != self.checksums.get(name):
-            raise self.damaged(f"{name} does not match its checksum")
-        return content
+            reference = Reference.parse(content)
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise self.damaged(f"{REFERENCE} cannot be read ({error})") from error
+        self.check_shapes(TEMPLATE_GRAPH, {"template": reference.template[None].shape})
+        self.check_shapes(SEARCH_GRAPH, {"search": reference.search[None].shape})
+        for size, graph in self.spec.search_graphs.items():
+            self.check_shapes(graph, {"cells": reference.cells_at(size).shape})
+        return reference
 
-    def files(self) -> dict[str, bytes]:
-        """Every file but the manifest, checked, as `save_model` takes them."""
-        return {name: self.read(name) for name in self.checksums}
 
-    def check_shapes(self, found: Mapping[str, Sequence[int]]) -> None:
-        """Refuse a manifest that misdescribes the network: boxes would come out in the wrong place."""
-        for name, shape in found.items():
-            if tuple(shape) != (stated := self.spec.shapes.get(name)):
-                raise self.damaged(f"its {name} has shape {tuple(shape)}, where {MANIFEST} implies {stated}")
-
-    def damaged(self, why: str) -> UserError:
-        return UserError(f"model {self.folder} is damaged: {why}")
+def check_narrow_size(size: int, search_size: int, stride: int, cells: int) -> None:
+    sizes = range(search_size - stride * (cells - 1), search_size, stride)
+    if size not in sizes:
+        raise UserError(
+            f"narrow_size is {size}, but must be less than search_size {search_size} by a multiple of {stride}"
+        )
 
 
 def load_model(name: str | Path | None = None) -> Model:
@@ -110,56 +142,33 @@ def load_model(name: str | Path | None = None) -> Model:
     if not (folder / MANIFEST).is_file():
         hint = "convert it with `siamfcpp import`" if folder.suffix == ".pkl" else f"shipped: {', '.join(shipped)}"
         raise UserError(f"{folder} is not a model: expected a folder that holds {MANIFEST} ({hint})")
+    manifest = read_manifest(folder / MANIFEST, FORMAT, VERSION)
     try:
-        return _from_manifest(folder, json.loads((folder / MANIFEST).read_bytes()))
-    except UserError:
-        raise
+        spec = _read_spec(manifest)
     except KeyError as error:
-        raise UserError(f"model {folder} is damaged: {MANIFEST} lacks {error}") from error
-    except (OSError, ValueError, TypeError, OverflowError, RecursionError) as error:
-        raise UserError(f"model {folder} is damaged: in {MANIFEST}, {error}") from error
-
-
-def _from_manifest(folder: Path, manifest: Any) -> Model:
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise UserError(f"{folder} is not a model: its {MANIFEST} does not have the format {FORMAT!r}")
-    version = manifest["version"]
-    if type(version) is not int or version < 1:
-        raise ValueError(f"version is {version!r}, but must be a whole number from 1")
-    if version > VERSION:
-        raise UserError(f"model {folder} has format version {version}, newer than {VERSION}: upgrade siamfcpp_ros")
-    spec, checksums = manifest["spec"], manifest["sha256"]
-    names = [each.name for each in fields(ModelSpec)]
-    if not isinstance(spec, dict) or set(spec) - set(names):
-        raise ValueError(f"spec must be a table of {', '.join(names)} and nothing else")
-    if not _is_table(checksums, lambda each: isinstance(each, str)) or any("/" in name for name in checksums):
-        raise ValueError("sha256 must be a table of file names and checksums")
-    return Model(folder, ModelSpec(**{name: spec[name] for name in names}), checksums)
-
-
-def check_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder} exists already: remove it or choose another name")
+        raise damaged(folder, f"{MANIFEST} lacks {error}") from error
+    except (ValueError, OverflowError) as error:
+        raise damaged(folder, f"in {MANIFEST}, {error}") from error
+    return Model(folder, manifest.get("sha256", {}), spec)
 
 
 def save_model(folder: Path, spec: ModelSpec, files: Mapping[str, bytes]) -> Model:
-    """Write a new model, whole or not at all."""
-    check_unused(folder)
-    checksums = {name: _sha256(content) for name, content in files.items()}
-    manifest = {"format": FORMAT, "version": VERSION, "spec": asdict(spec), "sha256": checksums}
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        partial = Path(scratch) / "model"
-        partial.mkdir()
-        for name, content in files.items():
-            (partial / name).write_bytes(content)
-        (partial / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-        partial.replace(folder)
-    return Model(folder, spec, checksums)
+    """Writes a new model, whole or not at all."""
+    return Model(folder, save_folder(folder / MANIFEST, FORMAT, VERSION, {"spec": asdict(spec)}, files), spec)
 
 
-def _sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+def _read_spec(manifest: dict[str, Any]) -> ModelSpec:
+    spec, names = manifest["spec"], [each.name for each in fields(ModelSpec)]
+    if not isinstance(spec, dict) or set(spec) - set(names):
+        raise ValueError(f"spec must be a table of {', '.join(names)} and nothing else")
+    if manifest["version"] == 1:
+        spec = _implied_by_version_1(str(spec["architecture"])) | spec
+    return ModelSpec(**{name: spec[name] for name in names})
+
+
+def _implied_by_version_1(architecture: str) -> dict[str, Any]:
+    box_channels = list(VERSION_1_BOX_CHANNELS.get(architecture, (0, 0)))
+    return {"box_channels": box_channels, "narrow_size": None, "cell_rows": BOX_ROWS.stop}
 
 
 def _is_size(value: Any) -> bool:

@@ -1,14 +1,17 @@
 """Keeps built TensorRT plans between runs. Whatever is wrong with the cache, the cost is only a build."""
 
 import contextlib
-import fcntl
 import hashlib
 import json
 import logging
-import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
+
+import filelock
+import platformdirs
+
+from siamfcpp_ros.files import write_atomically
 
 Loaded = TypeVar("Loaded")
 DIGEST_BYTES = hashlib.sha256().digest_size
@@ -20,7 +23,7 @@ class StalePlan(RuntimeError):
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "siamfcpp_ros"
+    return platformdirs.user_cache_path("siamfcpp_ros")
 
 
 def load_or_build(key: Mapping[str, object], build: Callable[[], bytes], load: Callable[[bytes], Loaded]) -> Loaded:
@@ -42,17 +45,21 @@ def load_or_build(key: Mapping[str, object], build: Callable[[], bytes], load: C
 @contextlib.contextmanager
 def _sole_use(path: Path) -> Iterator[None]:
     """A second process waits for the first one's plan. Building at once, each would spoil the other's timings."""
-    with contextlib.ExitStack() as stack:
-        # A cache that cannot be locked can still be read.
-        with contextlib.suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            lock = stack.enter_context(path.with_suffix(".lock").open("a"))
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                log.info("waiting for another process that is building or loading %s", path)
-                fcntl.flock(lock, fcntl.LOCK_EX)
+    lock = filelock.FileLock(path.with_suffix(".lock"))
+    # A cache that cannot be locked can still be read.
+    with contextlib.suppress(OSError, NotImplementedError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Old releases of filelock would wait for ever on a file that they cannot open.
+        path.with_suffix(".lock").open("a").close()
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            log.info("waiting for another process that is building or loading %s", path)
+            lock.acquire()
+    try:
         yield
+    finally:
+        lock.release()
 
 
 def _read(path: Path) -> bytes:
@@ -65,11 +72,7 @@ def _read(path: Path) -> bytes:
 
 
 def _write(path: Path, plan: bytes) -> None:
-    partial = path.with_suffix(f".{os.getpid()}.partial")
     try:
-        partial.write_bytes(hashlib.sha256(plan).digest() + plan)
-        partial.replace(path)
+        write_atomically(path, hashlib.sha256(plan).digest() + plan)
     except OSError as error:
         log.warning("cannot write to %s (%s), so the engine will be built at every start", path.parent, error.strerror)
-        with contextlib.suppress(OSError):
-            partial.unlink()

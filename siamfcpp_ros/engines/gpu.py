@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,6 +14,14 @@ from siamfcpp_ros.errors import UserError
 
 class CudaError(RuntimeError):
     """A CUDA call failed."""
+
+
+def _release(device: Any, context: Any, owned: contextlib.ExitStack) -> None:
+    # After a fault every call fails, and there is nobody left to tell.
+    driver.cuCtxPushCurrent(context)
+    owned.close()
+    driver.cuCtxPopCurrent()
+    driver.cuDevicePrimaryCtxRelease(device)
 
 
 def call(name: str, *arguments: Any) -> Any:
@@ -47,9 +56,10 @@ class Gpu:
             )
         ]
         self.owned = contextlib.ExitStack()  # released by `close`, last first
-        self._device = device
         # The primary context is the one that TensorRT and torch use.
         self._context = call("cuDevicePrimaryCtxRetain", device)
+        self.close = weakref.finalize(self, _release, device, self._context, self.owned)
+        self.close.atexit = False
         try:
             with self.current():
                 flags = driver.CUstream_flags.CU_STREAM_NON_BLOCKING
@@ -96,13 +106,6 @@ class Gpu:
             graph = self._own(call("cuStreamEndCapture", self.stream), "cuGraphDestroy")
         executable = self._own(call("cuGraphInstantiate", graph, 0), "cuGraphExecDestroy")
         return lambda: call("cuGraphLaunch", executable, self.stream)
-
-    def close(self) -> None:
-        # After a fault every call fails, and there is nobody left to tell.
-        driver.cuCtxPushCurrent(self._context)
-        self.owned.close()
-        driver.cuCtxPopCurrent()
-        driver.cuDevicePrimaryCtxRelease(self._device)
 
     def _own(self, handle: Any, release: str) -> Any:
         self.owned.callback(getattr(driver, release), handle)

@@ -9,9 +9,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from siamfcpp_ros.engines.onnx_runtime import open_session
-from siamfcpp_ros.engines.reference import Reference
-from siamfcpp_ros.model import SEARCH_GRAPH, TEMPLATE_GRAPH, Model
+from siamfcpp_ros.model import TEMPLATE_GRAPH, Model
+from siamfcpp_ros.models.folder import ModelFolder, graph_file
+from siamfcpp_ros.models.reference import Reference, centre_crop
+from siamfcpp_ros.models.session import open_session
 
 Feed = dict[str, np.ndarray]
 HALF, SINGLE = TensorProto.FLOAT16, TensorProto.FLOAT
@@ -20,29 +21,34 @@ HEADROOM = 32
 LARGEST_SAFE = float(np.finfo(np.float16).max) / HEADROOM
 
 
-def half_graphs(model: Model) -> dict[str, bytes]:
-    """Both graphs by file name. Their inputs and outputs keep their types."""
-    template, search = model.read(TEMPLATE_GRAPH), model.read(SEARCH_GRAPH)
-    pairs = list(_probes(Reference.of(model)))
-    templates = [{"template": first[None]} for first, _ in pairs]
-    embed = open_session(template, threads=1)
-    searches = [
-        {"search": crop[None], "kernel": embed.run(None, feed)[0]}
-        for feed, (_, crop) in zip(templates, pairs, strict=True)
-    ]
-    return {TEMPLATE_GRAPH: to_half(template, templates), SEARCH_GRAPH: to_half(search, searches)}
+def half_graph(model: ModelFolder, graph: str) -> bytes:
+    """Its inputs and its output keep their types."""
+    *inputs, _ = model.graphs[graph]
+    first, size = inputs[0].name, inputs[0].shape[1]
+    if not isinstance(model, Model):
+        feeds = [{first: crop[None]} for crop in _harsh_crops(size)]
+    elif graph == TEMPLATE_GRAPH:
+        feeds = [{first: template[None]} for template, _ in _pairs(model.reference())]
+    else:
+        embed = open_session(model.read(graph_file(TEMPLATE_GRAPH)))
+        feeds = [
+            {first: centre_crop(crop, size)[None], "kernel": embed.run(None, {"template": template[None]})[0]}
+            for template, crop in _pairs(model.reference())
+        ]
+    return to_half(model.read(graph_file(graph)), feeds)
 
 
-def _probes(reference: Reference) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _pairs(reference: Reference) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """An ordinary scene, then harsh ones. Each template is cut from its search crop, so the correlation peaks."""
     yield reference.template, reference.search
-    small, large = len(reference.template), len(reference.search)
-    middle = slice((large - small) // 2, (large + small) // 2)
-    random = np.random.default_rng(0)
-    noise = random.integers(0, 2, (large, large, 3), np.uint8) * 255
-    tiled = [noise[np.arange(large) // tile][:, np.arange(large) // tile] for tile in (1, 4, 16)]
-    for crop in (*tiled, np.zeros_like(noise), np.full_like(noise, 255)):
-        yield np.dstack([crop[middle, middle], reference.template[..., 3]]), np.ascontiguousarray(crop)
+    for crop in _harsh_crops(len(reference.search)):
+        yield np.dstack([centre_crop(crop, len(reference.template)), reference.template[..., 3]]), crop
+
+
+def _harsh_crops(size: int) -> list[np.ndarray]:
+    noise = np.random.default_rng(0).integers(0, 2, (size, size, 3), np.uint8) * 255
+    tiled = [np.ascontiguousarray(noise[np.arange(size) // tile][:, np.arange(size) // tile]) for tile in (1, 4, 16)]
+    return [*tiled, np.zeros_like(noise), np.full_like(noise, 255)]
 
 
 def to_half(content: bytes, probes: Sequence[Feed]) -> bytes:
@@ -62,7 +68,7 @@ def to_half(content: bytes, probes: Sequence[Feed]) -> bytes:
     types = dict.fromkeys(floats, SINGLE)
     nodes: list[onnx.NodeProto] = []
     for node in graph.node:
-        is_safe = not large.intersection((*node.input, *node.output))
+        is_safe = node.op_type != "Constant" and not large.intersection((*node.input, *node.output))
         wanted = HALF if is_safe and body.intersection(node.output) else SINGLE
         for index, name in enumerate(node.input):
             if types.get(name, wanted) == wanted:
@@ -102,7 +108,7 @@ def _large_tensors(model: onnx.ModelProto, floats: set[str], constants: Feed, pr
         measured.graph.node.append(helper.make_node("Abs", [name], [f"{name}/abs"]))
         measured.graph.node.append(helper.make_node("ReduceMax", [f"{name}/abs"], [f"{name}/peak"], keepdims=0))
         measured.graph.output.append(helper.make_tensor_value_info(f"{name}/peak", SINGLE, []))
-    session = open_session(measured.SerializeToString(), threads=1)
+    session = open_session(measured.SerializeToString())
     values = list(constants.items())
     for feed in probes:
         values += [*feed.items(), *zip(computed, session.run(None, feed), strict=True)]

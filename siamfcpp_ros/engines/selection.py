@@ -1,45 +1,67 @@
-"""Opens an engine by name, or the fastest that this machine has."""
+"""The table of engines. Opens one by name, or the fastest that this machine has."""
 
+import contextlib
 import ctypes
 import logging
+import pkgutil
+from collections.abc import Iterator
 from importlib.util import find_spec
+from typing import NamedTuple
 
-from siamfcpp_ros.engines.base import Engine
-from siamfcpp_ros.engines.reference import LIMITS, Reference
-from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
+from siamfcpp_ros.engines.base import Backend, Engine, GraphEngine, LoadedGraph
+from siamfcpp_ros.errors import REMEDIES, UserError
 from siamfcpp_ros.model import Model
+from siamfcpp_ros.models.folder import ModelFolder
 
-ENGINE_NAMES = ("auto", "tensorrt", "tensorrt-rtx", "onnxruntime", "torch", "torch-cuda")
-MODULES = {"tensorrt": "tensorrt", "tensorrt-rtx": "tensorrt_rtx", "torch": "torch", "torch-cuda": "torch"}
-GPU_ENGINES = ("tensorrt", "tensorrt-rtx", "torch-cuda")  # fastest first
+
+class EngineKind(NamedTuple):
+    backend: str  # module:class in this package, imported on use, as torch alone takes seconds to import
+    needs: tuple[str, ...]  # Python modules
+    gpu: bool
+
+
+# Fastest first. `auto` takes the first GPU engine that works, and otherwise FALLBACK.
+ENGINES = {
+    "tensorrt": EngineKind("tensor_rt:TensorRtBackend", ("tensorrt", "cuda"), gpu=True),
+    "tensorrt-rtx": EngineKind("tensor_rt:TensorRtBackend", ("tensorrt_rtx", "cuda"), gpu=True),
+    "torch-cuda": EngineKind("pytorch:TorchBackend", ("torch",), gpu=True),
+    "onnxruntime": EngineKind("onnx_runtime:OnnxRuntimeBackend", ("onnxruntime",), gpu=False),
+    "torch": EngineKind("pytorch:TorchBackend", ("torch",), gpu=False),
+}
+FALLBACK = "onnxruntime"
+ENGINE_NAMES = ("auto", *ENGINES)
+GPU_ENGINES = tuple(name for name, kind in ENGINES.items() if kind.gpu)
 HEAVY = ("alexnet", "googlenet")
 log = logging.getLogger(__name__)
 
 
 def open_engine(model: Model, name: str = "auto", threads: int = 1) -> Engine:
-    if name not in ENGINE_NAMES:
-        raise UserError(f"unknown engine {name!r}: choose one of {', '.join(ENGINE_NAMES)}")
+    """Whatever goes wrong is raised as a UserError, which `auto` logs before it tries the next engine."""
     if name == "auto":
         return _fastest(model, threads)
-    if absence := why_absent(name):
-        raise UserError(f"engine {name} cannot be used: {absence}")
-    try:
-        engine = _construct(model, name, threads)
-        if name in GPU_ENGINES:
-            _verify(engine)
-    except (ImportError, OSError, RuntimeError, UserError) as error:
-        raise UserError(f"engine {name} cannot be used: {error}") from error
-    return engine
+    with _opening(model, name, threads) as backend:
+        engine = GraphEngine(model, backend)
+        # A GPU's kernels are chosen on the spot, and wrong ones would give confident wrong boxes.
+        if ENGINES[name].gpu and not (deviation := deviation_of(engine)).within(limit := LIMITS[engine.precision]):
+            raise UserError(f"it differs from the model's reference outputs by {deviation}, where the limit is {limit}")
+        return engine
+
+
+def open_graph(model: ModelFolder, graph: str, name: str = FALLBACK, threads: int = 1) -> LoadedGraph:
+    """One graph of any model on the named engine, which stays open for as long as the result is kept."""
+    with _opening(model, name, threads) as backend:
+        return backend.load(graph)
 
 
 def why_absent(name: str) -> str | None:
-    """What is plainly missing. This imports nothing, as torch alone takes seconds and hundreds of megabytes."""
-    if name in GPU_ENGINES and not has_nvidia_driver():
+    """What is plainly missing. This imports nothing."""
+    if ENGINES[name].gpu and not has_nvidia_driver():
         return "this machine has no NVIDIA driver"
-    if name in MODULES and find_spec(MODULES[name]) is None:
-        return f"the Python module {MODULES[name]} is not installed"
-    if name.startswith("tensorrt") and find_spec("cuda") is None:
-        return "cuda-bindings is not installed (install siamfcpp_ros with [tensorrt])"
+    for module in ENGINES[name].needs:
+        if find_spec(module) is None:
+            remedy = f" ({REMEDIES[module]})" if module in REMEDIES else ""
+            return f"the Python module {module} is not installed{remedy}"
     return None
 
 
@@ -49,6 +71,24 @@ def has_nvidia_driver() -> bool:
     except OSError:
         return False
     return True
+
+
+@contextlib.contextmanager
+def _opening(model: ModelFolder, name: str, threads: int) -> Iterator[Backend]:
+    """Gives the engine's backend, which is closed again only if the block fails."""
+    if name not in ENGINES:
+        raise UserError(f"unknown engine {name!r}: choose one of {', '.join(ENGINE_NAMES)}")
+    try:
+        if absence := why_absent(name):
+            raise UserError(absence)
+        with contextlib.ExitStack() as on_failure:
+            backend = pkgutil.resolve_name(f"{__package__}.{ENGINES[name].backend}")(model, name, threads)
+            on_failure.callback(backend.close)
+            yield backend
+            on_failure.pop_all()
+    except Exception as error:  # a native library can raise anything: TensorRT raises TypeError if it cannot start
+        reason = error if isinstance(error, UserError | RuntimeError) else f"{type(error).__name__}: {error}"
+        raise UserError(f"engine {name} cannot be used: {reason}") from error
 
 
 def _fastest(model: Model, threads: int) -> Engine:
@@ -66,28 +106,6 @@ def _fastest(model: Model, threads: int) -> Engine:
             log.warning("%s", str(error))
             reasons.append(f"{name} failed")
     else:
-        engine = open_engine(model, "onnxruntime", threads)
+        engine = open_engine(model, FALLBACK, threads)
     log.info("engine: %s, as %s", str(engine), " and ".join(dict.fromkeys(reasons)) or "the fastest there is")
     return engine
-
-
-def _construct(model: Model, name: str, threads: int) -> Engine:
-    if name == "onnxruntime":
-        from siamfcpp_ros.engines.onnx_runtime import OnnxRuntimeEngine
-
-        return OnnxRuntimeEngine(model, threads)
-    if name.startswith("torch"):
-        from siamfcpp_ros.engines.pytorch import TorchEngine
-
-        return TorchEngine(model, threads, cuda=name == "torch-cuda")
-    from siamfcpp_ros.engines.tensor_rt import TensorRtEngine
-
-    return TensorRtEngine(model, name)
-
-
-def _verify(engine: Engine) -> None:
-    """A GPU's kernels are chosen on the spot, and wrong ones would give confident wrong boxes."""
-    deviation, limit = Reference.of(engine.model).deviation(engine), LIMITS[engine.precision]
-    if not deviation.within(limit):
-        engine.close()
-        raise UserError(f"it differs from the model's reference outputs by {deviation}, where the limit is {limit}")

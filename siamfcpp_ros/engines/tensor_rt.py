@@ -5,23 +5,20 @@ import importlib
 import logging
 import math
 import platform
-import weakref
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from siamfcpp_ros.engines.base import Engine
+from siamfcpp_ros.engines.base import Backend, LoadedGraph
 from siamfcpp_ros.engines.cache import StalePlan, load_or_build
 from siamfcpp_ros.engines.gpu import Gpu
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.model import SEARCH_GRAPH, TEMPLATE_GRAPH, Model
+from siamfcpp_ros.models.folder import ModelFolder
 
 # `conversion` counts changes to half.py, after which cached plans are out of date.
 OPTIONS = {"conversion": 1, "workspace_bytes": 1 << 29}
-TENSORS = {TEMPLATE_GRAPH: ("template", "kernel"), SEARCH_GRAPH: ("search", "kernel", "cells")}  # the output last
-TYPES = {"template": np.uint8, "search": np.uint8, "kernel": np.float32, "cells": np.float32}
 ALIGNMENT = 256  # of a tensor's address, as TensorRT requires
 log = logging.getLogger(__name__)
 
@@ -48,15 +45,16 @@ def build_plan(trt: ModuleType, graph: bytes) -> bytes:
     return bytes(plan)
 
 
-class Runner:
+class LoadedPlan:
     """One loaded plan. Its inputs lie in one pinned block, so a run is one upload, one pass and one download."""
 
-    def __init__(self, trt: ModuleType, gpu: Gpu, model: Model, tensors: tuple[str, ...], plan: bytes) -> None:
+    def __init__(self, trt: ModuleType, gpu: Gpu, model: ModelFolder, graph: str, plan: bytes) -> None:
         runtime = trt.Runtime(_logger(trt))
         engine = runtime.deserialize_cuda_engine(plan)
         if engine is None:
             raise StalePlan("TensorRT does not load it")
-        model.check_shapes({name: tuple(engine.get_tensor_shape(name)) for name in tensors})
+        tensors = model.graphs[graph]
+        model.check_shapes(graph, {each.name: tuple(engine.get_tensor_shape(each.name)) for each in tensors})
         context = engine.create_execution_context()
         if context is None:
             raise RuntimeError("TensorRT could not make an execution context: is the GPU's memory full?")
@@ -65,14 +63,13 @@ class Runner:
         gpu.owned.callback(self._parts.clear)
         self._gpu = gpu
 
-        shapes = model.spec.shapes
-        sizes = [math.prod(shapes[name]) * np.dtype(TYPES[name]).itemsize for name in tensors]
+        sizes = [math.prod(each.shape) * np.dtype(each.dtype).itemsize for each in tensors]
         starts = np.cumsum([0, *(math.ceil(size / ALIGNMENT) * ALIGNMENT for size in sizes)]).tolist()
         host, self._address = gpu.allocate(starts[-1])
         host[:] = 0
         views = []
-        for name, start, size in zip(tensors, starts, sizes, strict=False):
-            views.append(host[start : start + size].view(TYPES[name]).reshape(shapes[name]))
+        for (name, shape, dtype), start, size in zip(tensors, starts, sizes, strict=False):
+            views.append(host[start : start + size].view(dtype).reshape(shape))
             if not context.set_tensor_address(name, self._address + start):
                 raise RuntimeError(f"TensorRT refused the address of {name}")
         *self._inputs, self._output = views
@@ -97,8 +94,6 @@ class Runner:
         if not self._parts:
             raise RuntimeError("the engine is closed")
         for view, value in zip(self._inputs, inputs, strict=True):
-            if value.shape != view.shape:
-                raise ValueError(f"expected an input of shape {view.shape}, not {value.shape}")
             np.copyto(view, value)
         with self._gpu.current():
             self._launch()
@@ -106,57 +101,38 @@ class Runner:
         return self._output.copy()
 
 
-class TensorRtEngine(Engine):
+class TensorRtBackend(Backend):
     precision = "FP16"
 
-    def __init__(self, model: Model, name: str = "tensorrt") -> None:
+    def __init__(self, model: ModelFolder, name: str, threads: int) -> None:
         """`name` is tensorrt or tensorrt-rtx."""
-        super().__init__(model)
-        self.name = name
+        super().__init__(model, name, threads)
         # Before TensorRT is touched, which can crash a process that has no GPU.
-        gpu = Gpu()
-        self._release = weakref.finalize(self, gpu.close)
-        self._release.atexit = False
-        self.device = gpu.name
-        try:
-            with gpu.current():
-                self._template, self._search = self._runners(gpu)
-        except BaseException:
-            self.close()
-            raise
+        self._gpu = Gpu()
+        self.device = self._gpu.name
 
-    def _runners(self, gpu: Gpu) -> list[Runner]:
-        trt = importlib.import_module(self.name.replace("-", "_"))
+    def load(self, graph: str) -> LoadedGraph:
+        gpu, trt = self._gpu, importlib.import_module(self.name.replace("-", "_"))
         if self.name == "tensorrt" and int(trt.__version__.split(".")[0]) < 10:
             raise UserError(f"TensorRT {trt.__version__} is too old: 10 or newer is needed")
 
-        @functools.cache
-        def graphs() -> dict[str, bytes]:
+        def build() -> bytes:
             # Imported late, as a start on cached plans needs no onnx package.
-            from siamfcpp_ros.engines.half import half_graphs
+            from siamfcpp_ros.engines.half import half_graph
 
-            log.info("building %s for %s: this happens once, and can take minutes", str(self), self.model.folder)
-            return half_graphs(self.model)
+            what = f"the {graph} graph of {self.model.folder}"
+            log.info("building %s with %s for %s: this happens once, and can take minutes", what, self.name, gpu.name)
+            return build_plan(trt, half_graph(self.model, graph))
 
-        def runner(name: str) -> Runner:
-            key = {
-                "graph": name,
-                "files": [self.model.checksums.get(each) for each in TENSORS],
-                "tensorrt": [self.name, trt.__version__],
-                "machine": [platform.machine(), gpu.name, gpu.traits],
-                "options": OPTIONS,
-            }
-            load = functools.partial(Runner, trt, gpu, self.model, TENSORS[name])
-            return load_or_build(key, lambda: build_plan(trt, graphs()[name]), load)
-
-        return [runner(name) for name in TENSORS]
-
-    def embed(self, template: np.ndarray) -> np.ndarray:
-        return self._template(template[None])
-
-    def search(self, crop: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-        # The kernel is a small part of the upload, and sending it always makes a change of kernel free.
-        return self._search(crop[None], kernel)
+        key = {
+            "graph": graph,
+            "files": self.model.checksums,
+            "tensorrt": [self.name, trt.__version__],
+            "machine": [platform.machine(), gpu.name, gpu.traits],
+            "options": OPTIONS,
+        }
+        with gpu.current():
+            return load_or_build(key, build, functools.partial(LoadedPlan, trt, gpu, self.model, graph))
 
     def close(self) -> None:
-        self._release()
+        self._gpu.close()

@@ -1,1 +1,1 @@
-"""The code that reads and writes manifests, beside the shipped weights."""
+"""The code that reads and writes models, beside the shipped weights."""

@@ -1,15 +1,13 @@
 """The click network: from a crop centred on a click, the box of the object there and how far to trust it."""
 
-import io
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from siamfcpp_ros.models.click_model import CLICK, CROP
-from siamfcpp_ros.network.export import OPSET
+from siamfcpp_ros.models.click_model import CLICK, CROP, SIGNATURE
+from siamfcpp_ros.network.export import traced
 from siamfcpp_ros.network.layers import Backbone, ConvBlock
 
 WIDTH = 96
@@ -77,17 +75,5 @@ class ClickGraph(nn.Module):
 
 
 def export_click_graph(network: ClickNetwork) -> bytes:
-    content = io.BytesIO()
-    with warnings.catch_warnings():
-        # Every shape is static on purpose, which the tracer warns of.
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            ClickGraph(network).cpu().eval(),
-            (torch.zeros(1, CROP, CROP, 3, dtype=torch.uint8),),
-            content,  # type: ignore[arg-type]
-            input_names=["crop"],
-            output_names=["opinion"],
-            opset_version=OPSET,
-            dynamo=False,
-        )
-    return content.getvalue()
+    crop, opinion = SIGNATURE
+    return traced(ClickGraph(network).cpu(), {crop.name: torch.zeros(crop.shape, dtype=torch.uint8)}, opinion.name)

@@ -1,38 +1,44 @@
 """Turns a torch network into a model that flies without torch."""
 
+import copy
 import io
 import math
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from siamfcpp_ros.engines.onnx_runtime import open_session
-from siamfcpp_ros.engines.reference import Reference, scene
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.files import check_unused
 from siamfcpp_ros.model import (
-    INT8_SEARCH_GRAPH,
+    NARROW_GRAPH,
     REFERENCE,
     SEARCH_GRAPH,
     TEMPLATE_GRAPH,
+    VERSION_1_BOX_CHANNELS,
     WEIGHTS,
     Model,
     ModelSpec,
-    check_unused,
     save_model,
 )
+from siamfcpp_ros.models.folder import graph_file
+from siamfcpp_ros.models.reference import Reference, centre_crop, scene
+from siamfcpp_ros.models.session import open_session
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.light import LightSiamFCpp
-from siamfcpp_ros.network.quantize import quantized_search
-from siamfcpp_ros.network.rewrite import faster_search, simplified
+from siamfcpp_ros.network.quantize import quantized
+from siamfcpp_ros.network.rewrite import optimised
 from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE, SiamFCpp
 
 OPSET = 17
+# A light network gets the first of these that is at most this share of its search crop's area.
+NARROW_SIZES = 143, 127
+NARROW_SHARE = 0.6
 
 
 class TemplateGraph(nn.Module):
@@ -47,7 +53,7 @@ class TemplateGraph(nn.Module):
 
 
 class SearchGraph(nn.Module):
-    """uint8 (1, S, S, 3) and the kernel -> (6, cells): score, quality, x0, y0, x1, y1."""
+    """uint8 (1, S, S, 3) and the kernel -> (rows, cells): score, quality, x0, y0, x1, y1."""
 
     def __init__(self, network: SiamFCpp) -> None:
         super().__init__()
@@ -58,6 +64,16 @@ class SearchGraph(nn.Module):
         return torch.cat([prediction.score_logit.sigmoid(), prediction.quality_logit.sigmoid(), prediction.boxes[0].T])
 
 
+def graph_modules(network: SiamFCpp, narrow_size: int | None) -> dict[str, nn.Module]:
+    """Each of a model's graphs by name. They share the network's weights."""
+    modules = {TEMPLATE_GRAPH: TemplateGraph(network), SEARCH_GRAPH: SearchGraph(network)}
+    if narrow_size:
+        narrow = copy.copy(network)
+        narrow.search_size = narrow_size
+        modules[NARROW_GRAPH] = SearchGraph(narrow)
+    return modules
+
+
 @torch.no_grad()
 def export_model(
     network: SiamFCpp,
@@ -66,34 +82,70 @@ def export_model(
     settings: dict[str, float],
     provenance: dict[str, Any],
     int8_pairs: Iterable[tuple[np.ndarray, np.ndarray]] | None = None,
+    narrow_size: int | Literal["auto"] | None = "auto",
 ) -> Model:
-    """With `int8_pairs`, a few hundred typical uint8 (template, search) crops, CPUs get an INT8 search graph."""
+    """With `int8_pairs`, a few hundred typical uint8 (template, search) crops, CPUs get INT8 graphs.
+
+    `narrow_size` is the side of a second, smaller search crop. With "auto", only light networks get one.
+    """
     check_unused(folder)
-    quantizable = isinstance(network, LightSiamFCpp) and (network.search_size + 1) % network.stride == 0
-    if int8_pairs is not None and not quantizable:
-        raise UserError("INT8 needs efficientnet or mobilenet, and a search size of one less than a multiple of 16")
-    network = network.cpu().eval()
-    crops = scene(TEMPLATE_SIZE, network.search_size)
-    template, search = (torch.from_numpy(crop)[None] for crop in crops)
-    kernel = TemplateGraph(network)(template)
-    cells = SearchGraph(network)(search, kernel)
-    if not cells.isfinite().all():
+    is_light = isinstance(network, LightSiamFCpp) and (network.search_size + 1) % network.stride == 0
+    if int8_pairs is not None and not is_light:
+        raise UserError("INT8 needs a light architecture, and a search size of one less than a multiple of 16")
+    if narrow_size == "auto":
+        fitting = (size for size in NARROW_SIZES if size**2 <= NARROW_SHARE * network.search_size**2)
+        narrow_size = next(fitting, None) if is_light else None
+    modules = graph_modules(network.cpu().eval(), narrow_size)
+    template, search = scene(TEMPLATE_SIZE, network.search_size)
+    inputs = {TEMPLATE_GRAPH: {"template": torch.from_numpy(template)[None]}}
+    kernel = modules[TEMPLATE_GRAPH](**inputs[TEMPLATE_GRAPH])
+    rows, count = modules[SEARCH_GRAPH](torch.from_numpy(search)[None], kernel).shape
+    spec = ModelSpec(
+        architecture=architecture,
+        template_size=TEMPLATE_SIZE,
+        search_size=network.search_size,
+        stride=network.stride,
+        cells=math.isqrt(count),
+        kernel_shape=list(kernel.shape),
+        settings=settings,
+        calibration={},
+        provenance=provenance,
+        box_channels=list(getattr(network, "box_channels", None) or VERSION_1_BOX_CHANNELS[architecture]),
+        narrow_size=narrow_size,
+        cell_rows=rows,
+    )
+
+    cells = {}
+    for size, graph in spec.search_graphs.items():
+        inputs[graph] = {"search": torch.from_numpy(centre_crop(search, size))[None], "kernel": kernel}
+        cells[graph] = modules[graph](**inputs[graph]).numpy()
+    if not all(np.isfinite(each).all() for each in cells.values()):
         raise UserError("these weights give outputs that are not finite, so no model was written")
-    files = {
-        TEMPLATE_GRAPH: simplified(_onnx(TemplateGraph(network), {"template": template}, "kernel")),
-        SEARCH_GRAPH: faster_search(_onnx(SearchGraph(network), {"search": search, "kernel": kernel}, "cells")),
-        WEIGHTS: safetensors.torch.save({name: value.contiguous() for name, value in network.state_dict().items()}),
-        REFERENCE: Reference(*crops, cells.numpy()).content(),
+    graphs = {
+        graph: optimised(traced(module, inputs[graph], "kernel" if graph == TEMPLATE_GRAPH else "cells"))
+        for graph, module in modules.items()
     }
+    files = {graph_file(graph): content for graph, content in graphs.items()}
+    files[WEIGHTS] = safetensors.torch.save({name: value.contiguous() for name, value in network.state_dict().items()})
+    files[REFERENCE] = Reference(template, search, cells[SEARCH_GRAPH], cells.get(NARROW_GRAPH)).content()
     if int8_pairs is not None:
-        embed = open_session(files[TEMPLATE_GRAPH], threads=1)
-        feeds = [
-            {"search": crop[None], "kernel": embed.run(None, {"template": first[None]})[0]}
-            for first, crop in int8_pairs
-        ]
-        files[INT8_SEARCH_GRAPH] = quantized_search(files[SEARCH_GRAPH], feeds)
-    sizes = TEMPLATE_SIZE, network.search_size, network.stride, math.isqrt(cells.shape[1])
-    return save_model(folder, ModelSpec(architecture, *sizes, list(kernel.shape), settings, {}, provenance), files)
+        files |= _int8_files(graphs, spec, list(int8_pairs))
+    return save_model(folder, spec, files)
+
+
+def _int8_files(
+    graphs: dict[str, bytes], spec: ModelSpec, pairs: list[tuple[np.ndarray, np.ndarray]]
+) -> dict[str, bytes]:
+    templates = [{"template": template[None]} for template, _ in pairs]
+    files = {graph_file(TEMPLATE_GRAPH, int8=True): quantized(graphs[TEMPLATE_GRAPH], templates)}
+    # The searches' ranges are measured on the kernels that they will be given.
+    embed = open_session(files[graph_file(TEMPLATE_GRAPH, int8=True)])
+    kernels = [embed.run(None, feed)[0] for feed in templates]
+    for size, graph in spec.search_graphs.items():
+        crops = [centre_crop(crop, size)[None] for _, crop in pairs]
+        feeds = [{"search": crop, "kernel": kernel} for crop, kernel in zip(crops, kernels, strict=True)]
+        files[graph_file(graph, int8=True)] = quantized(graphs[graph], feeds)
+    return files
 
 
 def load_network(model: Model) -> SiamFCpp:
@@ -107,7 +159,7 @@ def load_network(model: Model) -> SiamFCpp:
     return network.eval()
 
 
-def _onnx(graph: nn.Module, inputs: dict[str, Tensor], output: str) -> bytes:
+def traced(graph: nn.Module, inputs: dict[str, Tensor], output: str) -> bytes:
     content = io.BytesIO()
     with warnings.catch_warnings():
         # Every shape is static on purpose, which the tracer warns of.

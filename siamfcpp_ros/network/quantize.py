@@ -1,4 +1,4 @@
-"""An INT8 copy of the light network's search graph, for ONNX Runtime on a CPU."""
+"""INT8 copies of a light network's graphs, for ONNX Runtime on a CPU."""
 
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 from onnxruntime import quantization
 
-from siamfcpp_ros.engines.onnx_runtime import open_session
+from siamfcpp_ros.models.session import open_session
 from siamfcpp_ros.network import palette
 from siamfcpp_ros.network.rewrite import Graph
 
@@ -27,7 +27,7 @@ class _Feeds(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def quantized_search(content: bytes, feeds: Sequence[Feed]) -> bytes:
+def quantized(content: bytes, feeds: Sequence[Feed]) -> bytes:
     """`feeds` are typical inputs, from which each layer's range is taken."""
     graph = Graph(content)
     _sample_before_cast(graph)
@@ -70,7 +70,7 @@ def _round_weights(model: onnx.ModelProto, names: list[str], feeds: Sequence[Fee
     inputs = sorted({conv.input[0] for conv in convs})
     probe = onnx.load_from_string(model.SerializeToString())
     probe.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in inputs)
-    session = open_session(probe.SerializeToString(), threads=1)
+    session = open_session(probe.SerializeToString())
     means = [[each.mean(axis=(0, 2, 3)) for each in session.run(inputs, feed)] for feed in feeds]
     stored = {each.name: each for each in model.graph.initializer}
     for conv in convs:
@@ -95,21 +95,24 @@ def _regroup_stem(graph: Graph) -> tuple[str, np.ndarray]:
     (relu,) = (node for node in graph.nodes if conv.output[0] in node.input)
     weights, bias = (graph.constants[name] for name in conv.input[1:])
     mean = graph.constants[stem["Sub"].input[1]].ravel()
-    size, outputs = graph.shapes["search"][1], len(weights)
+    (_, size, _, depth), outputs = graph.shapes[graph.picture], len(weights)
+    # A template has its mask as a fourth channel, which gets no weight here.
+    mean = np.pad(mean, (0, depth - 3), "mean")
+    weights = np.pad(weights, [(0, 0), (0, depth - 3), (0, 0), (0, 0)])
     zero = np.array(mean.mean().round(), np.uint8)
 
     def padded(tensor: str, axis: int, before: tuple[int, int], after: tuple[int, int]) -> str:
-        first, last = (np.full((1, *shape, 3), mean.round(), np.uint8) for shape in (before, after))
+        first, last = (np.full((1, *shape, depth), mean.round(), np.uint8) for shape in (before, after))
         return graph.add("Concat", first, tensor, last, axis=axis)
 
     width = size + 1 + GROUP
-    picture = padded(padded("search", 2, (size, 1), (size, GROUP)), 1, (1, width), (1, width))
-    grouped = graph.add("Transpose", graph.reshape(picture, 1, size + 2, -1, 3 * GROUP), perm=[0, 3, 1, 2])
+    picture = padded(padded(graph.picture, 2, (size, 1), (size, GROUP)), 1, (1, width), (1, width))
+    grouped = graph.add("Transpose", graph.reshape(picture, 1, size + 2, -1, depth * GROUP), perm=[0, 3, 1, 2])
     pixels = graph.add("DequantizeLinear", grouped, np.array(1, np.float32), zero)
 
-    wide = np.zeros((2, outputs, 3, 3, 2 * GROUP), np.float32)  # output pixel, channel, colour, row, input pixel
+    wide = np.zeros((2, outputs, depth, 3, 2 * GROUP), np.float32)  # output pixel, channel, colour, row, input pixel
     wide[0, ..., 0:3] = wide[1, ..., 2:5] = weights
-    regrouped = wide.reshape(2 * outputs, 3, 3, 2, GROUP).transpose(0, 4, 1, 2, 3).reshape(-1, 3 * GROUP, 3, 2)
+    regrouped = wide.reshape(2 * outputs, depth, 3, 2, GROUP).transpose(0, 4, 1, 2, 3).reshape(-1, depth * GROUP, 3, 2)
     shifted_bias = np.tile(bias + weights.sum(axis=(2, 3)) @ (zero - mean), 2)
     pairs = graph.add(relu.op_type, graph.add("Conv", pixels, regrouped, shifted_bias, strides=[2, 1]), *relu.input[1:])
     single = graph.reshape(graph.add("Transpose", pairs, perm=[0, 2, 3, 1]), 1, (size + 1) // 2, -1, outputs)
@@ -120,10 +123,11 @@ def _regroup_stem(graph: Graph) -> tuple[str, np.ndarray]:
 
 def _sample_before_cast(graph: Graph) -> None:
     """Take the palette's samples from the bytes, so that nothing needs the whole crop in floats."""
-    planes = graph.stem()["Transpose"].output[0]
+    planes = graph.stem()["Sub"].input[0]
     (rows,) = (node for node in graph.nodes if node.op_type == "Slice" and planes in node.input)
     (columns,) = (node for node in graph.nodes if rows.output[0] in node.input)
-    start, end, axes, step = palette.FIRST, graph.shapes["search"][1], (1, 2), palette.STEP
-    samples = graph.add("Slice", "search", *(np.full(2, each, np.int64) for each in (start, end, axes, step)))
+    start, end, axes, step = palette.FIRST, graph.shapes[graph.picture][1], (1, 2), palette.STEP
+    bounds = (start, start, 0), (end, end, 3), (*axes, 3), (step, step, 1)
+    samples = graph.add("Slice", graph.picture, *(np.array(each, np.int64) for each in bounds))
     graph.add("Transpose", graph.add("Cast", samples, to=onnx.TensorProto.FLOAT), perm=[0, 3, 1, 2])
     graph.replace(columns)

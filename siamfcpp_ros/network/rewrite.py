@@ -22,6 +22,7 @@ class Graph:
             each.name: [side.dim_value for side in each.type.tensor_type.shape.dim]
             for each in (*graph.input, *graph.value_info)
         }
+        self.picture = graph.input[0].name
         self._added: list[NodeProto] = []
 
     def add(self, kind: str, *inputs: str | np.ndarray, **attributes: object) -> str:
@@ -44,12 +45,17 @@ class Graph:
         self._added = []
 
     def stem(self) -> dict[str, NodeProto]:
-        """By kind, the nodes from the search crop up to and including the first convolution."""
-        chain, tensor = {}, "search"
-        while "Conv" not in chain:
-            (node,) = (each for each in self.nodes if tensor in each.input and each.op_type != "Slice")
-            chain[node.op_type], tensor = node, node.output[0]
+        """By kind, the first convolution and the nodes that lead to it from the picture."""
+        writers = {name: node for node in self.nodes for name in node.output}
+        node = next(each for each in self.nodes if each.op_type == "Conv" and self._reads_colours(each))
+        chain = {"Conv": node}
+        while node.input[0] != self.picture:
+            node = writers[node.input[0]]
+            chain[node.op_type] = node
         return chain
+
+    def _reads_colours(self, conv: NodeProto) -> bool:
+        return self.shapes[conv.input[0]][1:] == [3, *self.shapes[self.picture][1:3]]
 
     def content(self) -> bytes:
         """The model, without what no output depends on."""
@@ -79,7 +85,7 @@ def simplified(content: bytes) -> bytes:
         return Graph(Path(options.optimized_model_filepath).read_bytes()).content()
 
 
-def faster_search(content: bytes) -> bytes:
+def optimised(content: bytes) -> bytes:
     graph = Graph(simplified(content))
     _fold_normalisation(graph)
     for node in [each for each in graph.nodes if each.op_type == "Conv" and each.input[1] not in graph.constants]:

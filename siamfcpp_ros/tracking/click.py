@@ -10,11 +10,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from siamfcpp_ros.engines.onnx_runtime import open_session
+from siamfcpp_ros.engines.selection import open_graph
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.imaging.frame import Frame, as_frame
-from siamfcpp_ros.models.click_model import CLICK, CROP, OUTSIDE, SHIPPED_CLICK_MODEL, read_click_graph
+from siamfcpp_ros.models.click_model import CLICK, CLICK_GRAPH, CROP, OUTSIDE, SHIPPED_CLICK_MODEL, load_click_model
 
 SCALES = 12
 SMALLEST_VIEW = 24  # pixels across
@@ -25,9 +25,10 @@ BODY_WIDTH = 0.8
 
 
 class ClickToBox:
-    def __init__(self, threads: int = 1, model: str | Path | None = None) -> None:
+    def __init__(self, threads: int = 1, model: str | Path | None = None, engine: str = "onnxruntime") -> None:
         """`model` is a folder that `siamfcpp train-click` wrote; by default the shipped one."""
-        self._session = open_session(read_click_graph(Path(model or SHIPPED_CLICK_MODEL).expanduser()), threads)
+        folder = Path(model or SHIPPED_CLICK_MODEL).expanduser()
+        self._network = open_graph(load_click_model(folder), CLICK_GRAPH, engine, threads)
 
     def box(self, frame: Frame | np.ndarray, x: float, y: float) -> Box:
         """The box lies within the frame. Some viewers report the far edge as x = width, so that counts as on it."""
@@ -43,7 +44,7 @@ class ClickToBox:
 
     def _look(self, frame: Frame, x: float, y: float, step: float) -> np.ndarray:
         """The network's row for a crop with `step` frame pixels to a pixel, its box in frame pixels from the click."""
-        row = self._session.run(None, {"crop": _crop(frame, x, y, step)[None, :CROP, :CROP].copy()})[0][0]
+        row = self._network(_crop(frame, x, y, step)[None, :CROP, :CROP])[0].copy()
         row[:4] *= step
         return row
 

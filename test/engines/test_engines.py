@@ -12,11 +12,13 @@ import torch
 from engines_support import TRAINED, copied, exported, light, siamfcpp, two_kernels  # noqa: F401
 
 from siamfcpp_ros.engines import selection
-from siamfcpp_ros.engines.onnx_runtime import open_session
-from siamfcpp_ros.engines.reference import LIMITS, Reference
+from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
+from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.model import INT8_SEARCH_GRAPH, REFERENCE, SEARCH_GRAPH, SHIPPED, load_model, save_model
+from siamfcpp_ros.model import REFERENCE, SHIPPED, load_model, save_model
+from siamfcpp_ros.models.reference import centre_crop
+from siamfcpp_ros.models.session import open_session
 from siamfcpp_ros.network.architectures import ARCHITECTURES, build_network
 from siamfcpp_ros.network.export import export_model, load_network
 from siamfcpp_ros.network.quantize import _regroup_stem
@@ -35,21 +37,23 @@ def no_gpu(monkeypatch):
 def test_the_rewritten_graphs_match_torch_in_every_cell(architecture, exported):
     model = exported(architecture)
     fast, eager = open_engine(model, "onnxruntime"), open_engine(model, "torch")
-    reference = Reference.of(model)
-    assert reference.deviation(eager).within(LIMITS["FP32"])
+    reference = model.reference()
+    assert deviation_of(eager).within(LIMITS["FP32"])
     assert np.ptp(reference.cells[1]) > 0.01, "a constant output would prove nothing"
     # Noise up to the border shows a wrong padding.
-    crop = np.random.default_rng(0).integers(60, 160, reference.search.shape, np.uint8)
-    found, wanted = (engine.search(crop, engine.embed(reference.template)) for engine in (fast, eager))
-    np.testing.assert_allclose(found[:2], wanted[:2], atol=1e-4)
-    np.testing.assert_allclose(found[2:], wanted[2:], atol=0.01, rtol=1e-3)
-    graph = onnx.load_from_string(model.read(SEARCH_GRAPH)).graph
+    assert len(fast.search_sizes) == 1 + (architecture in TRAINED)
+    for size in fast.search_sizes:
+        crop = np.random.default_rng(0).integers(60, 160, (size, size, 3), np.uint8)
+        found, wanted = (engine.search(crop, engine.embed(reference.template)) for engine in (fast, eager))
+        np.testing.assert_allclose(found[:2], wanted[:2], atol=1e-4)
+        np.testing.assert_allclose(found[2:], wanted[2:], atol=0.01, rtol=1e-3)
+    graph = onnx.load_from_string(model.read("search.onnx")).graph
     assert {node.input[1] for node in graph.node if node.op_type == "Conv"} <= {each.name for each in graph.initializer}
 
 
 @pytest.mark.parametrize("name", ["onnxruntime", "torch"])
 def test_kernels_alternate_on_another_thread(name, light):
-    engine, reference = open_engine(light, name), Reference.of(light)
+    engine, reference = open_engine(light, name), light.reference()
     with ThreadPoolExecutor(1) as thread:
         kernels = thread.submit(two_kernels, engine, reference).result()
         cells = [thread.submit(engine.search, reference.search, kernels[i % 2]).result().copy() for i in range(4)]
@@ -58,8 +62,39 @@ def test_kernels_alternate_on_another_thread(name, light):
     assert np.abs(cells[0][0] - cells[1][0]).max() > 0.02
 
 
+def test_a_narrow_crop_gives_the_same_box_and_another_size_is_refused(light):
+    engine, reference = open_engine(light), light.reference()
+    kernel, boxes = engine.embed(reference.template), []
+    for size in engine.search_sizes:
+        cells = engine.search(centre_crop(reference.search, size), kernel)
+        assert cells.shape[1] == light.spec.cells_at(size) ** 2
+        boxes.append(cells[2:6, cells[0].argmax()] - size // 2)
+    assert engine.search_sizes == (light.spec.narrow_size, light.spec.search_size)
+    np.testing.assert_allclose(*boxes, atol=5)
+    with pytest.raises(ValueError, match="a search crop has shape"):
+        engine.search(reference.search[1:], kernel)
+
+
+def test_a_users_own_engine_searches_at_one_size(light):
+    inner, sizes = open_engine(light), set()
+
+    class Own(Engine):
+        def embed(self, template):
+            return inner.embed(template)
+
+        def search(self, crop, kernel):
+            sizes.add(len(crop))
+            return inner.search(crop, kernel)
+
+    tracker, footage = Tracker(engine=Own(light)), Footage()
+    tracker.init(footage.picture(0), footage.box(0))
+    for index in range(1, 10):
+        assert tracker.update(footage.picture(index)).box.centre == pytest.approx(footage.box(index).centre, abs=10)
+    assert sizes == {light.spec.search_size}
+
+
 def test_idle_threads_do_not_spin(light):
-    engine, reference = open_engine(light, "onnxruntime", threads=2), Reference.of(light)
+    engine, reference = open_engine(light, "onnxruntime", threads=2), light.reference()
     kernel, idle = engine.embed(reference.template), []
     for _ in range(10):
         engine.search(reference.search, kernel)
@@ -80,8 +115,8 @@ def test_asking_for_a_missing_engine_is_an_error(name, light, monkeypatch):
     with pytest.raises(UserError, match=f"engine {name} cannot be used: this machine has no NVIDIA driver"):
         open_engine(light, name)
     monkeypatch.setattr(selection, "has_nvidia_driver", lambda: True)
-    monkeypatch.setitem(sys.modules, selection.MODULES[name], None)
-    with pytest.raises(UserError, match=f"{selection.MODULES[name]} is not installed"):
+    monkeypatch.setitem(sys.modules, selection.ENGINES[name].needs[0], None)
+    with pytest.raises(UserError, match=f"{selection.ENGINES[name].needs[0]} is not installed"):
         open_engine(light, name)
 
 
@@ -90,24 +125,24 @@ def test_a_driver_that_cuda_bindings_cannot_load_is_reported(light, monkeypatch)
     monkeypatch.undo()
     if selection.has_nvidia_driver():
         pytest.skip("needs a machine without an NVIDIA driver")
-    from siamfcpp_ros.engines.tensor_rt import TensorRtEngine
+    from siamfcpp_ros.engines.tensor_rt import TensorRtBackend
 
     with pytest.raises(UserError, match="no usable NVIDIA GPU"):
-        TensorRtEngine(light)
+        TensorRtBackend(light, "tensorrt", 1)
 
 
 def test_flying_and_fp16_conversion_import_no_torch(light):
     code = (
         "import sys; from siamfcpp_ros.tracking.tracker import Tracker; from siamfcpp_ros.engines import half;"
-        "half.half_graphs(Tracker(sys.argv[1]).engine.model); sys.exit('torch' in sys.modules)"
+        "half.half_graph(Tracker(sys.argv[1]).engine.model, 'narrow'); sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, light.folder], cwd=Path(__file__).parents[2], check=True)
 
 
 def test_regrouping_the_first_layer_changes_only_the_padding_by_a_rounding(light):
-    graph = Graph(light.read(SEARCH_GRAPH))
+    graph = Graph(light.read("search.onnx"))
     _regroup_stem(graph)
-    reference = Reference.of(light)
+    reference = light.reference()
     feed = {"search": reference.search[None], "kernel": open_engine(light).embed(reference.template)}
     cells = open_session(graph.content(), 1).run(None, feed)[0]
     np.testing.assert_allclose(cells[:2], reference.cells[:2], atol=0.01)
@@ -129,12 +164,13 @@ def test_an_int8_model_with_a_smaller_crop_follows_its_float_original(architectu
         return tracker.update(footage.picture(index + 2)).box
 
     boxes = [step(tracker, index) for index in range(0, 140, 7)]
-    reference = Reference.of(original)
+    reference = original.reference()
     calibration = [*pairs[:12], (reference.template, reference.search)]
     quantized = Tracker(export_model(network, architecture, tmp_path / "int8", {}, {}, calibration).folder, plain=True)
-    assert quantized.engine.precision == "INT8"
+    assert quantized.engine.precision == "INT8" and deviation_of(quantized.engine).within(LIMITS["INT8"])
+    assert {"template.int8.onnx", "narrow.int8.onnx"} <= set(quantized.engine.model.checksums)
     assert np.abs(np.array([step(quantized, index) for index in range(84, 140, 7)]) - boxes[12:]).mean() < 1.5
-    weights = onnx.load_from_string(quantized.engine.model.read(INT8_SEARCH_GRAPH)).graph.initializer
+    weights = onnx.load_from_string(quantized.engine.model.read("search.int8.onnx")).graph.initializer
     peaks = [np.abs(onnx.numpy_helper.to_array(each)).max() for each in weights if each.data_type == each.INT8]
     assert max(peaks) == 64, "larger weights saturate on processors without VNNI"
 
@@ -147,7 +183,7 @@ def test_weights_that_diverged_are_not_exported(tmp_path):
     assert not (tmp_path / "model").exists()
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in SHIPPED.iterdir() if (path / SEARCH_GRAPH).exists()))
+@pytest.mark.parametrize("name", sorted(path.name for path in SHIPPED.iterdir() if (path / "search.onnx").exists()))
 def test_doctor_passes_the_shipped_models(name):
     result = siamfcpp("doctor", "--model", name)
     assert result.exit_code == 0, result.output
@@ -156,7 +192,7 @@ def test_doctor_passes_the_shipped_models(name):
 
 @pytest.mark.parametrize(("row", "error"), [(0, 0.01), (1, 0.01), (4, 0.5)])
 def test_doctor_fails_on_other_outputs(row, error, light, tmp_path):
-    reference = Reference.of(light)
+    reference = light.reference()
     reference.cells[row] += error
     save_model(tmp_path / "off", light.spec, light.files() | {REFERENCE: reference.content()})
     result = siamfcpp("doctor", "--model", tmp_path / "off")

@@ -1,7 +1,5 @@
 """FP16 graphs: really built by TensorRT-RTX, and run by ONNX's evaluator, which overflows as a GPU does."""
 
-import functools
-
 import numpy as np
 import onnx
 import pytest
@@ -12,16 +10,21 @@ from onnx.reference.op_run import OpRun
 from torch.nn import functional
 
 from siamfcpp_ros.engines import half
-from siamfcpp_ros.engines.reference import LIMITS, Reference
-from siamfcpp_ros.model import SEARCH_GRAPH, TEMPLATE_GRAPH
+from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
+from siamfcpp_ros.engines.base import Backend, GraphEngine
+from siamfcpp_ros.model import SEARCH_GRAPH
 from siamfcpp_ros.network.architectures import ARCHITECTURES
 from siamfcpp_ros.network.export import export_model
 
 CONVERTED = {}
 
 
+def half_graphs(model):
+    return {graph: half.half_graph(model, graph) for graph in model.graphs}
+
+
 def converted(model):
-    return CONVERTED.get(model.folder) or CONVERTED.setdefault(model.folder, half.half_graphs(model))
+    return CONVERTED.get(model.folder) or CONVERTED.setdefault(model.folder, half_graphs(model))
 
 
 def in_torch(function, x, *more, **options):
@@ -46,16 +49,15 @@ class AveragePool(OpRun):
         return in_torch(functional.avg_pool2d, x, kernel_size=kernel_shape, stride=strides, padding=pads[:2])
 
 
-class Evaluated:
-    def __init__(self, graphs, operators=(Conv, MaxPool, AveragePool)):
-        evaluator = functools.partial(ReferenceEvaluator, new_ops=list(operators))
-        self._template, self._search = evaluator(graphs[TEMPLATE_GRAPH]), evaluator(graphs[SEARCH_GRAPH])
+def evaluated(model, graphs, operators=(Conv, MaxPool, AveragePool)):
+    class Evaluator(Backend):
+        precision = "FP16"
 
-    def embed(self, template):
-        return self._template.run(None, {"template": template[None]})[0]
+        def load(self, graph):
+            evaluator = ReferenceEvaluator(graphs[graph], new_ops=list(operators))
+            return lambda *inputs: evaluator.run(None, dict(zip(evaluator.input_names, inputs, strict=True)))[0]
 
-    def search(self, crop, kernel):
-        return self._search.run(None, {"search": crop[None], "kernel": kernel})[0]
+    return GraphEngine(model, Evaluator(model, "evaluator", 1))
 
 
 def half_share(graph):
@@ -69,8 +71,8 @@ def half_share(graph):
 def test_fp16_graphs_match_torch(architecture, exported):
     model = exported(architecture)
     graphs = converted(model)
-    engine = Evaluated(graphs, operators=()) if architecture in TRAINED else Evaluated(graphs)
-    deviation = Reference.of(model).deviation(engine)
+    engine = evaluated(model, graphs, operators=()) if architecture in TRAINED else evaluated(model, graphs)
+    deviation = deviation_of(engine)
     assert deviation.score > 1e-6, "FP16 rounds more than that"
     assert deviation.within(LIMITS["FP16"])
     assert min(half_share(graph) for graph in graphs.values()) > 0.9, "only layers near overflow stay FP32"
@@ -97,12 +99,12 @@ def test_a_correlation_and_an_exp_past_fp16_stay_right(tmp_path, monkeypatch):
         network.head.cls_p5_conv1.conv.weight /= 300**2
         network.head.bbox_p5_conv1.conv.weight /= 300**2
     model = export_model(network, "alexnet", tmp_path / "model", {}, {})
-    graphs, reference = half.half_graphs(model), Reference.of(model)
-    assert reference.deviation(Evaluated(graphs)).within(LIMITS["FP16"])
+    graphs = half_graphs(model)
+    assert deviation_of(evaluated(model, graphs)).within(LIMITS["FP16"])
     assert half_share(graphs[SEARCH_GRAPH]) > 0.7
     graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(graphs[SEARCH_GRAPH])).graph
     (exp,) = (node.output[0] for node in graph.node if node.op_type == "Exp")
     assert [each.type.tensor_type.elem_type for each in graph.value_info if each.name == exp] == [half.SINGLE]
 
     monkeypatch.setattr(half, "LARGEST_SAFE", np.inf)
-    assert np.isnan(reference.deviation(Evaluated(half.half_graphs(model))).score), "unguarded, it overflows"
+    assert np.isnan(deviation_of(evaluated(model, half_graphs(model))).score), "unguarded, it overflows"

@@ -16,12 +16,13 @@ import gpu_stand_in  # noqa: E402
 from engines_support import exported, light, siamfcpp, two_kernels  # noqa: E402, F401
 
 from siamfcpp_ros.engines import gpu, half, selection, tensor_rt  # noqa: E402
+from siamfcpp_ros.engines.agreement import deviation_of  # noqa: E402
 from siamfcpp_ros.engines.cache import cache_folder  # noqa: E402
-from siamfcpp_ros.engines.reference import Reference  # noqa: E402
 from siamfcpp_ros.engines.selection import open_engine  # noqa: E402
 from siamfcpp_ros.errors import UserError  # noqa: E402
 from siamfcpp_ros.model import save_model  # noqa: E402
 from siamfcpp_ros.synthetic import Footage  # noqa: E402
+from siamfcpp_ros.tracking.click import ClickToBox  # noqa: E402
 from siamfcpp_ros.tracking.tracker import Tracker  # noqa: E402
 
 CONVERTED = {}
@@ -29,13 +30,13 @@ CONVERTED = {}
 
 @pytest.fixture
 def driver(monkeypatch, tmp_path):
-    def converted_once(model, convert=half.half_graphs):
-        key = model.checksums["search.onnx"]
-        return CONVERTED.get(key) or CONVERTED.setdefault(key, convert(model))
+    def converted_once(model, graph, convert=half.half_graph):
+        key = model.checksums[f"{graph}.onnx"]
+        return CONVERTED.get(key) or CONVERTED.setdefault(key, convert(model, graph))
 
     driver = gpu_stand_in.Driver()
     monkeypatch.setattr(gpu, "driver", driver)
-    monkeypatch.setattr(half, "half_graphs", converted_once)
+    monkeypatch.setattr(half, "half_graph", converted_once)
     monkeypatch.setattr(selection, "has_nvidia_driver", lambda: True)
     monkeypatch.setitem(sys.modules, "tensorrt_rtx", None)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -75,7 +76,7 @@ def test_auto_takes_tensorrt_and_it_tracks(name, module, version, install, light
 
 
 def test_a_frame_is_one_upload_one_launch_and_one_small_download(driver, trt, light):
-    engine, reference = open_engine(light, "tensorrt"), Reference.of(light)
+    engine, reference = open_engine(light, "tensorrt"), light.reference()
     kernels, passes = two_kernels(engine, reference), trt.passes
     driver.counts.clear()
     for index in range(4):
@@ -88,7 +89,7 @@ def test_a_frame_is_one_upload_one_launch_and_one_small_download(driver, trt, li
 
 
 def test_alternating_kernels_on_another_thread(trt, light):
-    engine, plain, reference = open_engine(light, "tensorrt"), open_engine(light, "onnxruntime"), Reference.of(light)
+    engine, plain, reference = open_engine(light, "tensorrt"), open_engine(light, "onnxruntime"), light.reference()
     with ThreadPoolExecutor(1) as thread:
         kernels = thread.submit(two_kernels, engine, reference).result()
         scores = [thread.submit(engine.search, reference.search, kernels[i % 2]).result()[0].copy() for i in range(4)]
@@ -99,10 +100,10 @@ def test_alternating_kernels_on_another_thread(trt, light):
 
 
 def test_close_ends_tensorrt_objects_in_order_and_within_the_context(trt, light):
-    engine, reference = open_engine(light, "tensorrt"), Reference.of(light)
+    engine, reference = open_engine(light, "tensorrt"), light.reference()
     engine.close()
     engine.close()
-    assert trt.deaths == [("Context", True), ("CudaEngine", True), ("Runtime", True)] * 2
+    assert trt.deaths == [("Context", True), ("CudaEngine", True), ("Runtime", True)] * 3
     with pytest.raises(RuntimeError, match="closed"):
         engine.embed(reference.template)
 
@@ -115,12 +116,31 @@ def test_it_runs_without_a_graph_if_capture_fails(driver, trt, light, caplog):
 
 
 def test_a_failed_launch_raises_and_the_next_frame_works(driver, trt, light):
-    engine, reference = open_engine(light, "tensorrt"), Reference.of(light)
+    engine, reference = open_engine(light, "tensorrt"), light.reference()
     driver.failing["cuGraphLaunch"] = real.CUresult.CUDA_ERROR_LAUNCH_FAILED
     with pytest.raises(RuntimeError, match="cuGraphLaunch failed with CUDA_ERROR_LAUNCH_FAILED"):
         engine.embed(reference.template)
     driver.failing.clear()
-    assert reference.deviation(engine).score < 0.01
+    assert deviation_of(engine).score < 0.01
+
+
+def test_each_search_size_is_verified(trt, light, tmp_path):
+    reference = light.reference()
+    reference.narrow_cells[0] += 0.1
+    model = save_model(tmp_path / "off", light.spec, light.files() | {"reference.npz": reference.content()})
+    with pytest.raises(UserError, match="differs from the model's reference"):
+        open_engine(model, "tensorrt")
+
+
+def test_the_click_model_runs_on_it_too(trt):
+    footage = Footage()
+    click = footage.picture(0), *footage.box(0).centre
+    assert ClickToBox(engine="tensorrt").box(*click) == pytest.approx(ClickToBox().box(*click), abs=0.5)
+    assert trt.builds == 1
+
+
+def cannot_initialise(logger):
+    raise TypeError("pybind11::init(): factory function returned nullptr")
 
 
 FAULTS = {
@@ -129,6 +149,7 @@ FAULTS = {
     "cuMemAlloc failed": lambda driver, trt: driver.failing.update(cuMemAlloc=real.CUresult.CUDA_ERROR_OUT_OF_MEMORY),
     "cuEventCreate failed": lambda driver, trt: driver.failing.update(cuEventCreate=real.CUresult.CUDA_ERROR_UNKNOWN),
     "8.6.1 is too old": lambda driver, trt: setattr(trt, "__version__", "8.6.1"),
+    "TypeError: pybind11::init": lambda driver, trt: setattr(trt, "Builder", cannot_initialise),
     "could not build": lambda driver, trt: setattr(trt, "can_build", False),
     "differs from the model's reference": lambda driver, trt: setattr(trt, "error", 0.3),
     "by nan in score": lambda driver, trt: setattr(trt, "error", np.nan),
@@ -150,7 +171,7 @@ def test_the_cache_is_keyed_on_graphs_version_gpu_and_options(driver, trt, light
         open_engine(model, "tensorrt").close()
         return trt.builds - before
 
-    assert [builds(), builds()] == [2, 0]
+    assert [builds(), builds()] == [3, 0]
     retuned = dataclasses.replace(light.spec, settings={"penalty_k": 0.5})
     assert builds(save_model(tmp_path / "retuned", retuned, light.files())) == 0
     for change in (
@@ -160,7 +181,7 @@ def test_the_cache_is_keyed_on_graphs_version_gpu_and_options(driver, trt, light
         functools.partial(monkeypatch.setitem, tensor_rt.OPTIONS, "workspace_bytes", 1 << 20),
     ):
         change()
-        assert builds() == 2
+        assert builds() == 3
     assert builds(exported("alexnet")) == 2
 
 
@@ -169,8 +190,8 @@ def test_a_plan_that_tensorrt_refuses_is_rebuilt(trt, light):
     trt.header = b"another:"
     for _ in range(2):
         open_engine(light, "tensorrt").close()
-    assert trt.builds == 4
-    assert len(list(cache_folder().glob("*.plan"))) == 2
+    assert trt.builds == 6
+    assert len(list(cache_folder().glob("*.plan"))) == 3
 
 
 def test_doctor_passes_a_good_tensorrt_and_does_not_hide_a_bad_one(trt, light, monkeypatch):

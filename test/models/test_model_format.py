@@ -4,6 +4,7 @@ import json
 import pytest
 from engines_support import copied, exported, light  # noqa: F401
 
+from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.model import MANIFEST, load_model, save_model
 from siamfcpp_ros.tracking.tracker import Tracker
@@ -24,7 +25,7 @@ def edit(folder, path, value):
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        ("version", 2, "version 2, newer than 1"),
+        ("version", 3, "version 3, newer than 2"),
         *(("version", value, "version is") for value in ("1", 1.5, 0, True, None)),
         ("version", ABSENT, "lacks 'version'"),
         ("format", "something else", "not a model"),
@@ -33,7 +34,7 @@ def edit(folder, path, value):
         ("spec.stride", ABSENT, "lacks 'stride'"),
         ("spec.architecture", 7, "architecture is 7"),
         *(("spec.search_size", value, "search_size is") for value in ("255", 255.0, 0, -255, 10**9, True, None)),
-        ("spec.search_size", 271, "search has shape"),
+        ("spec.search_size", 191, "search has shape|cells has shape"),
         ("spec.template_size", 111, "template has shape"),
         ("spec.cells", 9, "cells has shape"),
         ("spec.stride", 64, "do not fit"),
@@ -44,6 +45,11 @@ def edit(folder, path, value):
         ("spec.settings", {"penalty_k": 50}, "penalty_k is 50"),
         ("spec.settings", {"speed": 1}, "unknown setting speed"),
         *(("spec.calibration", value, "calibration is") for value in (None, {"a": 1}, {"a": [1, "2"]})),
+        *(("spec.box_channels", value, "box_channels") for value in (None, [64], [64, 32], [0, 999], [1.0, 2], ABSENT)),
+        *(("spec.narrow_size", value, "narrow_size is") for value in ("127", 0, 128, 255, 271)),
+        ("spec.narrow_size", 111, "narrow graph, search has shape"),
+        ("spec.cell_rows", 5, "cell_rows is 5"),
+        ("spec.cell_rows", 70, "cells has shape"),
         ("spec.provenance", "me", "provenance is"),
         *(("sha256", value, "sha256 must be") for value in (["ab"], {"search.onnx": 1}, {"../other": "00"})),
         ("sha256", {}, "does not match its checksum"),
@@ -51,7 +57,7 @@ def edit(folder, path, value):
 )
 def test_a_wrong_manifest_is_refused_by_name(path, value, message, copied):
     edit(copied, path, value)
-    with pytest.raises(UserError, match=f"my_model.*{message}"):
+    with pytest.raises(UserError, match=f"my_model.*({message})"):
         Tracker(copied, "onnxruntime")
 
 
@@ -85,6 +91,36 @@ def test_settings_may_be_edited_in_any_editor(copied):
     edit(copied, "spec.settings", {"penalty_k": 0.2})
     (copied / MANIFEST).write_text((copied / MANIFEST).read_text(), encoding="utf-8-sig")
     assert Tracker(copied, "onnxruntime").settings.penalty_k == 0.2
+
+
+VERSION_1_SPEC = {
+    "architecture": "googlenet",
+    "template_size": 127,
+    "search_size": 303,
+    "stride": 8,
+    "cells": 19,
+    "kernel_shape": [1, 512, 5, 5],
+    "settings": {"penalty_k": 0.07},
+    "calibration": {},
+    "provenance": {"origin": "siamfcpp import"},
+}
+
+
+def test_a_version_1_model_keeps_the_fingerprint_that_bags_recorded(tmp_path):
+    manifest = {"format": "siamfcpp_ros model", "version": 1, "spec": VERSION_1_SPEC, "sha256": {"search.onnx": "ab"}}
+    (tmp_path / MANIFEST).write_text(json.dumps(manifest))
+    model = load_model(tmp_path)
+    assert model.fingerprint == "7b2944d770ae57b4228df2c2930a8220fe656f6aab5757cc26b26579e9e23bbb"  # by release 0.3.0
+    assert (model.spec.box_channels, model.spec.narrow_size) == ([256, 512], None)
+
+
+def test_a_version_1_model_runs_at_its_one_size(light, copied):
+    for name in ("box_channels", "narrow_size", "cell_rows"):
+        edit(copied, f"spec.{name}", ABSENT)
+    edit(copied, "version", 1)
+    engine = Tracker(copied).engine
+    assert engine.search_sizes == (light.spec.search_size,)
+    assert deviation_of(engine).within(LIMITS["FP32"])
 
 
 def test_a_saved_model_opens_whole_and_replaces_nothing(light, tmp_path):

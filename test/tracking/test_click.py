@@ -8,7 +8,7 @@ import pytest
 
 from siamfcpp_ros import UserError
 from siamfcpp_ros.evaluation.metrics import overlaps
-from siamfcpp_ros.models.click_model import GRAPH, MANIFEST, SHIPPED_CLICK_MODEL
+from siamfcpp_ros.models.click_model import MANIFEST, SHIPPED_CLICK_MODEL
 from siamfcpp_ros.sources import open_source
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.click import ClickToBox
@@ -61,7 +61,7 @@ def test_a_click_off_the_image_is_refused(clicks, place):
 @pytest.mark.parametrize(
     ("name", "change", "reason"),
     [
-        (GRAPH, lambda content: content[:-1], "checksum"),
+        ("click.onnx", lambda content: content[:-1], "checksum"),
         (MANIFEST, lambda content: content[:40], "damaged"),
         (MANIFEST, lambda content: content.replace(b'"version": 1', b'"version": 2'), "newer"),
         (MANIFEST, lambda content: content.replace(b"click model", b"other"), "not a click model"),

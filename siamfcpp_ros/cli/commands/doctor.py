@@ -25,7 +25,7 @@ def command(model_name: str, engine_name: str, threads: int) -> None:
 
     import numpy as np
 
-    from siamfcpp_ros.engines.reference import LIMITS, Reference
+    from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
     from siamfcpp_ros.engines.selection import open_engine, why_absent
     from siamfcpp_ros.errors import UserError
     from siamfcpp_ros.model import load_model
@@ -39,7 +39,7 @@ def command(model_name: str, engine_name: str, threads: int) -> None:
     say("packages", ", ".join(sorted(each for each in packages if each.startswith(prefixes))))
     model = load_model(model_name)
     say("model", f"{model.folder}: {model.spec.architecture}, {len(model.files())} files match their checksums")
-    reference = Reference.of(model)
+    reference = model.reference()
 
     if engine_name == "auto":
         # A broken TensorRT is what the user came to find, so it must not be hidden by falling back to the CPU.
@@ -47,7 +47,7 @@ def command(model_name: str, engine_name: str, threads: int) -> None:
     started = time.perf_counter()
     engine = open_engine(model, engine_name, threads)
     say("engine", f"{engine}, ready in {time.perf_counter() - started:.2f} s")
-    deviation, limit = reference.deviation(engine), LIMITS[engine.precision]
+    deviation, limit = deviation_of(engine), LIMITS[engine.precision]
     say("outputs", f"differ from the reference by {deviation} (limit: {limit})")
 
     kernel = engine.embed(reference.template)

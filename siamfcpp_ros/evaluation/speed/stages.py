@@ -35,6 +35,7 @@ class TimedEngine(Engine):
     def __init__(self, engine: Engine, watch: Stopwatch) -> None:
         super().__init__(engine.model)
         self.name, self._engine, self._watch = engine.name, engine, watch
+        self.search_sizes = engine.search_sizes
 
     def embed(self, template: np.ndarray) -> np.ndarray:
         return self._watch.time(self._engine.embed, template)

@@ -1,0 +1,50 @@
+"""How far an engine's outputs are from those that torch gave when the model was exported."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from siamfcpp_ros.engines.base import Engine
+from siamfcpp_ros.model import BOX_ROWS
+from siamfcpp_ros.models.reference import Reference, centre_crop
+
+COMPARED_CELLS = 5
+
+
+class Deviation(NamedTuple):
+    score: float  # the largest difference in score or quality over all cells
+    pixels: float  # the largest difference of a box's edge in the crop, over the best cells
+
+    def within(self, limit: "Deviation") -> bool:
+        return self.score <= limit.score and self.pixels <= limit.pixels
+
+    def __str__(self) -> str:
+        return f"{self.score:.2g} in score and {self.pixels:.2g} px"
+
+
+LIMITS = {
+    "FP32": Deviation(0.002, 0.1),
+    "TF32": Deviation(0.05, 2),
+    "FP16": Deviation(0.05, 2),
+    "INT8": Deviation(0.2, 8),
+}
+
+
+def deviation_of(engine: Engine) -> Deviation:
+    """The worst over the engine's search sizes. It is NaN, which is within no limit, if the engine returns one."""
+    reference = engine.model.reference()
+    kernel = engine.embed(reference.template)
+    deviations = [_compare(engine, kernel, reference, size) for size in engine.search_sizes]
+    return Deviation(*np.max(deviations, axis=0).tolist())
+
+
+def _compare(engine: Engine, kernel: np.ndarray, reference: Reference, size: int) -> Deviation:
+    found, wanted = engine.search(centre_crop(reference.search, size), kernel), reference.cells_at(size)
+    if not np.isfinite(found).all():
+        return Deviation(np.nan, np.nan)
+    # Rounding grows with an edge's distance, and one far outside the crop is of no use anyway.
+    difference = np.abs(found.clip(-size, 2 * size) - wanted.clip(-size, 2 * size))
+    # Away from the target, only the score and the quality are trained and used, and rounding moves the rest freely.
+    best = difference[:, np.argsort(wanted[0] * wanted[1])[-COMPARED_CELLS:]]
+    score = max(difference[: BOX_ROWS.start].max(), best[BOX_ROWS.stop :].max(initial=0))
+    return Deviation(float(score), float(best[BOX_ROWS].max()))

@@ -1,0 +1,11 @@
+"""Opens an ONNX graph on the CPU, for the engine and for the tools that measure a graph's values."""
+
+import onnxruntime
+
+
+def open_session(graph: bytes, threads: int = 1) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # A companion computer has other work for its cores between frames.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
