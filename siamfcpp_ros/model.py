@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.files import check_unused  # noqa: F401
 from siamfcpp_ros.models.folder import SHIPPED, ModelFolder, Signature, TensorSpec, damaged, save_folder
 from siamfcpp_ros.models.manifest import read_manifest, sha256
 from siamfcpp_ros.models.reference import Reference
@@ -23,7 +22,7 @@ NARROW_GRAPH = "narrow"
 WEIGHTS = "weights.safetensors"
 REFERENCE = "reference.npz"
 LARGEST_SIZE = 2048
-BOX_ROWS = slice(2, 6)  # of a search's cells, after the score and the quality
+BOX_ROWS = slice(2, 6)  # of a search's cells, after the score and the quality, and before the identity vector
 # The networks of version 1, whose manifests do not say where the box branch is.
 VERSION_1_BOX_CHANNELS = {
     "efficientnet": (64, 128),
@@ -46,13 +45,13 @@ class ModelSpec:
     provenance: dict[str, Any]
     box_channels: list[int]  # start and stop of the kernel's channels that only the box branch reads
     narrow_size: int | None  # a second, smaller search crop at the same scale
-    cell_rows: int  # the numbers that a search gives for each cell
+    identity_size: int  # the length of each cell's identity vector, or 0
 
     def __post_init__(self) -> None:
         rules: dict[str, tuple[Callable[[Any], bool], str]] = {
             "architecture": (lambda value: isinstance(value, str), "a name"),
             **dict.fromkeys(
-                ("template_size", "search_size", "stride", "cells", "cell_rows"),
+                ("template_size", "search_size", "stride", "cells"),
                 (_is_size, f"a whole number from 1 to {LARGEST_SIZE}"),
             ),
             "kernel_shape": (lambda value: _is_list(value, _is_size) and len(value) == 4, "a list of four sizes"),
@@ -66,6 +65,7 @@ class ModelSpec:
                 lambda value: _is_list(value, lambda each: type(each) is int) and len(value) == 2,
                 "a list of two whole numbers",
             ),
+            "identity_size": (lambda value: type(value) is int and 0 <= value <= LARGEST_SIZE, "a size or 0"),
             "narrow_size": (lambda value: value is None or _is_size(value), "a size or null"),
         }
         for name, (holds, wanted) in rules.items():
@@ -75,8 +75,6 @@ class ModelSpec:
             raise ValueError(f"{self.cells} cells of stride {self.stride} do not fit search_size {self.search_size}")
         if not 0 <= self.box_channels[0] <= self.box_channels[1] <= self.kernel_shape[1]:
             raise ValueError(f"box_channels {self.box_channels} are not among the kernel's {self.kernel_shape[1]}")
-        if self.cell_rows < BOX_ROWS.stop:
-            raise ValueError(f"cell_rows is {self.cell_rows}, but a score, a quality and a box take {BOX_ROWS.stop}")
         if self.narrow_size is not None:
             check_narrow_size(self.narrow_size, self.search_size, self.stride, self.cells)
 
@@ -101,7 +99,7 @@ class Model(ModelFolder):
         kernel = TensorSpec("kernel", tuple(spec.kernel_shape))
         graphs: dict[str, Signature] = {TEMPLATE_GRAPH: (template, kernel)}
         for size, graph in spec.search_graphs.items():
-            cells = TensorSpec("cells", (spec.cell_rows, spec.cells_at(size) ** 2))
+            cells = TensorSpec("cells", (BOX_ROWS.stop + spec.identity_size, spec.cells_at(size) ** 2))
             graphs[graph] = TensorSpec("search", (1, size, size, 3), "uint8"), kernel, cells
         return graphs
 
@@ -168,7 +166,7 @@ def _read_spec(manifest: dict[str, Any]) -> ModelSpec:
 
 def _implied_by_version_1(architecture: str) -> dict[str, Any]:
     box_channels = list(VERSION_1_BOX_CHANNELS.get(architecture, (0, 0)))
-    return {"box_channels": box_channels, "narrow_size": None, "cell_rows": BOX_ROWS.stop}
+    return {"box_channels": box_channels, "narrow_size": None, "identity_size": 0}
 
 
 def _is_size(value: Any) -> bool:

@@ -12,7 +12,7 @@ COMPARED_CELLS = 5
 
 
 class Deviation(NamedTuple):
-    score: float  # the largest difference in score or quality over all cells
+    score: float  # the largest difference in score or quality over all cells, or in the best cells' unit identities
     pixels: float  # the largest difference of a box's edge in the crop, over the best cells
 
     def within(self, limit: "Deviation") -> bool:
@@ -39,12 +39,16 @@ def deviation_of(engine: Engine) -> Deviation:
 
 
 def _compare(engine: Engine, kernel: np.ndarray, reference: Reference, size: int) -> Deviation:
-    found, wanted = engine.search(centre_crop(reference.search, size), kernel), reference.cells_at(size)
+    found, wanted = engine.look(centre_crop(reference.search, size), kernel), reference.cells_at(size)
     if not np.isfinite(found).all():
         return Deviation(np.nan, np.nan)
-    # Rounding grows with an edge's distance, and one far outside the crop is of no use anyway.
-    difference = np.abs(found.clip(-size, 2 * size) - wanted.clip(-size, 2 * size))
     # Away from the target, only the score and the quality are trained and used, and rounding moves the rest freely.
-    best = difference[:, np.argsort(wanted[0] * wanted[1])[-COMPARED_CELLS:]]
-    score = max(difference[: BOX_ROWS.start].max(), best[BOX_ROWS.stop :].max(initial=0))
-    return Deviation(float(score), float(best[BOX_ROWS].max()))
+    best = np.argsort(wanted[0] * wanted[1])[-COMPARED_CELLS:]
+    score = np.abs(found[: BOX_ROWS.start] - wanted[: BOX_ROWS.start]).max()
+    if len(found) > BOX_ROWS.stop:
+        identities = (each[BOX_ROWS.stop :, best] for each in (found, wanted))
+        units = [each / np.linalg.norm(each, axis=0).clip(1e-9) for each in identities]
+        score = max(score, np.abs(units[0] - units[1]).max())
+    # Rounding grows with an edge's distance, and one far outside the crop is of no use anyway.
+    edges = [each[BOX_ROWS, best].clip(-size, 2 * size) for each in (found, wanted)]
+    return Deviation(float(score), float(np.abs(edges[0] - edges[1]).max()))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from siamfcpp_ros.model import TEMPLATE_GRAPH, Model
+from siamfcpp_ros.model import BOX_ROWS, TEMPLATE_GRAPH, Model
 from siamfcpp_ros.models.folder import ModelFolder
 
 # Takes a graph's inputs in order, and returns its output, which is valid until its next call.
@@ -37,11 +37,15 @@ class Engine(ABC):
 
     @abstractmethod
     def search(self, crop: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-        """uint8 BGR (S, S, 3) -> float32 (`cell_rows`, cells * cells): score, quality, and x0, y0, x1, y1 in the crop.
+        """uint8 BGR (S, S, 3) -> float32 (6, cells * cells): score, quality, and x0, y0, x1, y1 in the crop.
 
         The result is valid until the next call. Callers never change a kernel in place, so an engine may skip
         uploading the object that it was last given.
         """
+
+    def look(self, crop: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+        """As `search`, with each cell's identity vector in further rows where the model and the engine have one."""
+        return self.search(crop, kernel)
 
     def close(self) -> None:  # noqa: B027
         """Releases what the garbage collector cannot."""
@@ -83,6 +87,9 @@ class GraphEngine(Engine):
         return self._template(template[None]).copy()
 
     def search(self, crop: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+        return self.look(crop, kernel)[: BOX_ROWS.stop]
+
+    def look(self, crop: np.ndarray, kernel: np.ndarray) -> np.ndarray:
         graph = self._searches.get(crop.shape)
         if graph is None:
             raise ValueError(f"a search crop has shape {' or '.join(map(str, self._searches))}, not {crop.shape}")

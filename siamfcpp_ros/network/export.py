@@ -20,7 +20,6 @@ from siamfcpp_ros.model import (
     REFERENCE,
     SEARCH_GRAPH,
     TEMPLATE_GRAPH,
-    VERSION_1_BOX_CHANNELS,
     WEIGHTS,
     Model,
     ModelSpec,
@@ -29,6 +28,7 @@ from siamfcpp_ros.model import (
 from siamfcpp_ros.models.folder import graph_file
 from siamfcpp_ros.models.reference import Reference, centre_crop, scene
 from siamfcpp_ros.models.session import open_session
+from siamfcpp_ros.network import light, paper
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.light import LightSiamFCpp
 from siamfcpp_ros.network.quantize import quantized
@@ -53,7 +53,7 @@ class TemplateGraph(nn.Module):
 
 
 class SearchGraph(nn.Module):
-    """uint8 (1, S, S, 3) and the kernel -> (rows, cells): score, quality, x0, y0, x1, y1."""
+    """uint8 (1, S, S, 3) and the kernel -> (rows, cells): score, quality, x0, y0, x1, y1, identity."""
 
     def __init__(self, network: SiamFCpp) -> None:
         super().__init__()
@@ -61,7 +61,8 @@ class SearchGraph(nn.Module):
 
     def forward(self, search: Tensor, kernel: Tensor) -> Tensor:
         prediction = self.network(search.float().permute(0, 3, 1, 2), kernel)
-        return torch.cat([prediction.score_logit.sigmoid(), prediction.quality_logit.sigmoid(), prediction.boxes[0].T])
+        rows = [prediction.score_logit.sigmoid(), prediction.quality_logit.sigmoid(), prediction.boxes[0].T]
+        return torch.cat(rows if prediction.identities is None else [*rows, prediction.identities[0].float()])
 
 
 def graph_modules(network: SiamFCpp, narrow_size: int | None) -> dict[str, nn.Module]:
@@ -99,7 +100,8 @@ def export_model(
     template, search = scene(TEMPLATE_SIZE, network.search_size)
     inputs = {TEMPLATE_GRAPH: {"template": torch.from_numpy(template)[None]}}
     kernel = modules[TEMPLATE_GRAPH](**inputs[TEMPLATE_GRAPH])
-    rows, count = modules[SEARCH_GRAPH](torch.from_numpy(search)[None], kernel).shape
+    _, count = modules[SEARCH_GRAPH](torch.from_numpy(search)[None], kernel).shape
+    width = light.WIDTH if isinstance(network, LightSiamFCpp) else paper.WIDTH
     spec = ModelSpec(
         architecture=architecture,
         template_size=TEMPLATE_SIZE,
@@ -110,9 +112,9 @@ def export_model(
         settings=settings,
         calibration={},
         provenance=provenance,
-        box_channels=list(getattr(network, "box_channels", None) or VERSION_1_BOX_CHANNELS[architecture]),
+        box_channels=[width, 2 * width],
         narrow_size=narrow_size,
-        cell_rows=rows,
+        identity_size=network.identity_size,
     )
 
     cells = {}

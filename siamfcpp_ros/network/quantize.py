@@ -1,5 +1,6 @@
 """INT8 copies of a light network's graphs, for ONNX Runtime on a CPU."""
 
+import math
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,8 +11,7 @@ from onnx import helper, numpy_helper
 from onnxruntime import quantization
 
 from siamfcpp_ros.models.session import open_session
-from siamfcpp_ros.network import palette
-from siamfcpp_ros.network.rewrite import Graph
+from siamfcpp_ros.network.rewrite import Graph, attributes_of
 
 Feed = dict[str, np.ndarray]
 # With 8-bit weights, sums saturate on x86 processors that lack VNNI. Up to 64 they are exact on every processor.
@@ -87,7 +87,7 @@ def _round_weights(model: onnx.ModelProto, names: list[str], feeds: Sequence[Fee
 def _regroup_stem(graph: Graph) -> tuple[str, np.ndarray]:
     """Fast integer kernels need input channels in fours, and a picture has three.
 
-    So the 3x3 convolution of stride 2 reads four pixels as one of 12 channels, and writes two as one. Neither moves a
+    So the first convolution reads four pixels of a row as one, and writes all that they give as one. Neither moves a
     byte. Returns the name of its input, and the pixel value that stands for zero there.
     """
     stem = graph.stem()
@@ -101,22 +101,33 @@ def _regroup_stem(graph: Graph) -> tuple[str, np.ndarray]:
     weights = np.pad(weights, [(0, 0), (0, depth - 3), (0, 0), (0, 0)])
     zero = np.array(mean.mean().round(), np.uint8)
 
-    def padded(tensor: str, axis: int, before: tuple[int, int], after: tuple[int, int]) -> str:
-        first, last = (np.full((1, *shape, depth), mean.round(), np.uint8) for shape in (before, after))
-        return graph.add("Concat", first, tensor, last, axis=axis)
+    side, stride = weights.shape[-1], attributes_of(conv)["strides"][0]
+    written = GROUP // stride  # output pixels for each group
+    taps = math.ceil((GROUP - stride + side) / GROUP)  # groups that they depend on
 
-    width = size + 1 + GROUP
-    picture = padded(padded(graph.picture, 2, (size, 1), (size, GROUP)), 1, (1, width), (1, width))
-    grouped = graph.add("Transpose", graph.reshape(picture, 1, size + 2, -1, depth * GROUP), perm=[0, 3, 1, 2])
+    def padded(tensor: str, axis: int, length: int, after: int) -> str:
+        first, last = (np.full((1, count, length, depth), mean.round(), np.uint8) for count in (1, after))
+        parts = [each if axis == 1 else each.swapaxes(1, 2) for each in (first, last)]
+        return graph.add("Concat", parts[0], tensor, *parts[1:] * (after > 0), axis=axis)
+
+    right, below = (taps - 1) * GROUP, side - stride
+    picture = padded(padded(graph.picture, 2, size, right), 1, 1 + size + right, below)
+    grouped = graph.add("Transpose", graph.reshape(picture, 1, 1 + size + below, -1, depth * GROUP), perm=[0, 3, 1, 2])
     pixels = graph.add("DequantizeLinear", grouped, np.array(1, np.float32), zero)
 
-    wide = np.zeros((2, outputs, depth, 3, 2 * GROUP), np.float32)  # output pixel, channel, colour, row, input pixel
-    wide[0, ..., 0:3] = wide[1, ..., 2:5] = weights
-    regrouped = wide.reshape(2 * outputs, depth, 3, 2, GROUP).transpose(0, 4, 1, 2, 3).reshape(-1, depth * GROUP, 3, 2)
-    shifted_bias = np.tile(bias + weights.sum(axis=(2, 3)) @ (zero - mean), 2)
-    pairs = graph.add(relu.op_type, graph.add("Conv", pixels, regrouped, shifted_bias, strides=[2, 1]), *relu.input[1:])
-    single = graph.reshape(graph.add("Transpose", pairs, perm=[0, 2, 3, 1]), 1, (size + 1) // 2, -1, outputs)
-    graph.add("Transpose", single, perm=[0, 3, 1, 2])
+    # By output pixel, output channel, colour, row and input pixel.
+    wide = np.zeros((written, outputs, depth, side, taps * GROUP), np.float32)
+    for index in range(written):
+        wide[index, ..., index * stride : index * stride + side] = weights
+    regrouped = (
+        wide.reshape(-1, depth, side, taps, GROUP).transpose(0, 4, 1, 2, 3).reshape(-1, depth * GROUP, side, taps)
+    )
+    shifted_bias = np.tile(bias + weights.sum(axis=(2, 3)) @ (zero - mean), written)
+    convolved = graph.add("Conv", pixels, regrouped, shifted_bias, strides=[stride, 1])
+    groups = graph.add(relu.op_type, convolved, *relu.input[1:])
+    if written > 1:
+        single = graph.reshape(graph.add("Transpose", groups, perm=[0, 2, 3, 1]), 1, (size + 1) // stride, -1, outputs)
+        graph.add("Transpose", single, perm=[0, 3, 1, 2])
     graph.replace(relu)
     return pixels, zero
 
@@ -126,8 +137,8 @@ def _sample_before_cast(graph: Graph) -> None:
     planes = graph.stem()["Sub"].input[0]
     (rows,) = (node for node in graph.nodes if node.op_type == "Slice" and planes in node.input)
     (columns,) = (node for node in graph.nodes if rows.output[0] in node.input)
-    start, end, axes, step = palette.FIRST, graph.shapes[graph.picture][1], (1, 2), palette.STEP
-    bounds = (start, start, 0), (end, end, 3), (*axes, 3), (step, step, 1)
+    start, end, _, step = (graph.constants[name].item() for name in rows.input[1:])
+    bounds = (start, start, 0), (end, end, 3), (1, 2, 3), (step, step, 1)
     samples = graph.add("Slice", graph.picture, *(np.array(each, np.int64) for each in bounds))
     graph.add("Transpose", graph.add("Cast", samples, to=onnx.TensorProto.FLOAT), perm=[0, 3, 1, 2])
     graph.replace(columns)

@@ -41,10 +41,11 @@ def test_the_rewritten_graphs_match_torch_in_every_cell(architecture, exported):
     assert deviation_of(eager).within(LIMITS["FP32"])
     assert np.ptp(reference.cells[1]) > 0.01, "a constant output would prove nothing"
     # Noise up to the border shows a wrong padding.
-    assert len(fast.search_sizes) == 1 + (architecture in TRAINED)
+    assert len(fast.search_sizes) == 1 + (model.spec.stride == 16)
     for size in fast.search_sizes:
         crop = np.random.default_rng(0).integers(60, 160, (size, size, 3), np.uint8)
-        found, wanted = (engine.search(crop, engine.embed(reference.template)) for engine in (fast, eager))
+        found, wanted = (engine.look(crop, engine.embed(reference.template)) for engine in (fast, eager))
+        assert len(found) == 6 + 32 * architecture.endswith("-id")
         np.testing.assert_allclose(found[:2], wanted[:2], atol=1e-4)
         np.testing.assert_allclose(found[2:], wanted[2:], atol=0.01, rtol=1e-3)
     graph = onnx.load_from_string(model.read("search.onnx")).graph
@@ -58,7 +59,7 @@ def test_kernels_alternate_on_another_thread(name, light):
         kernels = thread.submit(two_kernels, engine, reference).result()
         cells = [thread.submit(engine.search, reference.search, kernels[i % 2]).result().copy() for i in range(4)]
     np.testing.assert_array_equal(cells[:2], cells[2:])
-    np.testing.assert_allclose(cells[0], reference.cells, atol=0.01)
+    np.testing.assert_allclose(cells[0], reference.cells[:6], atol=0.01)
     assert np.abs(cells[0][0] - cells[1][0]).max() > 0.02
 
 

@@ -48,8 +48,8 @@ def edit(folder, path, value):
         *(("spec.box_channels", value, "box_channels") for value in (None, [64], [64, 32], [0, 999], [1.0, 2], ABSENT)),
         *(("spec.narrow_size", value, "narrow_size is") for value in ("127", 0, 128, 255, 271)),
         ("spec.narrow_size", 111, "narrow graph, search has shape"),
-        ("spec.cell_rows", 5, "cell_rows is 5"),
-        ("spec.cell_rows", 70, "cells has shape"),
+        ("spec.identity_size", -1, "identity_size is -1"),
+        ("spec.identity_size", 70, "cells has shape"),
         ("spec.provenance", "me", "provenance is"),
         *(("sha256", value, "sha256 must be") for value in (["ab"], {"search.onnx": 1}, {"../other": "00"})),
         ("sha256", {}, "does not match its checksum"),
@@ -115,7 +115,7 @@ def test_a_version_1_model_keeps_the_fingerprint_that_bags_recorded(tmp_path):
 
 
 def test_a_version_1_model_runs_at_its_one_size(light, copied):
-    for name in ("box_channels", "narrow_size", "cell_rows"):
+    for name in ("box_channels", "narrow_size", "identity_size"):
         edit(copied, f"spec.{name}", ABSENT)
     edit(copied, "version", 1)
     engine = Tracker(copied).engine

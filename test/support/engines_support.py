@@ -16,7 +16,8 @@ from siamfcpp_ros.network.export import export_model, load_network
 
 # Each gives 3x3 cells or more, for a fraction of the usual cost.
 SMALL_SEARCH = {"alexnet": 191, "googlenet": 175}
-TRAINED = {"efficientnet": "default", "mobilenet": "fast"}
+TRAINED = {load_model(name).spec.architecture: name for name in ("default", "fast")}
+FAST = load_model("fast").spec.architecture
 
 
 def siamfcpp(*arguments):
@@ -26,7 +27,7 @@ def siamfcpp(*arguments):
 def untrained(architecture):
     """Random weights, scaled so that a signal neither dies nor explodes on its way through."""
     torch.manual_seed(0)
-    network = build_network(architecture, SMALL_SEARCH[architecture]).eval()
+    network = build_network(architecture, SMALL_SEARCH.get(architecture, 175)).eval()
     template, search = (
         torch.from_numpy(crop).float().permute(2, 0, 1)[None] for crop in scene(127, network.search_size)
     )
@@ -63,7 +64,7 @@ def exported(tmp_path_factory):
 
 @pytest.fixture
 def light(exported):
-    return exported("mobilenet")
+    return exported(FAST)
 
 
 @pytest.fixture

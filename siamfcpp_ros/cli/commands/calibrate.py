@@ -17,7 +17,8 @@ def command(model: str, dataset: Path, out: Path) -> None:
     from siamfcpp_ros.datasets.discovery import open_dataset
     from siamfcpp_ros.engines.selection import open_engine
     from siamfcpp_ros.evaluation.reliability import Claims, collect_claims, fit_curves
-    from siamfcpp_ros.model import check_unused, load_model, save_model
+    from siamfcpp_ros.files import check_unused
+    from siamfcpp_ros.model import load_model, save_model
     from siamfcpp_ros.tracking.tracker import Tracker
 
     check_unused(out)

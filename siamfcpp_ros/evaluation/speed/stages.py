@@ -43,6 +43,9 @@ class TimedEngine(Engine):
     def search(self, crop: np.ndarray, kernel: np.ndarray) -> np.ndarray:
         return self._watch.time(self._engine.search, crop, kernel)
 
+    def look(self, crop: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+        return self._watch.time(self._engine.look, crop, kernel)
+
 
 class TimedFrame(Frame):
     def __init__(self, frame: Frame, watch: Stopwatch) -> None:
