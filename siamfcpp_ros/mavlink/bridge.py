@@ -15,8 +15,8 @@ from siamfcpp_ros.mavlink.clock import TimeSync
 from siamfcpp_ros.mavlink.follow_me import FollowMe, FollowMeSettings
 from siamfcpp_ros.mavlink.gimbal import GimbalClient
 from siamfcpp_ros.mavlink.link import Link
-from siamfcpp_ros.mavlink.mount import Mount, MountReport
-from siamfcpp_ros.mavlink.requests import FASTEST, Requests, Stream
+from siamfcpp_ros.mavlink.mount import MountReader, MountReport
+from siamfcpp_ros.mavlink.requests import FASTEST, Requester, Stream
 from siamfcpp_ros.mavlink.takeover import RC_OPTIONS, Takeover
 from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
 from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Measurement, Vehicle
@@ -71,9 +71,11 @@ class BridgeSettings:
 class Bridge:
     def __init__(self, link: Link, tracker: TrackerServices, settings: BridgeSettings, now: float) -> None:
         self._link, self._settings, self._started = link, settings, now
-        self._clock, self._requests = TimeSync(link), Requests(link)
+        self._clock, self._requests = TimeSync(link), Requester(link)
         self.vehicle = Vehicle(self._clock)
-        self._mount = Mount(self.vehicle, self._clock, self._requests, settings.gimbal_device, settings.gimbal_frame)
+        self._mount = MountReader(
+            self.vehicle, self._clock, self._requests, settings.gimbal_device, settings.gimbal_frame
+        )
         self.status = CameraStatus(link, self.vehicle, now)
         self._camera = CameraServer(link, tracker, self.status)
         steering = self._mount, self._requests, settings.gimbal_manager, settings.gimbal_command_rate

@@ -14,8 +14,8 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
 from siamfcpp_ros.mavlink.link import Link
-from siamfcpp_ros.mavlink.mount import Aim, Mount, MountReport
-from siamfcpp_ros.mavlink.requests import FASTEST, Requests, Stream
+from siamfcpp_ros.mavlink.mount import Aim, MountReader, MountReport
+from siamfcpp_ros.mavlink.requests import FASTEST, Requester, Stream
 from siamfcpp_ros.mavlink.rotations import to_mavlink, turn
 from siamfcpp_ros.mavlink.takeover import RETRACT, Takeover, TakeoverWatch, is_gimbal_command, within
 from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Vehicle
@@ -39,7 +39,7 @@ STOP_MARGIN = math.radians(1)
 
 class GimbalClient:
     def __init__(
-        self, link: Link, vehicle: Vehicle, mount: Mount, requests: Requests, manager: int, command_rate: float
+        self, link: Link, vehicle: Vehicle, mount: MountReader, requests: Requester, manager: int, command_rate: float
     ) -> None:
         """`manager` is the gimbal manager's component."""
         self._link, self._vehicle, self._mount, self._parameters = link, vehicle, mount, requests.parameters

@@ -7,7 +7,7 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.mavlink.clock import TimeSync
-from siamfcpp_ros.mavlink.requests import Requests
+from siamfcpp_ros.mavlink.requests import Requester
 from siamfcpp_ros.mavlink.rotations import from_euler, gimbal_attitude, product, turn
 from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Airframe, Vehicle
 
@@ -31,8 +31,8 @@ class MountReport(NamedTuple):
     flags: int
 
 
-class Mount:
-    def __init__(self, vehicle: Vehicle, clock: TimeSync, requests: Requests, device: int, frame: str) -> None:
+class MountReader:
+    def __init__(self, vehicle: Vehicle, clock: TimeSync, requests: Requester, device: int, frame: str) -> None:
         """`device` is the gimbal's id, or 0 for the only one. `frame` is one of FRAMES."""
         self._vehicle, self._clock, self._requests = vehicle, clock, requests
         self.device, self._frame = device, frame

@@ -35,7 +35,7 @@ class _Retry:
         self.since, self.wait = now, FIRST_RETRY if answered else min(self.wait * 2, LONGEST_RETRY)
 
 
-class Requests:
+class Requester:
     """Judges a stream by what arrives, because a reboot or a ground station may reset its rate at any time."""
 
     def __init__(self, link: Link) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
 
-from siamfcpp_ros.mavlink.mount import Aim, Mount, MountReport
+from siamfcpp_ros.mavlink.mount import Aim, MountReader, MountReport
 from siamfcpp_ros.mavlink.rotations import turn
 
 RETRACT, NEUTRAL = mavlink.GIMBAL_DEVICE_FLAGS_RETRACT, mavlink.GIMBAL_DEVICE_FLAGS_NEUTRAL
@@ -51,7 +51,7 @@ class Takeover(enum.Enum):
 class TakeoverWatch:
     """Watches the gimbal from our first command for a target. Yaws are from north with `locked`, else the nose."""
 
-    def __init__(self, mount: Mount, parameters: dict[str, float], locked: bool) -> None:
+    def __init__(self, mount: MountReader, parameters: dict[str, float], locked: bool) -> None:
         self._mount, self._parameters, self.locked = mount, parameters, locked
         self._commands: deque[tuple[float, Aim]] = deque(maxlen=32)
         self._closest = math.inf  # that the gimbal has come to the last command
