@@ -48,7 +48,7 @@ def deserialise(record: BagRecord) -> Any:
     name, type_, definition = record.topic
     try:
         store = _typestore(type_, definition) if type_ in LAYOUTS or type_ in VIDEO_LAYOUTS else _standard_types()
-        return store.deserialize_cdr(record.data, type_)
+        return store.deserialize_cdr(memoryview(record.data), type_)  # as bytes, an image would be copied
     except (SerdeError, TypesysError, struct.error, AssertionError, ValueError, LookupError) as error:
         raise UserError(f"a message on {name} is not a whole {type_}") from error
 

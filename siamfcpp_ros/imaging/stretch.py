@@ -16,6 +16,7 @@ STRETCHED_SPREAD = 127
 BANDED_GAIN, MOST_GAIN = 16, 64  # levels a count
 NOISE_PROOF_DEEP_GAIN = 4  # levels a count of 16 bits, which is allowed however noisy the picture is
 MOST_CAST = 48  # levels between a channel and grey, up to which colour is stretched too
+MOST_BLUR = 1.5  # pixels, as a standard deviation
 TAIL_SLOPE = 0.25
 
 Stretch = Callable[[np.ndarray], np.ndarray]  # to uint8, with the same channels
@@ -54,7 +55,7 @@ def choose_stretch(grid: np.ndarray, beside: Callable[[], np.ndarray]) -> Stretc
     if gain < BANDED_GAIN:
         return spread_out
     # So few levels are left that the edges between them would pass for detail.
-    return lambda pixels: cv2.GaussianBlur(spread_out(pixels), (5, 5), min(gain / (2 * BANDED_GAIN), 1))
+    return lambda pixels: cv2.GaussianBlur(spread_out(pixels), (0, 0), MOST_BLUR * gain / MOST_GAIN)
 
 
 def _by_line(gain: float, offsets: np.ndarray) -> Stretch:

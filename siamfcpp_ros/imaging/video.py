@@ -24,6 +24,7 @@ LONGEST_SIDE = 1920
 TICK = Fraction(1, 90_000)
 FRAGMENT_MILLISECONDS = 250
 MOST_WAITING = 4  # pictures, for the encoder
+X264 = {"preset": "ultrafast", "qp": "27"}  # a fixed quantiser spares the analysis, a quarter of the time
 BLACK = np.zeros((1, 1, 3), np.uint8)
 HYBRID_VERSION = 61, 7  # of libavformat, from which a fragmented file becomes an ordinary one when it is closed
 
@@ -114,7 +115,7 @@ class _Encoder:
         elif kind == "matroska":
             options["cluster_time_limit"] = str(FRAGMENT_MILLISECONDS)
         self._container = av.open(self._file, "w", kind, container_options=options)
-        self._stream = self._container.add_stream("h264", rate, options={"preset": "ultrafast", "crf": "26"})
+        self._stream = self._container.add_stream("h264", rate, options=X264)
         self._stream.width, self._stream.height = size
         self._stream.pix_fmt = "yuv420p"
         self._period = round(1 / rate / TICK)
