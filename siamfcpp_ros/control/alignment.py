@@ -58,6 +58,12 @@ class Alignment:
         reach = np.sqrt((PLAUSIBLE - self.misfits[plausible]) / self.weights[plausible])
         return float((np.abs(self.scales[plausible] - self.scale) + reach).max() / self.scale)
 
+    def least_delay(self, least_scale: float) -> float:
+        """The shortest plausible delay at that scale or more, or NaN if there is none."""
+        misfits = self.misfits + self.weights * np.minimum(self.scales - least_scale, 0) ** 2
+        plausible = self.delays[misfits < PLAUSIBLE]
+        return float(plausible.min()) if len(plausible) else math.nan
+
     def misfit(self, delay: float, scale: float) -> float:
         """The chi-square of any delay and scale, above the best's."""
         trial = np.abs(self.delays - delay).argmin()

@@ -3,8 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from siamfcpp_ros.control.learning import Certainty
-from siamfcpp_ros.control.picture import LensSource
+from siamfcpp_ros.control.gentleness import Allowance
 from siamfcpp_ros.control.prediction import Predictor, TargetPrediction
 from siamfcpp_ros.control.swing import SwingGuard
 from siamfcpp_ros.errors import UserError
@@ -16,10 +15,6 @@ LEAST_COSINE = 0.2  # looking straight down, yaw only spins the picture
 BRAKING = 4.0  # the fastest approach to a limit, in radians a second for each radian left
 RECKONED_GAIN = 0.4  # while the gimbal's response is not known, it may be far from its model
 SAFE_GAIN = 0.35  # stable with four times the stated zoom and a second of delay
-# The fields of view a second that the gimbal may turn beyond the safe gain, until the camera is known.
-ALLOWANCES = {Certainty.UNKNOWN: 0.04, Certainty.ROUGH: 0.6}
-CALIBRATED_ALLOWANCE = 2.0  # times as much, since the focal length is then likely right
-ALLOWANCE_DOUBLING = 2.5  # seconds of use; a camera that nothing can be learnt about is followed in full in the end
 STOP_ZONE = math.radians(6)  # around 180 degrees from the nose
 STOP_SECONDS, STOP_PUSH = 0.25, math.radians(0.5)  # a gimbal that ignores this much in this time is at its stop
 
@@ -48,7 +43,7 @@ class Follower:
         self.yaw_stop: float | None = None  # its angle from the nose either way, once the gimbal has run into it
         self._stop_side = 0.0  # the sign of the yaw as it came near the seam, or 0 away from there
         self._now = -math.inf
-        self._allowance, self._growth = math.inf, 1.0
+        self._allowance = Allowance(predictor.camera)
         self._believed = (0.0, 1.0)
 
     @property
@@ -80,26 +75,14 @@ class Follower:
 
     def _turn(self, target: TargetPrediction, seconds: float) -> tuple[float, float]:
         """The rates about the camera's own axes, right and up."""
-        gain, share, camera = self.gain, self.guard.share, self.predictor.camera
+        gain, share = self.gain, self.guard.share
         # The gimbal takes its lag to reach a rate, so it is given the rate that the target will have by then.
         lead = self.predictor.pointing.lag if self.predictor.pointing.response_known else 0.0
         right = share * (target.azimuth_rate + lead * target.acceleration[0]) + gain * target.azimuth
         up = share * (target.elevation_rate + lead * target.acceleration[1]) + gain * target.elevation
-        if camera.certainty is Certainty.KNOWN:
-            self._growth = 1.0
-            return right, up
-
-        # The gimbal moves a little at full pace, which shows in the picture, and then waits to see it there.
-        calibrated = camera.picture is not None and camera.picture.lens_source == LensSource.CALIBRATED
-        most = ALLOWANCES[camera.certainty] * camera.view * self._growth * (CALIBRATED_ALLOWANCE if calibrated else 1)
-        self._allowance = min(self._allowance + most * seconds, most)
         safe_right, safe_up = min(SAFE_GAIN, gain) * target.azimuth, min(SAFE_GAIN, gain) * target.elevation
-        asked = math.hypot(right - safe_right, up - safe_up) * seconds
-        granted = min(asked, self._allowance)
-        self._allowance -= granted
-        part = granted / asked if asked else 1.0
-        if part < 1 and self.steering:
-            self._growth *= 2 ** (seconds / ALLOWANCE_DOUBLING)
+        beyond = math.hypot(right - safe_right, up - safe_up) if self.steering else 0.0
+        part = self._allowance.grant(beyond, seconds, self._now, self.predictor.seen)
         return safe_right + part * (right - safe_right), safe_up + part * (up - safe_up)
 
     def _watch(self, now: float, turning: tuple[float, float]) -> None:

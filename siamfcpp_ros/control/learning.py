@@ -22,6 +22,7 @@ TURN_STEP = 0.01
 LEAST_EXPLAINED = 0.4
 REFUTED = 25.0  # the chi-square at which a belief is given up
 TARGET_DOUBT = 2.5  # times as much from the target, whose own motion the camera copies
+LEAST_ZOOM = 0.7  # that is reckoned with before anything is known
 SAME_ZOOM = 0.05  # the background's shift is no more exact than this
 FROZEN_TURN = 0.006  # image widths that the gimbal must have turned with no change in the picture
 USUAL_DELAYS = np.arange(-3, 7) * 0.1  # of a picture that has not yet shown its own
@@ -166,7 +167,7 @@ class CameraLearner:
         self._checked_at = stamp
         if self.certainty:
             fit = self._fit(stamp - SHORT_SECONDS, stamp, both=not known)
-            if fit is not None and self._is_contradicted_by(fit):  # the pilot zoomed, or the video fell behind
+            if fit is not None and fit.certainty and self._is_contradicted_by(fit):  # the pilot zoomed, or the video fell behind
                 self._forget(stamp - SHORT_SECONDS / 2)
                 self._believe(fit._replace(certainty=Certainty.ROUGH))
                 return
@@ -174,8 +175,14 @@ class CameraLearner:
             self._refined_at = stamp
             fit = self._fit(stamp - LONG_SECONDS, stamp, both=True)
             self._confirmed = fit is not None and fit.certainty is Certainty.KNOWN
-            if fit is not None and (fit.certainty >= self.certainty or self._is_contradicted_by(fit)):
+            if fit is None:
+                return
+            if fit.certainty and (fit.certainty >= self.certainty or self._is_contradicted_by(fit)):
                 self._believe(fit)
+            elif not self.certainty and not fit.from_target:
+                # A turn that has not shown in the picture yet says that the delay is at least that long.
+                least = fit.alignment.least_delay(LEAST_ZOOM)
+                self.delay = least if least > 0 else 0.0
 
     def _is_contradicted_by(self, fit: CameraFit) -> bool:
         found = fit.alignment
@@ -183,26 +190,28 @@ class CameraLearner:
         return differs and found.misfit(self.delay, self.zoom) > REFUTED * (TARGET_DOUBT if fit.from_target else 1)
 
     def _believe(self, fit: CameraFit) -> None:
-        found, self.certainty = fit.alignment, fit.certainty
+        found = fit.alignment
         if fit.from_target and fit.certainty is Certainty.ROUGH and found.misfit(self.delay, self.zoom) < REFUTED:
             return
+        self.certainty = fit.certainty
         self.delay, self.zoom = found.delay, found.scale
         # What was stated stands unless the picture speaks against it.
         if self.has_stated_lens and abs(found.scale - 1) < max(SAME_ZOOM, found.scale_spread):
             self.zoom = 1.0
 
     def _fit(self, since: float, until: float, both: bool) -> CameraFit | None:
-        """The better of the background's and the target's word. The target is heard if `both`, or if it is alone."""
+        """The background's word, or the target's if it is alone. With `both`, also the target's if only that is sure."""
         times, turns = self._turns(since, until)
         best = None
         if np.ptp(turns, axis=0).max() < JITTER:
             return None
         for steps in self._background, self._target:
-            if len(rows := steps.since(since)) < 3:
+            if len(rows := steps.since(since)) < 2:
                 continue
             ends = interpolate(rows[:, :2, None] - TRIAL_DELAYS, times, turns)
             found = align(rows[:, :2], rows[:, 2:], ends[:, 1] - ends[:, 0], TRIAL_DELAYS, JITTER * min(self.zoom, 4))
-            if (certainty := _certainty(found)) > (best.certainty if best else Certainty.UNKNOWN):
+            certainty = _certainty(found) if len(rows) > 2 else Certainty.UNKNOWN
+            if best is None or certainty is Certainty.KNOWN:
                 best = CameraFit(found, certainty, steps is self._target)
             if certainty is Certainty.KNOWN or not both:
                 break

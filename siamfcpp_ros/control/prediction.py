@@ -14,6 +14,7 @@ from siamfcpp_ros.geometry.attitude import Attitude, bearing, direction, wrapped
 
 VANISHING = 0.25  # seconds that a target takes to slip behind something
 CLOCK_SLACK = 0.6  # seconds by which a stamp may be ahead of this clock
+TIMING = {Certainty.UNKNOWN: 0.02, Certainty.ROUGH: 0.03, Certainty.KNOWN: 0.012}  # seconds, of an exposure
 RATE_STEP = 1e-3
 REFILTERED_SECONDS = 3.0  # of bearings, which are filtered again when the delay or the zoom turns out different
 
@@ -147,14 +148,18 @@ class Predictor:
         horizon = self._stamp_age + delay + self.pointing.dead_time + self.pointing.lag
         horizon = min(horizon, 1.5) if horizon > 0.1 else 0.1
         exposures = np.array([stamp for stamp, _ in rays]) - delay
-        for time, angles, (_, ray) in zip(exposures.tolist(), self.pointing.angles(exposures), rays, strict=True):
+        # The faster the camera turns, the more an error in the time of the exposure smears a bearing.
+        attitudes = self.pointing.angles((exposures[:, None] + [-0.01, 0, 0.01]).ravel()).reshape(-1, 3, 3)
+        smears = np.linalg.norm(attitudes[:, 2] - attitudes[:, 0], axis=1) / 0.02 * TIMING[self.camera.certainty]
+        for time, angles, smear, (_, ray) in zip(exposures.tolist(), attitudes[:, 1], smears, rays, strict=True):
             true = ray * (zoom, 1, 1)
             self.seen = tuple(bearing(true).tolist())
             if measured:
                 position = Attitude(*angles.tolist()).matrix() @ true / math.hypot(*true)
             else:
                 position = angles[:2] + np.array(self.seen)
+            noise = math.hypot(settings.bearing_noise, smear)
             if self._filter is not None:
-                self._filter.noise, self._filter.agility = settings.bearing_noise, settings.agility
-            if self._filter is None or not self._filter.correct(time, position, horizon):
-                self._filter = TargetFilter(time, position, settings.bearing_noise, settings.agility, horizon)
+                self._filter.agility = settings.agility
+            if self._filter is None or not self._filter.correct(time, position, noise, horizon):
+                self._filter = TargetFilter(time, position, noise, settings.agility, horizon)

@@ -22,15 +22,19 @@ MODELS = [
     *(((slow, 0.05), (fast, 0.04), 0.13 * fast) for slow, fast in itertools.combinations(SWINGS, 2)),
     *(((slow, 0.1), (fast, 0.1), 0.35 * fast) for slow, fast in ((0.9, 2.2), (1.25, 2.7), (1.25, 3.4), (2.2, 3.4))),
 ]
+SHARES = np.array([share for *_, share in MODELS])
 ORDER = 6  # the position and five derivatives
 TIME_STEP, DOUBLINGS = 0.004, 8  # times are rounded to this, so that few transitions are ever computed
-FIRST_SPEED = math.radians(20)  # the standard deviation of a new target's speed
+# The standard deviation of a new target's speed, and of its travel over the horizon, which tames the first guesses.
+FIRST_SPEED, FIRST_TRAVEL = math.radians(20), math.radians(3.5)
 JUMP = 8  # standard deviations beyond which a bearing is a new start, not a motion
 SCORE_SECONDS = 5.0  # for which a model's errors count
 SHARPNESS = 8  # a model's weight falls with this power of its mean square error
+FIRST_ERROR = math.radians(1.5)  # on each axis, for each second of horizon
 # The first model is believed at the start, or the smoother second where it would magnify the noise too much.
 LONG_HORIZON = 0.35
 UNUSUAL = 1.5  # the error that the other models start with, over that one's
+BOLDEST = 0.3  # the most of share x horizon²; a bolder model feeds on the camera's own motion
 
 
 @functools.cache
@@ -66,15 +70,15 @@ class TargetFilter:
 
     def __init__(self, time: float, position: np.ndarray, noise: float, agility: float, horizon: float) -> None:
         self.seen_at = self._time = time
-        self.noise, self.agility = noise, agility
+        self.agility = agility
         self._recent: deque[tuple[float, np.ndarray, np.ndarray]] = deque(maxlen=128)
         self._means = np.zeros((len(MODELS), ORDER, len(position)))
         self._means[:, 0] = position
         self._covariances = _models()[2] * agility**2
-        self._covariances[:, 0, 0], self._covariances[:, 1, 1] = noise**2, FIRST_SPEED**2
-        self._scores = np.full((len(MODELS), len(position)), UNUSUAL * noise**2 / 2)
+        self._covariances[:, 0, 0], self._covariances[:, 1, 1] = noise**2, min(FIRST_SPEED, FIRST_TRAVEL / horizon) ** 2
+        self._scores = np.full((len(MODELS), len(position)), UNUSUAL * (FIRST_ERROR * horizon) ** 2)
         self._scores[int(horizon > LONG_HORIZON)] /= UNUSUAL
-        self._weights = self._weigh()
+        self._weights = self._weigh(horizon)
 
     def ahead(self, time: float) -> tuple[np.ndarray, float]:
         """The position, the velocity and the acceleration, and the position's standard deviation."""
@@ -83,10 +87,10 @@ class TargetFilter:
         motion[0] += motion[1] * (time - reached)
         return motion, math.sqrt(self._weights.mean(axis=1) @ covariances[:, 0, 0])
 
-    def correct(self, time: float, position: np.ndarray, horizon: float) -> bool:
+    def correct(self, time: float, position: np.ndarray, noise: float, horizon: float) -> bool:
         """`horizon` is how far ahead predictions are needed. Returns False for a jump, which it does not take in."""
         means, covariances, reached = self._advanced(time)
-        surprises, variances = position - means[:, 0], covariances[:, 0, 0] + self.noise**2
+        surprises, variances = position - means[:, 0], covariances[:, 0, 0] + noise**2
         if surprises[0] @ surprises[0] > JUMP**2 * variances[0]:
             return False
         self._score(time, position, horizon)
@@ -115,8 +119,9 @@ class TargetFilter:
             predicted = (_transition(round((time - old[0]) / TIME_STEP))[0][:, :1] @ old[1])[:, 0]
             share = -math.expm1(min(self._time - time, 0) / SCORE_SECONDS)
             self._scores += share * ((predicted - position) ** 2 - self._scores)
-            self._weights = self._weigh()
+            self._weights = self._weigh(horizon)
 
-    def _weigh(self) -> np.ndarray:
-        weights = ((self._scores.min(axis=0) + 1e-12) / (self._scores + 1e-12)) ** SHARPNESS
+    def _weigh(self, horizon: float) -> np.ndarray:
+        scores = (self._scores + 1e-12) * np.maximum(SHARES * horizon**2 / BOLDEST, 1)[:, None] ** 2
+        weights = (scores.min(axis=0) / scores) ** SHARPNESS
         return weights / weights.sum(axis=0)
