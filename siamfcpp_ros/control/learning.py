@@ -167,7 +167,9 @@ class CameraLearner:
         self._checked_at = stamp
         if self.certainty:
             fit = self._fit(stamp - SHORT_SECONDS, stamp, both=not known)
-            if fit is not None and fit.certainty and self._is_contradicted_by(fit):  # the pilot zoomed, or the video fell behind
+            if (
+                fit is not None and fit.certainty and self._is_contradicted_by(fit)
+            ):  # the pilot zoomed, or the video fell behind
                 self._forget(stamp - SHORT_SECONDS / 2)
                 self._believe(fit._replace(certainty=Certainty.ROUGH))
                 return

@@ -65,7 +65,7 @@ class Predictor:
     def __init__(self, pointing: Pointing, settings: PredictorSettings) -> None:
         self.pointing, self.settings = pointing, settings
         self.camera = CameraLearner(pointing)
-        self.seen = (math.nan, math.nan)  # the newest true bearing, as far as the lens is known
+        self.seen = (0.0, 0.0)  # the newest true bearing, as far as the lens is known
         self._filter: TargetFilter | None = None
         self._last: Observation | None = None
         self._rays: deque[tuple[float, np.ndarray]] = deque()  # the latest unbroken run, through the stated lens

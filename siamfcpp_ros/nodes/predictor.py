@@ -26,7 +26,7 @@ from siamfcpp_ros.nodes.common.running import run
 UNKNOWN = TargetPrediction(math.nan, math.nan, math.nan, math.nan, math.nan, math.nan, False)
 WITH_BOX = (State.TRACKING, State.COASTING)
 ESTIMATE_PERIOD, DIAGNOSTICS_PERIOD = 0.2, 1.0
-WRONG_CALIBRATION = 0.15  # the share by which the picture must contradict camera_info
+WRONG_CALIBRATION = 0.2  # the share by which the picture must contradict camera_info
 FROZEN = "the picture is frozen: frames repeat although the gimbal has turned"
 
 

@@ -17,6 +17,8 @@ from siamfcpp_ros.nodes.common.dds import use_shared_memory
 from siamfcpp_ros.nodes.common.messages import time_message
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import run
+from siamfcpp_ros.nodes.demos.simulated_pose import SimulatedPose
+from siamfcpp_ros.simulation.aircraft import AerialWorld
 from siamfcpp_ros.simulation.gimbal import DEMO, Scenario, World
 from siamfcpp_ros.simulation.paths import PATHS
 from siamfcpp_ros.simulation.rig import Exposure, Rig
@@ -37,8 +39,10 @@ class SimulatorNode(Node):
 
     def __init__(self, world: Scenery | None = None) -> None:
         super().__init__("simulator")
-        described = World(self._declare_scenario())
-        self.world: Scenery = world or described
+        scenario = self._declare_scenario()
+        flying = declare(self, "aircraft", False, "Carry the gimbal on a moving aircraft, and publish its pose.")
+        self.world: Scenery = world or (AerialWorld(scenario) if flying else World(scenario))
+        self._pose = SimulatedPose(self, self.world) if isinstance(self.world, AerialWorld) else None
         self._calibrated = declare(self, "calibrated", True, "Publish camera_info.")
         self.rig = Rig(self.world.scenario)
         self.started: int | None = None
@@ -80,6 +84,8 @@ class SimulatorNode(Node):
     def step(self, now: int) -> None:
         self._now, frame = now, self.rig.step(now, self.world_time(now))
         self._attitudes.publish(_attitude_message(now, "gimbal_base", self.rig.report))
+        if self._pose is not None:
+            self._pose.publish(now, self.world_time(now))
         if self.world.scenario.turn_rate:
             self._headings.publish(_attitude_message(now, "map", Attitude(self.rig.heading, 0)))
         if frame is not None:
