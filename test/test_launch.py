@@ -1,5 +1,6 @@
 """The launch plan is tested everywhere. The tests under the real `ros2 launch` need a sourced workspace."""
 
+import dataclasses
 import importlib.util
 import os
 import re
@@ -12,8 +13,11 @@ import time
 from pathlib import Path
 
 import pytest
+import yaml
+from rcl_interfaces.srv import ListParameters
 from ros_support import ROOT, Process, ros  # noqa: F401
 
+from siamfcpp_ros import Settings
 from siamfcpp_ros.msg import Track
 
 spec = importlib.util.spec_from_file_location("siamfcpp_plan", ROOT / "launch/siamfcpp_plan.py")
@@ -95,6 +99,23 @@ def test_what_is_needed_is_checked_before_anything_starts(given, message, monkey
 def test_the_manual_lists_every_argument():
     first_cells = re.findall(r"^\| (`[^|]*)\|", (ROOT / "docs/launch.md").read_text(), re.MULTILINE)
     assert set(planning.ARGUMENTS) <= set(re.findall(r"`(\w+)`", "".join(first_cells)))
+
+
+def test_the_shipped_files_list_every_parameter_and_the_arguments_set_real_ones(ros):
+    """The check for unknown parameters learns the other nodes' names from those files."""
+    sections = [yaml.safe_load(path.read_text())["/**"]["ros__parameters"] for path in ROOT.glob("config/*.yaml")]
+    listed = {name for section in sections for name in section} | {each.name for each in dataclasses.fields(Settings)}
+    with socket.socket(type=socket.SOCK_DGRAM) as peer:
+        peer.bind(("127.0.0.1", 0))
+        link = {"endpoint": f"udpout:127.0.0.1:{peer.getsockname()[1]}"}
+        nodes = {"tracker": {"autostart": False}, "camera": {"source": "generated"}, "mavlink": link}
+        declared = set()
+        for node in [*nodes, "follower", "locator"]:
+            process = ros.start(f"siamfcpp_ros.nodes.{node}", **nodes.get(node, {}))
+            declared |= {f"{node}/{name}" for name in ros.call(ListParameters, f"{node}/list_parameters").result.names}
+            process.stop()
+    assert {each.partition("/")[2] for each in declared} - listed <= {"use_sim_time", "start_type_description_service"}
+    assert {target for argument in planning.ARGUMENTS.values() for target in argument.sets} <= declared
 
 
 @pytest.fixture
