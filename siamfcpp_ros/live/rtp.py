@@ -102,11 +102,13 @@ class RtpSender:
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, self._encoder.pid, NICENESS)
             assert self._encoder.stdin is not None
-            period, due = 1 / self.stream.rate, time.monotonic()
+            period, due, drawn = 1 / self.stream.rate, time.monotonic(), None
             while not self._closed.wait(due - period - time.monotonic()):
                 self._fresh.wait(due + period - time.monotonic())
                 self._fresh.clear()
-                picture = self._picture((self.stream.width, self.stream.height))
-                self._encoder.stdin.write(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420).data)
+                if (picture := self._picture) is not drawn:
+                    drawn = picture
+                    planes = cv2.cvtColor(picture((self.stream.width, self.stream.height)), cv2.COLOR_BGR2YUV_I420)
+                self._encoder.stdin.write(planes.data)
                 self._encoder.stdin.flush()
                 due = max(due + period, time.monotonic() - period)
