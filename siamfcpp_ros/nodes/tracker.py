@@ -20,9 +20,9 @@ from siamfcpp_ros.nodes.tracker_parts.bearings import Bearings
 from siamfcpp_ros.nodes.tracker_parts.candidates import candidate_boxes
 from siamfcpp_ros.nodes.tracker_parts.diagnostics import Diagnostics
 from siamfcpp_ros.nodes.tracker_parts.own_camera import OwnCamera
-from siamfcpp_ros.nodes.tracker_parts.recording import Recording
-from siamfcpp_ros.nodes.tracker_parts.requests import Requests
-from siamfcpp_ros.nodes.tracker_parts.results import Results
+from siamfcpp_ros.nodes.tracker_parts.recording import FlightRecording
+from siamfcpp_ros.nodes.tracker_parts.requests import RequestServer
+from siamfcpp_ros.nodes.tracker_parts.results import ResultPublisher
 from siamfcpp_ros.nodes.tracker_parts.topic_camera import TopicCamera
 from siamfcpp_ros.nodes.tracker_parts.tracker_parameters import TrackerParameters
 from siamfcpp_ros.nodes.tracker_parts.viewers import Viewers
@@ -41,7 +41,7 @@ class TrackerNode(LifecycleNode):
         self._active = False
         self._bearings = Bearings(self)
         hints = HintSource(timeout, self._bearings.focal_length)
-        results = Results(self, self._bearings, lambda: self._live.health.dropped, self._published)
+        results = ResultPublisher(self, self._bearings, lambda: self._live.health.dropped, self._published)
         self._live: LiveTracking = LiveTracking(History(seconds, int(megabytes * 1e6)), timeout, hints, results)
         if Detection2DArray is not None:
             self.create_subscription(
@@ -54,10 +54,10 @@ class TrackerNode(LifecycleNode):
         failed = self.create_guard_condition(self._supervisor.failure.result)  # raises, which ends the node
         self._supervisor.failure.add_done_callback(lambda _: failed.trigger())
         self._camera = self._open_camera()
-        self._requests = Requests(self, self._live, self._hindrance)
+        self._requests = RequestServer(self, self._live, self._hindrance)
         self._diagnostics = Diagnostics(self, self._live)
         self._viewers = Viewers(self, self._requests.choose, self._live.history.had)
-        self._recording = Recording(self, self._camera.recorded_topic)
+        self._recording = FlightRecording(self, self._camera.recorded_topic)
         # Not on ROS time, which may be paused.
         self.create_timer(1.0, self._check, clock=Clock(clock_type=ClockType.STEADY_TIME))
         if autostart:

@@ -24,7 +24,7 @@ TOPICS = (
 )
 
 
-class Recording:
+class FlightRecording:
     def __init__(self, node: Node, image_topic: Callable[[bool], str]) -> None:
         """`image_topic(compact)` names where the frames are now. Only one is recorded, or a camera would send both."""
         self._wanted = declare(node, "record.autostart", False, "Record from the start, without a call of `record`.")

@@ -22,7 +22,7 @@ from siamfcpp_ros.srv import InitTarget
 DELAY_HELP = "Seconds by which the operator's video is late. Clicks that carry no image's stamp start that far back."
 
 
-class Requests:
+class RequestServer:
     def __init__(self, node: Node, live: LiveTracking, hindrance: Callable[[], str]) -> None:
         """`hindrance` says why no target can be taken now, if none can."""
         self._node, self._hindrance = node, hindrance

@@ -18,7 +18,7 @@ CHOICES_QOS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 NO_ANGLES = (math.nan,) * 4
 
 
-class Results:
+class ResultPublisher:
     def __init__(
         self, node: Node, bearings: Bearings, dropped: Callable[[], int], published: Callable[[Track, Report], None]
     ) -> None:

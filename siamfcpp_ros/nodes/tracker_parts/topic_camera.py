@@ -29,7 +29,7 @@ BACK_TO_BACK = 0.003  # seconds; a message that follows the last so soon was que
 Place = tuple[tuple[str, ...], str]  # a topic, after the types that are read on it
 
 
-class Route(NamedTuple):
+class CameraRoute(NamedTuple):
     type_name: str
     topic: str
     reliability: ReliabilityPolicy
@@ -51,8 +51,8 @@ class TopicCamera:
         if transport == "auto" and named != camera:
             transport = "compressed"
         self._places = {"auto": raw + compressed, "raw": raw, "compressed": compressed}[transport]
-        self._route: Route | None = None
-        self._found: Route | None = None
+        self._route: CameraRoute | None = None
+        self._found: CameraRoute | None = None
         self._last_read = self._places[0]
         self._subscription = None
         self._done_at = 0.0
@@ -92,16 +92,16 @@ class TopicCamera:
             except UserError as error:
                 self._live.health.warn("type", f"cannot read the camera: {error}")
 
-    def _offered(self) -> Route | None:
+    def _offered(self) -> CameraRoute | None:
         for types, topic in self._places:
             publishers = [each for each in self._node.get_publishers_info_by_topic(topic) if each.topic_type in types]
             if offers := {each.qos_profile.reliability for each in publishers}:
                 reliable = {"auto": offers == {ReliabilityPolicy.RELIABLE}, "reliable": True}.get(self._reliability)
                 reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-                return Route(publishers[0].topic_type, topic, reliability)
+                return CameraRoute(publishers[0].topic_type, topic, reliability)
         return None
 
-    def _subscribe(self, route: Route | None) -> None:
+    def _subscribe(self, route: CameraRoute | None) -> None:
         if route == self._route:
             return
         if self._subscription is not None:
