@@ -202,7 +202,7 @@ class CameraLearner:
             self.zoom = 1.0
 
     def _fit(self, since: float, until: float, both: bool) -> CameraFit | None:
-        """The background's word, or the target's if it is alone. With `both`, also the target's if only that is sure."""
+        """The background's word, or the target's if it is alone or, with `both`, the only sure one."""
         times, turns = self._turns(since, until)
         best = None
         if np.ptp(turns, axis=0).max() < JITTER:

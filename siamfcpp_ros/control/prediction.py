@@ -8,7 +8,7 @@ import numpy as np
 
 from siamfcpp_ros.control.learning import CameraLearner, Certainty
 from siamfcpp_ros.control.pointing import Pointing
-from siamfcpp_ros.control.target_filter import TargetFilter
+from siamfcpp_ros.control.target_filter import LONG_HORIZON, TargetFilter
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.geometry.attitude import Attitude, bearing, direction, wrapped
 
@@ -148,9 +148,11 @@ class Predictor:
         horizon = self._stamp_age + delay + self.pointing.dead_time + self.pointing.lag
         horizon = min(horizon, 1.5) if horizon > 0.1 else 0.1
         exposures = np.array([stamp for stamp, _ in rays]) - delay
-        # The faster the camera turns, the more an error in the time of the exposure smears a bearing.
+        # The faster the camera turns, the more an error in the time of the exposure smears a bearing. That
+        # matters only where a long horizon magnifies it.
+        timing = TIMING[self.camera.certainty] * min(horizon / LONG_HORIZON / 2, 1)
         attitudes = self.pointing.angles((exposures[:, None] + [-0.01, 0, 0.01]).ravel()).reshape(-1, 3, 3)
-        smears = np.linalg.norm(attitudes[:, 2] - attitudes[:, 0], axis=1) / 0.02 * TIMING[self.camera.certainty]
+        smears = np.linalg.norm(attitudes[:, 2] - attitudes[:, 0], axis=1) / 0.02 * timing
         for time, angles, smear, (_, ray) in zip(exposures.tolist(), attitudes[:, 1], smears, rays, strict=True):
             true = ray * (zoom, 1, 1)
             self.seen = tuple(bearing(true).tolist())
