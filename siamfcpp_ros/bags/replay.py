@@ -22,6 +22,7 @@ from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.session import Action
 from siamfcpp_ros.model import MANIFEST, SHIPPED, load_model
 from siamfcpp_ros.sources.ahead import read_ahead
+from siamfcpp_ros.sources.base import is_outage
 from siamfcpp_ros.tracking.tracker import Tracker
 
 
@@ -55,6 +56,7 @@ def follow(
     A malformed frame keeps the estimate before.
     """
     estimate, size, times = Estimate(State.IDLE), None, flight.frame_times().tolist()
+    last, fps = 0.0, flight.fps
     with _frames(flight, np.arange(len(times))) as frames:
         for number, frame in enumerate(frames):
             if frame is None or number < start:
@@ -64,8 +66,11 @@ def follow(
                 flight.notes.append(f"the image's size changes at frame {number}, so tracking ends there")
                 tracker.stop()
             began = time.perf_counter()
-            estimate = tracker.update(frame, times[number]) if size else tracker.init(frame, box, times[number])
-            size = frame.width, frame.height
+            if size is None:
+                estimate = tracker.init(frame, box, times[number])
+            else:
+                estimate = tracker.update(frame, times[number], after_gap=is_outage(times[number] - last, fps))
+            size, last = (frame.width, frame.height), times[number]
             yield frame, estimate, time.perf_counter() - began
 
 

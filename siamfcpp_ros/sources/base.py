@@ -6,6 +6,12 @@ from collections.abc import Iterator
 from siamfcpp_ros.imaging.frame import Frame
 
 DEFAULT_FPS = 30.0
+OUTAGE_SECONDS, OUTAGE_FRAMES = 0.5, 3
+
+
+def is_outage(step: float, fps: float) -> bool:
+    """Whether so many seconds between two frames mean that the camera was away, and the target must be verified."""
+    return step > max(OUTAGE_SECONDS, OUTAGE_FRAMES / fps)
 
 
 class Source(ABC):

@@ -12,6 +12,7 @@ import numpy as np
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import BgrFrame, Frame
 from siamfcpp_ros.sources.base import DEFAULT_FPS, Source
+from siamfcpp_ros.sources.deep_video import deep_pictures, needs_depth
 from siamfcpp_ros.sources.ffmpeg_options import ffmpeg_options
 from siamfcpp_ros.sources.timeline import LONGEST_GAP, steps, with_gaps
 
@@ -37,8 +38,10 @@ class VideoFile(Source):
         self._declared_fps = rate if math.isfinite(rate) and rate > 0 else DEFAULT_FPS
         self.fps = fps or self._declared_fps
         self.length = int(count) if count > 0 else None
-        if next(self._grabbed(capture), None) is None:
+        turned = capture.get(cv2.CAP_PROP_ORIENTATION_META) > 0  # which only OpenCV undoes
+        if (first := next((capture.retrieve()[1] for _ in self._grabbed(capture)), None)) is None:
             raise UserError(f"{path} is not a video that OpenCV can read")
+        self._deep = not turned and needs_depth(path, first)
 
     def __iter__(self) -> Iterator[tuple[float, Frame]]:
         waiting: list[float] = []
@@ -76,6 +79,9 @@ class VideoFile(Source):
 
     def _pictures(self) -> Iterator[tuple[float, bool, np.ndarray | None]]:
         """Each with its timestamp, and whether damage came before it."""
+        if self._deep:
+            yield from deep_pictures(self.path)
+            return
         capture = self._open()
         for count, damaged in enumerate(self._grabbed(capture)):
             self._damage_seen |= damaged and count > 0

@@ -12,7 +12,7 @@ import pytest
 from bags_support import FOOTAGE, image, scripted, siamfcpp, write_bag
 from picking_support import screen  # noqa: F401
 
-from siamfcpp_ros import Box
+from siamfcpp_ros import Box, Estimate, State, Tracker
 from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.imaging.video import VideoWriter
 from siamfcpp_ros.sources import open_source
@@ -103,6 +103,18 @@ def test_frames_after_a_gap_keep_their_rows(clip):
     rows = np.loadtxt("out.txt", delimiter=",")
     assert np.flatnonzero(np.isnan(rows[:, 5])).tolist() == [8, 9, 10] and np.isnan(rows[8:11]).all()
     assert overlaps(rows[14:, :4], FOOTAGE.truth()[14:20]).min() > 0.4 and open_source("out.mp4").length == 20
+
+
+@pytest.mark.parametrize("source", ["gap.mp4", "flight"])
+def test_the_tracker_is_told_of_an_outage(clip, monkeypatch, source):
+    numbers, told = [0, 1, 2, 3, 5, 6, 7, 8, 9, 25, 26], []
+    write_bag(Path("flight"), [image(index) for index in numbers])
+    with VideoWriter("gap.mp4", 20) as video:
+        for index in numbers:
+            video.write(FOOTAGE.picture(index), stamp=index / 20)
+    monkeypatch.setattr(Tracker, "update", lambda *_, after_gap: told.append(after_gap) or Estimate(State.LOST))
+    siamfcpp("track", source, "--box", BOX)
+    assert told == [index == 25 for index in numbers[1:]]
 
 
 @pytest.mark.parametrize(("ending", "source"), [(signal.SIGTERM, "long.mp4"), (signal.SIGHUP, "flight")])

@@ -1,3 +1,4 @@
+import av
 import cv2
 import numpy as np
 import pytest
@@ -52,6 +53,18 @@ def test_arrays_videos_and_packets(tmp_path):
     for picture, pixels in [(DIM, "yuv420p"), (8 * DEEP % 2**15, "yuv420p10le")]:
         decoder = PacketDecoder("h264")
         check([*decoder.decode(packets([picture], pixels=pixels, quality=1)[0][1], 0, 0), *decoder.flush()][0][1])
+
+
+@pytest.mark.parametrize("pixels", ["gray16le", "gray12le", "gbrp16le", "yuv444p16le"])
+def test_a_deep_video_keeps_its_depth(tmp_path, pixels):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 25)
+        stream.width, stream.height, stream.pix_fmt = 240, 180, pixels
+        for picture in [av.VideoFrame.from_ndarray(DEEP, "rgb48le") for _ in range(3)] + [None]:
+            container.mux(stream.encode(picture))
+    stamps, frames = zip(*open_source(tmp_path / "a.mkv"), strict=True)
+    assert stamps == (0, 0.04, 0.08)
+    check(frames[2])
 
 
 def test_ordinary_and_flat_pictures_are_left_alone_and_noise_is_not_blown_up():

@@ -140,6 +140,7 @@ def _track_source(
 
     from siamfcpp_ros.cli.track_outputs import track_outputs
     from siamfcpp_ros.sources.ahead import read_ahead
+    from siamfcpp_ros.sources.base import is_outage
 
     tracker, quiet = make_tracker(), True if out is None and sys.stdout.isatty() else None
     with contextlib.ExitStack() as stack:
@@ -152,24 +153,27 @@ def _track_source(
         add = stack.enter_context(track_outputs(out, video, source.fps))
         if source.live:  # the way to end it
             stack.enter_context(contextlib.suppress(KeyboardInterrupt))
-        shown_stamp, shown_at = 0.0, time.perf_counter()
+        last_stamp, shown_at = 0.0, time.perf_counter()
         for stamp, frame in tqdm(itertools.chain(opening, rows), total=source.length, unit=" frames", disable=quiet):
             if frame is None:
                 add(stamp, None, Estimate(State.NO_CAMERA), math.nan)
                 continue
             began = time.perf_counter()
-            estimate = tracker.update(frame, stamp) if box is None else tracker.init(frame, box, stamp)
+            if box is None:
+                estimate = tracker.update(frame, stamp, after_gap=is_outage(stamp - last_stamp, source.fps))
+            else:
+                estimate = tracker.init(frame, box, stamp)
             add(stamp, frame, estimate, time.perf_counter() - began)
             box = None
             if window:
                 window.show(frame, estimate)
-                due = shown_at + min(stamp - shown_stamp, LONGEST_PAUSE)
+                due = shown_at + min(stamp - last_stamp, LONGEST_PAUSE)
                 wait = 0 if source.live else max(due - time.perf_counter(), 0)
                 if (chosen := window.choice(frame, wait=wait)) is not None:
                     tracker.init(frame, chosen, stamp)
                 if window.closed:
                     break
-                shown_stamp, shown_at = stamp, time.perf_counter()
+            last_stamp, shown_at = stamp, time.perf_counter()
 
 
 def _track_bag(
