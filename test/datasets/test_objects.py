@@ -1,6 +1,7 @@
 import json
 import tarfile
 
+import cv2
 import numpy as np
 import pytest
 from training_support import corners, write_indexed, write_scene, write_video
@@ -108,3 +109,16 @@ def test_the_shipped_recipe_makes_the_same_pairs_from_the_same_seed(tmp_path):
     once, again = (make_pairs(write_indexed(tmp_path), settings, 40) for _ in range(2))
     assert all(np.array_equal(a.search, b.search) for a, b in zip(once, again, strict=True))
     assert len({pair.search.tobytes() for pair in once}) == 40
+
+
+@pytest.mark.parametrize("box", [(1500, 800, 30, 20), (600, 300, 400, 300)])
+def test_a_kept_frame_is_cut_down_with_its_box(tmp_path, box):
+    x, y, width, height = box
+    picture = np.zeros((1080, 1920, 3), np.uint8)
+    picture[y : y + height, x : x + width] = (0, 0, 255)
+    cv2.imwrite(str(tmp_path / "1.png"), picture)
+    np.savetxt(tmp_path / "groundtruth.txt", [box])
+    [[only]] = find_datasets([tmp_path])[0].tracks
+    kept, (x, y, width, height) = cv2.imdecode(np.frombuffer(only.image, np.uint8), cv2.IMREAD_COLOR), only.box
+    assert kept.size < picture.size / 4
+    assert red_box(kept) == pytest.approx([x, y, x + width - 1, y + height - 1], abs=1.5)
