@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from siamfcpp_ros.datasets.objects import Dataset
 from siamfcpp_ros.model import Model
@@ -16,7 +17,11 @@ INT8_PAIRS = 128
 
 
 def export_run(
-    folder: Path, destination: Path, search_size: int | None = None, int8_data: Sequence[Dataset] = ()
+    folder: Path,
+    destination: Path,
+    search_size: int | None = None,
+    int8_data: Sequence[Dataset] = (),
+    narrow_size: int | Literal["auto"] | None = "auto",
 ) -> Model:
     """With `int8_data`, on which its ranges are measured, the model also gets an INT8 graph for the CPU."""
     run = TrackerRun.resume(folder)
@@ -38,4 +43,6 @@ def export_run(
         maker = PairMaker(sampler, recipe.pairs, network.search_size, [recipe.seed])
         pairs = [maker.make() for _ in range(INT8_PAIRS)]
     crops = [(pair.template, pair.search) for pair in pairs]
-    return export_model(network, recipe.architecture, destination, recipe.tracking, provenance, crops or None)
+    return export_model(
+        network, recipe.architecture, destination, recipe.tracking, provenance, crops or None, narrow_size
+    )

@@ -4,14 +4,15 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pydantic
 import torch
 
 from siamfcpp_ros.datasets.objects import Dataset
-from siamfcpp_ros.model import Model, save_model
+from siamfcpp_ros.model import SEARCH_GRAPH, Model, save_model
+from siamfcpp_ros.models.folder import graph_file
 from siamfcpp_ros.network.export import load_network
 from siamfcpp_ros.training.exporting import export_run
 from siamfcpp_ros.training.held_back import MOST_CLIPS, success_on
@@ -24,10 +25,10 @@ from siamfcpp_ros.training.tracker_run import TrackerRun
 HELD_BACK = 0.25
 # A little footage would soon overwrite what the backbone and the batch statistics learned from many scenes.
 GENTLE: dict[str, Any] = {
-    "total_pairs": 12_000,
+    "total_pairs": 4000,
     "batch_size": 16,
     "optimizer": "adamw",
-    "learning_rate": 1e-4,
+    "learning_rate": 2e-4,
     "weight_decay": 0,
     "warm_up": 0.05,
     "averaging": 0.98,
@@ -62,12 +63,11 @@ class HeldBackScore:
 
     def __str__(self) -> str:
         change = self.after - self.before
-        if change < 0:
-            verdict = "The new model is worse there: keep the one that you started from."
-        elif not change > 2 * self.error:
-            verdict = "So little footage cannot tell that gain from chance."
+        if not abs(change) > 2 * self.error:  # also where the error is unknown
+            verdict = "This footage cannot tell the change from chance."
         else:
-            verdict = "The new model is better there."
+            verdict = f"The new model is {'better' if change > 0 else 'worse'} there."
+        verdict += " Keep the model that you started from." * (change <= 0)
         return (
             f"{self.measure} on held-back {self.footage}: {self.before:.3f} before, {self.after:.3f} after. {verdict}"
         )
@@ -77,9 +77,11 @@ def finish(
     run: TrackerRun, start: Model, trained: Sequence[Dataset], held: Sequence[Dataset], destination: Path
 ) -> HeldBackScore:
     """Writes a model that can take the place of `start`: with its search sizes, precision and calibration."""
-    int8 = any(name.endswith(".int8.onnx") for name in start.checksums)
+    int8 = graph_file(SEARCH_GRAPH, int8=True) in start.checksums
+    same_size = run.average.search_size == start.spec.search_size
+    narrow_size: int | Literal["auto"] | None = start.spec.narrow_size if same_size else "auto"
     with tempfile.TemporaryDirectory() as scratch:
-        raw = export_run(run.folder, Path(scratch) / "raw", int8_data=trained if int8 else ())
+        raw = export_run(run.folder, Path(scratch) / "raw", None, trained if int8 else (), narrow_size)
         spec = replace(raw.spec, calibration=start.spec.calibration)
         score = _score(run, start, save_model(Path(scratch) / "model", spec, raw.files()), held)
         figures = {"measure": score.measure, "footage": score.footage, "before": score.before, "after": score.after}

@@ -68,7 +68,9 @@ def test_a_run_stored_without_the_newer_keys_resumes_as_it_began(tmp_path):
         assert (recipe.learning_rate, recipe.held_back, recipe.fixed_statistics) == (stored["learning_rate"], 0, False)
 
 
-@pytest.mark.parametrize(("after", "verdict"), [(0.59, "worse"), (0.61, "chance"), (0.7, "better")])
+@pytest.mark.parametrize(
+    ("after", "verdict"), [(0.5, "worse there. Keep"), (0.59, "chance. Keep"), (0.61, "chance"), (0.7, "better")]
+)
 def test_the_verdict_follows_the_scores(after, verdict):
     assert verdict in str(HeldBackScore("Success", "footage", 0.6, after, 0.02))
 
@@ -82,6 +84,7 @@ def test_fine_tuning_ends_with_the_scores_that_eval_gives(tmp_path, monkeypatch)
     printed = siamfcpp("train", data, "--out", "run", "--pretrained", "fast", "--threads", 1)
     start, tuned = load_model("fast"), load_model("run/model")
     assert (tuned.spec.calibration, tuned.spec.search_size) == (start.spec.calibration, start.spec.search_size)
+    assert tuned.spec.narrow_size == start.spec.narrow_size
     before, after = (load(model.read(WEIGHTS)) for model in (start, tuned))
     changed = [name for name in before if not torch.equal(before[name], after[name])]
     assert changed and not any("running_" in name or "conv_stem" in name for name in changed)
