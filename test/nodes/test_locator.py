@@ -1,14 +1,18 @@
 """The locator in a process of its own, fed as mavros and the tracker would feed it."""
 
 import math
+import re
+import subprocess
+import sys
 
+import cv2
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PointStamped, QuaternionStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
-from ros_support import ros, stamp_ns  # noqa: F401
+from ros_support import ROOT, ros, stamp_ns  # noqa: F401
 from sensor_msgs.msg import CameraInfo, NavSatFix, Range
 from visualization_msgs.msg import Marker
 
@@ -66,10 +70,12 @@ class Rig:
         return self.ros.until(condition, self.step, 0.02)
 
     def settles_at(self, place, tolerance=0.05):
+        def settled():
+            places = [xyz(each.pose.pose.position) for each in self.odometries[-15:]]
+            return len(places) == 15 and all(math.dist(each, place) < tolerance for each in places)
+
         self.odometries.clear()
-        self.until(
-            lambda: self.odometries and math.dist(xyz(self.odometries[-1].pose.pose.position), place) < tolerance
-        )
+        self.until(settled)
         return self.odometries[-1]
 
     def falls_silent(self, why):
@@ -147,7 +153,7 @@ def test_a_person_is_located_at_the_feet_and_at_the_time_of_exposure(ros):
     # On the optical axis, only the calibration tells the box's angular size. Here the camera has zoomed in twice.
     matrix = [2.0 * FOCAL, 0.0, 319.5, 0.0, 2.0 * FOCAL, 239.5, 0.0, 0.0, 1.0]
     rig.sent["camera_info"] = CameraInfo(width=640, height=480, k=matrix)
-    track.width, track.height = 2 * track.width, 2 * track.height
+    track.width, track.height = 2 * FOCAL * 0.5 / 55.3, 2 * FOCAL * (1.8 + 0.5) * math.sqrt(0.5) / 55.3
     track.x, track.y, track.elevation, track.target_id = 320 - track.width / 2, 240 - track.height / 2, 0.0, 2
     rig.settles_at((10, 59.1, 0), 0.2)
     rig.sent["track/camera_estimate"] = CameraEstimate(delay=0.125)
@@ -194,3 +200,12 @@ def test_the_transforms_lead_from_the_vehicle_through_the_optical_frame_to_the_t
         rotation = rotation @ rotation_matrix([*xyz(link.rotation), link.rotation.w])
     assert position == pytest.approx(location.position)
     assert rotation == pytest.approx(np.eye(3))
+
+
+def test_the_demo_runs_the_whole_chain_and_leaves_a_map(tmp_path):
+    command = [sys.executable, "-m", "siamfcpp_ros", "map-demo", "--seconds", "2", "--out", str(tmp_path)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    located, share = re.search(r"Located in (\d+) .* ([\d.]+)% of the range", done.stdout).groups()
+    assert int(located) > 40 and float(share) < 2
+    assert cv2.imread(str(tmp_path / "map.png")).std() > 10 and (tmp_path / "map.mp4").stat().st_size
