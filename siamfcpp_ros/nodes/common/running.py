@@ -1,5 +1,6 @@
 """Runs a node until it ends or is told to."""
 
+import contextlib
 import ctypes
 import logging
 import os
@@ -60,7 +61,9 @@ def run(make_node: Callable[[], Node]) -> None:
     finally:
         if node is not None:
             node.destroy_node()
-        rclpy.try_shutdown()
+        # From Kilted on, this also calls destroy_node on a node whose constructor failed, and which lacks its parts.
+        with contextlib.suppress(AttributeError):
+            rclpy.try_shutdown()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C may come twice: from the terminal, and from the launch
     if any(thread.daemon and thread.name != "signals" for thread in threading.enumerate()):
         # An engine build cannot be interrupted, and aborts the process if Python is torn down around it.
