@@ -15,12 +15,12 @@ UP = np.array([0.0, 0.0, 1.0])
 CHI_SQUARE_95 = -2 * math.log(0.05)  # with two degrees of freedom
 
 
-class Pose(NamedTuple):
+class BodyPose(NamedTuple):
     position: np.ndarray
     rotation: np.ndarray  # its columns are forward, left and up, in the world
 
-    def relative_to(self, other: "Pose") -> "Pose":
-        return Pose(other.rotation.T @ (self.position - other.position), other.rotation.T @ self.rotation)
+    def relative_to(self, other: "BodyPose") -> "BodyPose":
+        return BodyPose(other.rotation.T @ (self.position - other.position), other.rotation.T @ self.rotation)
 
 
 class Mount(NamedTuple):
@@ -31,7 +31,7 @@ class Mount(NamedTuple):
     pitch: float = 0.0  # up positive
     roll: float = 0.0  # about the optical axis, right side down positive
 
-    def camera(self, vehicle: Pose, gimbal: Attitude | None) -> Pose:
+    def camera(self, vehicle: BodyPose, gimbal: Attitude | None) -> BodyPose:
         """`gimbal` is None for a fixed camera, which tilts with the airframe.
 
         A gimbal's yaw counts from the nose, but its pitch and roll from the horizon, so it takes only the heading.
@@ -43,7 +43,7 @@ class Mount(NamedTuple):
             rotation = Attitude(gimbal.yaw + self.yaw - heading, gimbal.pitch + self.pitch, gimbal.roll).matrix()
         if self.roll:
             rotation = rotation @ Attitude(0, 0, self.roll).matrix()
-        return Pose(vehicle.position + vehicle.rotation @ self.offset, rotation)
+        return BodyPose(vehicle.position + vehicle.rotation @ self.offset, rotation)
 
 
 def rotation_matrix(quaternion: Sequence[float]) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from siamfcpp_ros.geometry.attitude import Attitude, direction
-from siamfcpp_ros.geometry.ground import UP, Mount, Pose, along_ray, meet_ground, rotation_matrix
+from siamfcpp_ros.geometry.ground import UP, BodyPose, Mount, along_ray, meet_ground, rotation_matrix
 from siamfcpp_ros.locating.filter import GroundFilter, GroundSighting, JitterMeter
 from siamfcpp_ros.locating.footing import foot_ray
 from siamfcpp_ros.locating.history import PoseHistory
@@ -65,8 +65,8 @@ class Location(NamedTuple):
     velocity: np.ndarray
     covariance: np.ndarray
     velocity_covariance: np.ndarray
-    vehicle: Pose
-    camera: Pose
+    vehicle: BodyPose
+    camera: BodyPose
     ground: str  # the source of the ground's height
 
 
@@ -162,10 +162,10 @@ class Locator:
         covariance[:2, :2] += np.outer(late, late)
         return Location(bearing, position, velocity, covariance, velocity_covariance, vehicle, camera, level.source)
 
-    def _poses_at(self, time: float) -> tuple[Pose, Pose]:
+    def _poses_at(self, time: float) -> tuple[BodyPose, BodyPose]:
         """The vehicle's and the camera's."""
         sample = _looked_up(self.poses, time, "vehicle/odometry", NO_POSE).tolist()
-        vehicle, gimbal = Pose(np.array(sample[4:]), rotation_matrix(sample[:4])), None
+        vehicle, gimbal = BodyPose(np.array(sample[4:]), rotation_matrix(sample[:4])), None
         if not self.settings.fixed_camera:
             quaternion = _looked_up(self._attitudes, time, "gimbal/attitude", NO_ATTITUDE)
             gimbal = Attitude.from_quaternion(tuple((quaternion / math.hypot(*quaternion)).tolist()))
@@ -221,7 +221,7 @@ class Locator:
         tilt, heading = math.hypot(max(settings.tilt_error, tilt), box), max(settings.heading_error, heading)
         return np.array([level.error, position, position, tilt, tilt, math.hypot(heading, box), 1])
 
-    def _sweep(self, time: float, camera: Pose, ray: np.ndarray, level: Level) -> np.ndarray:
+    def _sweep(self, time: float, camera: BodyPose, ray: np.ndarray, level: Level) -> np.ndarray:
         """The speed at which the ground passes under the target's pixel, which makes a wrong time a wrong place."""
         try:
             _, earlier = self._poses_at(time - RATE_TIME)
@@ -232,7 +232,7 @@ class Locator:
         return along_ray(ray) @ (camera.position - earlier.position + reach * turned) / RATE_TIME
 
 
-def _sighting(time: float, camera: Pose, ray: np.ndarray, foot_error: np.ndarray, level: Level) -> GroundSighting:
+def _sighting(time: float, camera: BodyPose, ray: np.ndarray, foot_error: np.ndarray, level: Level) -> GroundSighting:
     point = meet_ground(camera.position, ray, level.height)
     reach, slide = math.dist(point, camera.position), along_ray(ray)
     # A small turn about an axis moves the ray's end by axis x arm.

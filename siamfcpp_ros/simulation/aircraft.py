@@ -7,7 +7,7 @@ import numpy as np
 
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.attitude import Attitude, Quaternion, bearing
-from siamfcpp_ros.geometry.ground import Mount, Pose, rotation_quaternion
+from siamfcpp_ros.geometry.ground import BodyPose, Mount, rotation_quaternion
 from siamfcpp_ros.simulation.gimbal import Scenario
 from siamfcpp_ros.simulation.landscape import Landscape, Route
 
@@ -28,7 +28,7 @@ class Aircraft:
     period: float = 40.0  # seconds from one close pass to the next
     side: float = math.radians(-110)  # where it starts as seen from the vehicle, from east towards north
 
-    def pose(self, time: float) -> Pose:
+    def pose(self, time: float) -> BodyPose:
         before, position, after = (self._position(time + step) for step in (-0.5, 0, 0.5))
         thrust = (before - 2 * position + after) / 0.5**2 + (0, 0, GRAVITY)
         heading = self.side + math.pi + CIRCLE_RATE * time + NOSE_SWING * math.sin(time / 3)
@@ -36,7 +36,7 @@ class Aircraft:
         cos, sin = math.cos(heading), math.sin(heading)
         forward = np.array([cos, sin, -(cos * up[0] + sin * up[1]) / up[2]])
         forward /= np.linalg.norm(forward)
-        return Pose(position, np.column_stack([forward, np.cross(up, forward), up]))
+        return BodyPose(position, np.column_stack([forward, np.cross(up, forward), up]))
 
     def aim(self, time: float) -> Attitude:
         """The attitude of a gimbal that follows the vehicle, a degree or two off."""
@@ -77,7 +77,7 @@ class Sensors:
         self._sizes = scale * np.array(sizes)
         self._fixed, self._phases = self._random.normal(size=7), self._random.uniform(0, math.tau, (2, 7))
 
-    def pose(self, time: float, true: Pose) -> tuple[list[float], Quaternion]:
+    def pose(self, time: float, true: BodyPose) -> tuple[list[float], Quaternion]:
         errors = self._biases(time)
         turn = Attitude(errors[3] + self._noise(self._errors.attitude_noise), 0).matrix()
         return (true.position + errors[:3]).tolist(), rotation_quaternion(turn @ true.rotation)
@@ -118,5 +118,5 @@ class AerialWorld:
     def box(self, time: float, attitude: Attitude) -> Box:
         return self._view.box(time, self._camera(time, attitude))
 
-    def _camera(self, time: float, attitude: Attitude) -> Pose:
+    def _camera(self, time: float, attitude: Attitude) -> BodyPose:
         return MOUNT.camera(self.aircraft.pose(time), Attitude(*np.subtract(attitude, self.sensors.tilt_bias(time))))

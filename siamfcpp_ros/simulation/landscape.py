@@ -11,7 +11,7 @@ import numpy as np
 
 from siamfcpp_ros import synthetic
 from siamfcpp_ros.estimate import NO_BOX, Box
-from siamfcpp_ros.geometry.ground import Pose
+from siamfcpp_ros.geometry.ground import BodyPose
 from siamfcpp_ros.geometry.lens import lens_from_view
 
 CAR = (4.5, 1.9, 1.5)  # length, width and height
@@ -69,7 +69,7 @@ class Landscape:
         self._haze = np.full((size[1], size[0], 3), HAZE, np.uint8)
         self._pixels_from_camera = np.array([[x, -focal, 0], [y, 0, -focal], [1, 0, 0]])
 
-    def box(self, time: float, camera: Pose) -> Box:
+    def box(self, time: float, camera: BodyPose) -> Box:
         """It may lie outside the picture. NaN if the vehicle is behind the camera."""
         corners = self._corners(time, camera)
         if corners is None:
@@ -77,14 +77,14 @@ class Landscape:
         low, high = corners.min(axis=0), corners.max(axis=0)
         return Box.around(*((low + high) / 2).tolist(), *(high - low).tolist())
 
-    def picture(self, time: float, camera: Pose) -> np.ndarray:
+    def picture(self, time: float, camera: BodyPose) -> np.ndarray:
         """A new BGR picture."""
         picture = self._ground(camera)
         if (corners := self._corners(time, camera)) is not None:
             self._draw_vehicle(picture, corners)
         return picture
 
-    def _ground(self, camera: Pose) -> np.ndarray:
+    def _ground(self, camera: BodyPose) -> np.ndarray:
         (east, north, height), (width, rows) = camera.position.tolist(), self.lens.size
         if height <= 0:
             return self._haze.copy()
@@ -100,7 +100,7 @@ class Landscape:
             cv2.copyTo(self._haze, sky.view(np.uint8), picture)
         return picture
 
-    def _corners(self, time: float, camera: Pose) -> np.ndarray | None:
+    def _corners(self, time: float, camera: BodyPose) -> np.ndarray | None:
         """The vehicle's, in pixels."""
         position, _, heading = self.route.at(time)
         cos, sin = math.cos(heading), math.sin(heading)

@@ -8,7 +8,7 @@ import numpy as np
 
 from siamfcpp_ros.estimate import NO_BOX, Box, State
 from siamfcpp_ros.geometry.attitude import Attitude
-from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, Pose
+from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, BodyPose
 from siamfcpp_ros.geometry.lens import Lens, angles
 from siamfcpp_ros.locating.footing import angular_size
 from siamfcpp_ros.locating.locator import Bearing, Locator, LocatorSettings
@@ -19,12 +19,12 @@ from siamfcpp_ros.tracking.tracker import Tracker
 FPS = 30
 SETTLING = 1.0  # seconds that a new filter is given to find the velocity
 
-Observer = Callable[[float, Pose], Box]  # the box in the frame of that time and camera; NaN unless tracking
+Observer = Callable[[float, BodyPose], Box]  # the box in the frame of that time and camera; NaN unless tracking
 
 
 class FilmedFrame(NamedTuple):
     time: float
-    vehicle: Pose
+    vehicle: BodyPose
     gimbal: Attitude
     box: Box
 
@@ -44,7 +44,7 @@ def noisy_boxes(view: Landscape, seed: int, noise: float = 0.7) -> Observer:
     """Stands in for the tracker: each edge of the true box is off by `noise` pixels."""
     random = np.random.default_rng(seed)
 
-    def look(time: float, camera: Pose) -> Box:
+    def look(time: float, camera: BodyPose) -> Box:
         left, top, right, bottom = random.normal(0, noise, 4).tolist()
         x, y, width, height = view.box(time, camera)
         return Box(x + left, y + top, max(width + right - left, 1), max(height + bottom - top, 1))
@@ -53,7 +53,7 @@ def noisy_boxes(view: Landscape, seed: int, noise: float = 0.7) -> Observer:
 
 
 def tracker_boxes(view: Landscape, tracker: Tracker) -> Observer:
-    def look(time: float, camera: Pose) -> Box:
+    def look(time: float, camera: BodyPose) -> Box:
         picture = view.picture(time, camera)
         estimate = tracker.update(picture, time) if time else tracker.init(picture, view.box(time, camera), time)
         return estimate.box if estimate.state is State.TRACKING else NO_BOX

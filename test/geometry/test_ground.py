@@ -7,8 +7,8 @@ import pytest
 from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.geometry.ground import (
     UP,
+    BodyPose,
     Mount,
-    Pose,
     along_ray,
     error_ellipse,
     meet_ground,
@@ -34,7 +34,7 @@ def test_quaternions_agree_with_opencv_both_ways():
 
 def test_a_gimbal_takes_only_the_heading_and_a_fixed_camera_the_whole_attitude():
     for roll, pitch, heading, yaw, tilt, lean in np.random.default_rng(1).uniform(-1.5, 1.5, (100, 6)):
-        vehicle = Pose(np.array([1.0, 2, 3]), turned(roll, pitch, 2 * heading))
+        vehicle = BodyPose(np.array([1.0, 2, 3]), turned(roll, pitch, 2 * heading))
         on_gimbal = Mount((0.3, -0.2, 0.1), yaw=0.5).camera(vehicle, Attitude(yaw, tilt))
         assert on_gimbal.rotation == pytest.approx(turned(0, -tilt, 2 * heading - yaw - 0.5))
         assert on_gimbal.relative_to(vehicle).position == pytest.approx([0.3, -0.2, 0.1])

@@ -7,7 +7,7 @@ import pytest
 
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.attitude import Attitude, bearing
-from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, Mount, Pose, rotation_matrix
+from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, BodyPose, Mount, rotation_matrix
 from siamfcpp_ros.geometry.lens import angles, lens_from_view
 from siamfcpp_ros.locating.footing import angular_size, implied_lens
 from siamfcpp_ros.locating.geodesy import Fix, Georeference
@@ -40,7 +40,7 @@ def test_true_inputs_give_the_true_place_for_any_pose_and_mounting():
         mount, fixed = Mount(tuple(random.normal(0, 0.5, 3)), *random.uniform(-3, 3, 3)), bool(trial % 2)
         quaternion, gimbal = random.normal(size=4), Attitude(*random.uniform(-1.5, 1.5, 3))
         quaternion /= np.linalg.norm(quaternion)
-        vehicle = Pose(random.uniform((-500, -500, 50), (500, 500, 120)), rotation_matrix(quaternion))
+        vehicle = BodyPose(random.uniform((-500, -500, 50), (500, 500, 120)), rotation_matrix(quaternion))
         target = np.array([*vehicle.position[:2] + random.uniform(-100, 100, 2), random.uniform(-20, 20)])
         camera = mount.camera(vehicle, None if fixed else gimbal)
         locator = Locator(LocatorSettings(mount, fixed), target[2])
@@ -182,7 +182,7 @@ def test_it_locates_where_the_object_stands(body, most):
     ):
         position = np.array([distance * math.cos(side), distance * math.sin(side), 40])
         mount = Mount((0, 0, 0), *bearing(-position) + random.uniform(-0.1, 0.1, 2), roll * math.pi / 2)
-        box = view.box(0, mount.camera(Pose(position, np.eye(3)), None))
+        box = view.box(0, mount.camera(BodyPose(position, np.eye(3)), None))
         locator = Locator(LocatorSettings(mount, fixed_camera=True))
         locator.add_pose(0, position, LEVEL)
         locator.see(Bearing(0, *angles(view.lens.ray(*box.centre)), angular_size(view.lens, box)))

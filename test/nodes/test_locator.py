@@ -16,7 +16,7 @@ from ros_support import ROOT, ros, stamp_ns  # noqa: F401
 from sensor_msgs.msg import CameraInfo, NavSatFix, Range
 from visualization_msgs.msg import Marker
 
-from siamfcpp_ros.geometry.ground import Mount, Pose, rotation_matrix
+from siamfcpp_ros.geometry.ground import BodyPose, Mount, rotation_matrix
 from siamfcpp_ros.locating.locator import Location
 from siamfcpp_ros.msg import CameraEstimate, Track
 from siamfcpp_ros.nodes.common.messages import time_message
@@ -185,7 +185,7 @@ def test_it_publishes_tf_where_there_is_tf2(ros):
 
 
 def test_the_transforms_lead_from_the_vehicle_through_the_optical_frame_to_the_target():
-    vehicle = Pose(np.array([10.0, 20, 40]), rotation_matrix(NORTH))
+    vehicle = BodyPose(np.array([10.0, 20, 40]), rotation_matrix(NORTH))
     camera = Mount((1, 0, 0), pitch=-math.pi / 4).camera(vehicle, None)
     location = Location(None, np.array([12.0, 61, 0]), None, None, None, vehicle, camera, "")
     first, second = transforms(location, time_message(1), ("base_link", "camera", "target"))

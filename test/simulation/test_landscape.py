@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from siamfcpp_ros.geometry.attitude import Attitude
-from siamfcpp_ros.geometry.ground import Pose
+from siamfcpp_ros.geometry.ground import BodyPose
 from siamfcpp_ros.simulation.aircraft import MOUNT, Aircraft
 from siamfcpp_ros.simulation.landscape import HAZE, Landscape, Route
 
@@ -27,7 +27,9 @@ def test_the_vehicle_is_drawn_in_its_box():
 
 def test_the_ground_moves_as_the_camera_does_and_ends_at_the_horizon():
     view, down = Landscape(Route(), (160, 120), math.pi / 2), Attitude(-math.pi / 2, -math.pi / 2).matrix()
-    before, after = (view.picture(0, Pose(np.array([x, y, 40.0]), down)).astype(int) for x, y in ((90, 70), (95, 73)))
+    before, after = (
+        view.picture(0, BodyPose(np.array([x, y, 40.0]), down)).astype(int) for x, y in ((90, 70), (95, 73))
+    )
     assert abs(before[:-6, 10:] - after[6:, :-10]).max() <= 3  # two pixels a metre, with north up
-    sky = (view.picture(0, Pose(np.array([50, 0, 40.0]), np.eye(3))) == HAZE).all(axis=2)
+    sky = (view.picture(0, BodyPose(np.array([50, 0, 40.0]), np.eye(3))) == HAZE).all(axis=2)
     assert sky[:60].all() and not sky[65:].any()

@@ -13,7 +13,7 @@ from sensor_msgs.msg import NavSatFix, NavSatStatus
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker
 
-from siamfcpp_ros.geometry.ground import Pose, error_ellipse, rotation_quaternion
+from siamfcpp_ros.geometry.ground import BodyPose, error_ellipse, rotation_quaternion
 from siamfcpp_ros.locating.geodesy import Fix
 from siamfcpp_ros.locating.locator import Location
 from siamfcpp_ros.nodes.common.parameters import declare
@@ -64,7 +64,7 @@ class Outputs:
 def transforms(location: Location, stamp: Time, frames: Sequence[str]) -> list[TransformStamped]:
     """From the vehicle to the camera, and on to the target; `frames` names the three."""
     camera = location.camera._replace(rotation=location.camera.rotation @ OPTICAL_AXES)
-    links = camera.relative_to(location.vehicle), Pose(location.position, np.eye(3)).relative_to(camera)
+    links = camera.relative_to(location.vehicle), BodyPose(location.position, np.eye(3)).relative_to(camera)
     return [
         TransformStamped(
             header=Header(stamp=stamp, frame_id=parent),
