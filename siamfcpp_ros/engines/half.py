@@ -13,6 +13,7 @@ from siamfcpp_ros.model import TEMPLATE_GRAPH, Model
 from siamfcpp_ros.models.folder import ModelFolder, graph_file
 from siamfcpp_ros.models.reference import Reference, centre_crop
 from siamfcpp_ros.models.session import open_session
+from siamfcpp_ros.network.rewrite import simplified
 
 Feed = dict[str, np.ndarray]
 HALF, SINGLE = TensorProto.FLOAT16, TensorProto.FLOAT
@@ -25,7 +26,9 @@ def half_graph(model: ModelFolder, graph: str) -> bytes:
     """Its inputs and its output keep their types."""
     *inputs, _ = model.graphs[graph]
     first, size = inputs[0].name, inputs[0].shape[1]
+    content = model.read(graph_file(graph))
     if not isinstance(model, Model):
+        content = simplified(content)  # the click model's graph is stored as it was traced
         feeds = [{first: crop[None]} for crop in _harsh_crops(size)]
     elif graph == TEMPLATE_GRAPH:
         feeds = [{first: template[None]} for template, _ in _pairs(model.reference())]
@@ -35,7 +38,7 @@ def half_graph(model: ModelFolder, graph: str) -> bytes:
             {first: centre_crop(crop, size)[None], "kernel": embed.run(None, {"template": template[None]})[0]}
             for template, crop in _pairs(model.reference())
         ]
-    return to_half(model.read(graph_file(graph)), feeds)
+    return to_half(content, feeds)
 
 
 def _pairs(reference: Reference) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -68,7 +71,7 @@ def to_half(content: bytes, probes: Sequence[Feed]) -> bytes:
     types = dict.fromkeys(floats, SINGLE)
     nodes: list[onnx.NodeProto] = []
     for node in graph.node:
-        is_safe = node.op_type != "Constant" and not large.intersection((*node.input, *node.output))
+        is_safe = not large.intersection((*node.input, *node.output))
         wanted = HALF if is_safe and body.intersection(node.output) else SINGLE
         for index, name in enumerate(node.input):
             if types.get(name, wanted) == wanted:

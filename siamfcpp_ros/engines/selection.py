@@ -25,14 +25,13 @@ class EngineKind(NamedTuple):
 ENGINES = {
     "tensorrt": EngineKind("tensor_rt:TensorRtBackend", ("tensorrt", "cuda"), gpu=True),
     "tensorrt-rtx": EngineKind("tensor_rt:TensorRtBackend", ("tensorrt_rtx", "cuda"), gpu=True),
-    "torch-cuda": EngineKind("pytorch:TorchBackend", ("torch",), gpu=True),
+    "torch-cuda": EngineKind("pytorch.cuda_graph:CudaGraphBackend", ("torch", "onnx"), gpu=True),
     "onnxruntime": EngineKind("onnx_runtime:OnnxRuntimeBackend", ("onnxruntime",), gpu=False),
-    "torch": EngineKind("pytorch:TorchBackend", ("torch",), gpu=False),
+    "torch": EngineKind("pytorch.eager:TorchBackend", ("torch",), gpu=False),
 }
 FALLBACK = "onnxruntime"
 ENGINE_NAMES = ("auto", *ENGINES)
 GPU_ENGINES = tuple(name for name, kind in ENGINES.items() if kind.gpu)
-HEAVY = ("alexnet", "googlenet")
 log = logging.getLogger(__name__)
 
 
@@ -92,10 +91,8 @@ def _opening(model: ModelFolder, name: str, threads: int) -> Iterator[Backend]:
 
 
 def _fastest(model: Model, threads: int) -> Engine:
-    # A light network is many small layers: eager torch would spend its time launching them, and start slowly.
-    names = [name for name in GPU_ENGINES if name != "torch-cuda" or model.spec.architecture in HEAVY]
     reasons = []
-    for name in names:
+    for name in GPU_ENGINES:
         if absence := why_absent(name):
             reasons.append(absence)
             continue

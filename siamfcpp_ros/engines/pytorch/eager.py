@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from siamfcpp_ros.engines.base import Backend, LoadedGraph
+from siamfcpp_ros.engines.pytorch.cuda_graph import cuda_device_name
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.model import Model
 from siamfcpp_ros.models.folder import ModelFolder
@@ -13,15 +14,14 @@ from siamfcpp_ros.network.export import graph_modules, load_network
 class TorchBackend(Backend):
     precision = "FP32"
 
-    def __init__(self, model: ModelFolder, name: str, threads: int) -> None:
+    def __init__(self, model: ModelFolder, name: str, threads: int, place: str = "cpu") -> None:
+        """With `place` "cuda" it is no listed engine, but the baseline that the GPU engines are timed against."""
         super().__init__(model, name, threads)
         if not isinstance(model, Model):
             raise UserError(f"{model.folder} holds no torch weights")
-        self._place = torch.device("cpu" if name == "torch" else "cuda")
-        if self._place.type == "cuda":
-            if not torch.cuda.is_available():
-                raise UserError(f"torch {torch.__version__} finds no CUDA GPU")
-            self.device = torch.cuda.get_device_name()
+        self._place = torch.device(place)
+        if place == "cuda":
+            self.device = cuda_device_name()
             if torch.cuda.get_device_capability() >= (8, 0):
                 self.precision = "TF32"  # what torch convolves in by default on these GPUs
         torch.set_num_threads(threads)
