@@ -30,7 +30,7 @@ from siamfcpp_ros.tracking.tracker import Tracker
 @pytest.fixture(autouse=True)
 def no_gpu(monkeypatch):
     monkeypatch.setattr(selection, "has_nvidia_driver", lambda: False)
-    monkeypatch.setattr("siamfcpp_ros.cli.commands.doctor.MOST_RUNS", 8)
+    monkeypatch.setattr("siamfcpp_ros.evaluation.checkup.MOST_RUNS", 8)
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

@@ -195,7 +195,7 @@ def test_a_plan_that_tensorrt_refuses_is_rebuilt(trt, light):
 
 
 def test_doctor_passes_a_good_tensorrt_and_does_not_hide_a_bad_one(trt, light, monkeypatch):
-    monkeypatch.setattr("siamfcpp_ros.cli.commands.doctor.MOST_RUNS", 8)
+    monkeypatch.setattr("siamfcpp_ros.evaluation.checkup.MOST_RUNS", 8)
     good = siamfcpp("doctor", "--model", light.folder)
     assert good.exit_code == 0 and "tensorrt (FP16, Stand-in GPU)" in good.output
     trt.error = 0.3

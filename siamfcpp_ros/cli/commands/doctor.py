@@ -1,64 +1,111 @@
 """`siamfcpp doctor`"""
 
-import platform
-import time
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import click
 
-from siamfcpp_ros.engines.selection import ENGINE_NAMES
+from siamfcpp_ros.engines.selection import ENGINE_NAMES, ENGINES, why_absent
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.files import write_atomically
+from siamfcpp_ros.model import load_model
+from siamfcpp_ros.outputs import check_outputs
 
-WARM_UP_RUNS = 3
-MOST_RUNS = 500
-MOST_SECONDS = 2
+ENGINE_SECONDS = 1800  # enough for a first TensorRT build on a small Jetson
 
 
 @click.command()
 @click.option("--model", "model_name", default="default", help="A shipped model's name, or a model's folder.")
 @click.option("--engine", "engine_name", type=click.Choice(ENGINE_NAMES, case_sensitive=False), default="auto")
 @click.option("--threads", type=click.IntRange(1, 256), default=1, help="CPU threads for the network.")
-def command(model_name: str, engine_name: str, threads: int) -> None:
-    """Check this machine's engine against the model's reference outputs, and time it.
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Check every engine, each in its own process, and write all that a bug report needs to FILE.",
+)
+@click.option("--engine-only", is_flag=True, hidden=True, help="Run as one of --report's processes.")
+def command(model_name: str, engine_name: str, threads: int, report: Path | None, engine_only: bool) -> None:
+    """Check this machine's engine against the model's reference outputs, time it, and track a short clip.
 
     It fails if the outputs differ, or if TensorRT is installed beside a driver and does not work.
     """
-    from importlib.metadata import distributions
+    from siamfcpp_ros.evaluation.checkup import check_engine
 
-    import numpy as np
-
-    from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
-    from siamfcpp_ros.engines.selection import open_engine, why_absent
-    from siamfcpp_ros.errors import UserError
-    from siamfcpp_ros.model import load_model
-
-    def say(topic: str, text: object) -> None:
-        click.echo(f"{topic:<10} {text}")
-
-    say("machine", f"{platform.platform()}, Python {platform.python_version()}")
-    prefixes = ("numpy", "opencv", "onnx", "torch", "tensorrt", "cuda-bindings", "cuda_bindings")
-    packages = {f"{each.metadata['Name']} {each.version}".lower() for each in distributions()}
-    say("packages", ", ".join(sorted(each for each in packages if each.startswith(prefixes))))
-    model = load_model(model_name)
-    say("model", f"{model.folder}: {model.spec.architecture}, {len(model.files())} files match their checksums")
-    reference = model.reference()
-
+    if report:
+        _write_report(report, model_name, list(ENGINES) if engine_name == "auto" else [engine_name], threads)
+        return
+    if not engine_only:
+        for line in _heading(model_name):
+            click.echo(line)
     if engine_name == "auto":
         # A broken TensorRT is what the user came to find, so it must not be hidden by falling back to the CPU.
         engine_name = next((name for name in ("tensorrt", "tensorrt-rtx") if not why_absent(name)), "auto")
-    started = time.perf_counter()
-    engine = open_engine(model, engine_name, threads)
-    say("engine", f"{engine}, ready in {time.perf_counter() - started:.2f} s")
-    deviation, limit = deviation_of(engine), LIMITS[engine.precision]
-    say("outputs", f"differ from the reference by {deviation} (limit: {limit})")
+    for line in _lines(check_engine(load_model(model_name), engine_name, threads)):
+        click.echo(line)
+    click.echo("verdict    ok")
 
-    kernel = engine.embed(reference.template)
-    seconds: list[float] = []
-    while len(seconds) <= 2 * WARM_UP_RUNS or (len(seconds) < MOST_RUNS and sum(seconds) < MOST_SECONDS):
-        started = time.perf_counter()
-        engine.search(reference.search, kernel)
-        seconds.append(time.perf_counter() - started)
-    engine.close()
-    p50, p99 = np.percentile(seconds[WARM_UP_RUNS:], [50, 99]) * 1000
-    say("latency", f"p50 {p50:.2f} ms, p99 {p99:.2f} ms for the network, over {len(seconds) - WARM_UP_RUNS} runs")
-    if not deviation.within(limit):
-        raise UserError(f"{engine} gives wrong outputs for this model: do not fly it")
-    say("verdict", "ok")
+
+def _lines(findings: Iterable[tuple[str, str]]) -> Iterator[str]:
+    return (f"{topic:<10} {finding}" for topic, finding in findings)
+
+
+def _heading(model_name: str) -> Iterator[str]:
+    from siamfcpp_ros.evaluation.checkup import check_machine
+
+    yield from _lines(check_machine())
+    model = load_model(model_name)
+    files = f"{len(model.files())} files match their checksums"
+    yield from _lines([("model", f"{model.folder}: {model.spec.architecture}, {model.fingerprint[:12]}, {files}")])
+
+
+def _write_report(path: Path, model_name: str, engines: list[str], threads: int) -> None:
+    check_outputs([path], [load_model(model_name).folder])
+    lines, failed = [], []
+
+    def say(text: str) -> None:
+        """The file is kept up to date, in case an engine takes the whole machine down."""
+        click.echo(text)
+        lines.append(text)
+        write_atomically(path, "\n".join(lines) + "\n")
+
+    try:
+        for line in _heading(model_name):
+            say(line)
+    except UserError as error:
+        say(f"Error: {error}")
+        failed.append("the model's files")
+    for name in engines:
+        say(f"\n== {name}")
+        if absence := why_absent(name):
+            say(f"not checked: {absence}")
+            if len(engines) == 1:  # it was asked for by name
+                failed.append(name)
+            continue
+        output, fault = _in_own_process("--model", model_name, "--engine", name, "--threads", str(threads))
+        say(output)
+        if fault:
+            say(f"FAILED: {fault}")
+            failed.append(name)
+    click.echo(f"\nwrote {path}")
+    if failed:
+        raise UserError(f"these checks failed: {', '.join(failed)}")
+
+
+def _in_own_process(*options: str) -> tuple[str, str | None]:
+    """All that the check and its native libraries printed, and how it failed if it did."""
+    command = [sys.executable, "-u", "-X", "faulthandler", "-m", "siamfcpp_ros", "doctor", "--engine-only", *options]
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        try:
+            status = subprocess.run(command, stdout=output, stderr=output, timeout=ENGINE_SECONDS).returncode
+            fault = f"exit status {status}" if status else None
+            if status < 0:
+                fault = f"it crashed ({signal.strsignal(-status)})"
+        except subprocess.TimeoutExpired:
+            fault = f"it did not finish in {ENGINE_SECONDS} s"
+        output.seek(0)
+        return output.read().strip(), fault

@@ -1,6 +1,7 @@
 """torch on a GPU, for machines without TensorRT: FP16, with each pass captured as one CUDA graph."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -67,7 +68,8 @@ class CapturedGraph:
             values[tensor.name] = pinned.to(DEVICE, non_blocking=True)
         for stream in others:
             stream.wait_stream(main)
-        plan, finished = schedule(self._steps, len(self._streams)), []
+        plan = schedule(self._steps, len(self._streams))
+        finished: list[Any] = []  # an event for each step
         for step, (number, parents) in zip(self._steps, plan, strict=True):
             stream = self._streams[number]
             for parent in parents:

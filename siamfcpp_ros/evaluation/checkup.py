@@ -1,0 +1,109 @@
+"""What `siamfcpp doctor` finds out about a machine and about an engine on it, as lines of a topic and a finding."""
+
+import contextlib
+import functools
+import os
+import platform
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from importlib.metadata import distributions
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
+from siamfcpp_ros.engines.base import Engine
+from siamfcpp_ros.engines.selection import open_engine
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.estimate import State
+from siamfcpp_ros.evaluation.metrics import overlaps
+from siamfcpp_ros.interfaces import package_version
+from siamfcpp_ros.model import Model
+from siamfcpp_ros.models.reference import centre_crop
+from siamfcpp_ros.synthetic import Footage
+from siamfcpp_ros.tracking.tracker import Tracker
+
+Finding = tuple[str, str]
+WARM_UP_RUNS = 3
+MOST_RUNS = 500
+MOST_SECONDS = 1
+CLIP_FRAMES = 45
+CLIP_FPS = 30
+PACKAGES = "numpy", "opencv", "onnx", "torch", "tensorrt", "cuda-bindings", "cuda_bindings"
+VARIABLES = "ROS_DISTRO", "RMW_IMPLEMENTATION", "CUDA_VISIBLE_DEVICES"
+FILES = {
+    "board": "/proc/device-tree/model",
+    "jetpack": "/etc/nv_tegra_release",
+    "driver": "/proc/driver/nvidia/version",
+    "cores": "/sys/devices/system/cpu/online",
+    "governor": "/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor",
+    "memory": "/proc/meminfo",
+}
+PROGRAMS = {
+    "power mode": ["nvpmodel", "-q"],
+    "gpu": ["nvidia-smi", "--query-gpu=name,driver_version,pstate,power.limit,memory.free", "--format=csv"],
+}
+
+
+def check_machine() -> Iterator[Finding]:
+    """Leaves out what this machine does not have, such as a Jetson's power mode on a desktop."""
+    yield "version", f"siamfcpp_ros {package_version()}"
+    yield "machine", f"{platform.platform()}, Python {platform.python_version()}"
+    # A system's OpenCV has no package metadata, and may be shadowed by one that has.
+    yield "imported", f"NumPy {np.__version__}, OpenCV {cv2.__version__}"
+    packages = {f"{each.metadata['Name']} {each.version}".lower() for each in distributions()}
+    yield "packages", ", ".join(sorted(each for each in packages if each.startswith(PACKAGES)))
+    if variables := [f"{name}={os.environ[name]}" for name in VARIABLES if name in os.environ]:
+        yield "variables", ", ".join(variables)
+    for topic, path in FILES.items():
+        with contextlib.suppress(OSError):
+            yield topic, " ".join(Path(path).read_text().partition("\n")[0].strip("\0").split())
+    for topic, command in PROGRAMS.items():
+        if shutil.which(command[0]):
+            try:
+                result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=10)
+                yield topic, "; ".join((result.stdout + result.stderr).strip().splitlines())
+            except (OSError, subprocess.TimeoutExpired) as error:
+                yield topic, str(error)
+
+
+def check_engine(model: Model, name: str, threads: int) -> Iterator[Finding]:
+    """Raises UserError if the engine does not open, or at the end if its outputs are wrong."""
+    started = time.perf_counter()
+    with contextlib.closing(open_engine(model, name, threads)) as engine:
+        yield "engine", f"{engine}, ready in {time.perf_counter() - started:.2f} s"
+        deviation, limit = deviation_of(engine), LIMITS[engine.precision]
+        yield "outputs", f"differ from the reference by {deviation} (limit: {limit})"
+        reference = model.reference()
+        kernel = engine.embed(reference.template)
+        for size in reversed(engine.search_sizes):
+            search = functools.partial(engine.search, centre_crop(reference.search, size), kernel)
+            yield "latency", f"search of {size} px: {_latency(search)}"
+        yield "latency", f"template: {_latency(functools.partial(engine.embed, reference.template))}"
+        if not deviation.within(limit):
+            raise UserError(f"{engine} gives wrong outputs for this model: do not fly it")
+        yield "clip", _track_clip(engine)
+
+
+def _latency(run: Callable[[], object]) -> str:
+    seconds: list[float] = []
+    while len(seconds) <= 2 * WARM_UP_RUNS or (len(seconds) < MOST_RUNS and sum(seconds) < MOST_SECONDS):
+        started = time.perf_counter()
+        run()
+        seconds.append(time.perf_counter() - started)
+    timed = np.array(seconds[WARM_UP_RUNS:]) * 1000
+    p50, p99 = np.percentile(timed, [50, 99])
+    return f"mean {timed.mean():.2f} ms, p50 {p50:.2f} ms, p99 {p99:.2f} ms, over {len(timed)} runs"
+
+
+def _track_clip(engine: Engine) -> str:
+    tracker, footage, frames = Tracker(engine=engine), Footage(), range(1, CLIP_FRAMES + 1)
+    tracker.init(footage.picture(0), footage.box(0), 0)
+    estimates = [tracker.update(footage.picture(index), index / CLIP_FPS) for index in frames]
+    boxes = np.array([each.box or [np.nan] * 4 for each in estimates])
+    overlap = overlaps(boxes, np.array([footage.box(index) for index in frames])).mean()
+    tracked = sum(each.state == State.TRACKING for each in estimates)
+    return f"mean IoU {overlap:.2f} over {CLIP_FRAMES} generated frames, {tracked} of them TRACKING"
