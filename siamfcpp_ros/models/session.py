@@ -8,4 +8,6 @@ def open_session(graph: bytes, threads: int = 1) -> onnxruntime.InferenceSession
     options.intra_op_num_threads = threads
     # A companion computer has other work for its cores between frames.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    # This pass would round values again and again where our INT8 graphs change over to floats.
+    skipped = ["QDQPropagationTransformer"]
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=skipped)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
 
 from siamfcpp_ros.models.session import open_session
@@ -16,6 +17,7 @@ from siamfcpp_ros.network.rewrite import Graph, attributes_of
 Feed = dict[str, np.ndarray]
 # With 8-bit weights, sums saturate on x86 processors that lack VNNI. Up to 64 they are exact on every processor.
 LARGEST_WEIGHT = 64
+MOVES = "Cast", "Transpose", "Slice", "Reshape", "Flatten", "Unsqueeze"
 GROUP = 4  # pixels of a row that the first convolution reads as one
 
 
@@ -48,7 +50,10 @@ def quantized(content: bytes, feeds: Sequence[Feed]) -> bytes:
             nodes_to_quantize=names,
             extra_options={"TensorQuantOverrides": {pixels: [{"scale": np.array(1, np.float32), "zero_point": zero}]}},
         )
-        return Graph(path.read_bytes()).content()
+        graph = Graph(path.read_bytes())
+    _keep_floats_exact(graph, names)
+    _outputs_by_matrices(graph)
+    return graph.content()
 
 
 def _integer_nodes(model: onnx.ModelProto) -> list[str]:
@@ -133,12 +138,52 @@ def _regroup_stem(graph: Graph) -> tuple[str, np.ndarray]:
 
 
 def _sample_before_cast(graph: Graph) -> None:
-    """Take the palette's samples from the bytes, so that nothing needs the whole crop in floats."""
-    planes = graph.stem()["Sub"].input[0]
-    (rows,) = (node for node in graph.nodes if node.op_type == "Slice" and planes in node.input)
-    (columns,) = (node for node in graph.nodes if rows.output[0] in node.input)
-    start, end, _, step = (graph.constants[name].item() for name in rows.input[1:])
-    bounds = (start, start, 0), (end, end, 3), (1, 2, 3), (step, step, 1)
-    samples = graph.add("Slice", graph.picture, *(np.array(each, np.int64) for each in bounds))
-    graph.add("Transpose", graph.add("Cast", samples, to=onnx.TensorProto.FLOAT), perm=[0, 3, 1, 2])
-    graph.replace(columns)
+    """The palette's samples and the mask are taken from the bytes, so that nothing needs the whole crop in floats."""
+    shape = graph.shapes[graph.picture]
+    # For each tensor that only rearranges the picture, the position in the picture of each of its values.
+    positions = {graph.picture: np.arange(math.prod(shape)).reshape(shape)}
+    movers = []
+    for node in graph.nodes:
+        if node.op_type in MOVES and node.input[0] in positions:
+            evaluator = ReferenceEvaluator(node)
+            positions[node.output[0]] = evaluator.run(None, graph.constants | positions)[0]  # type: ignore[index]
+            movers.append(node)
+    used = {name for node in graph.nodes if node not in movers for name in node.input}
+    for node in movers:
+        taken = positions[node.output[0]].astype(np.int32)
+        if node.output[0] not in used:
+            continue
+        if taken.size < math.prod(shape[:3]):
+            picked = graph.add("Gather", graph.reshape(graph.picture, -1), taken)
+        elif np.array_equal(taken.ravel(), np.arange(3, math.prod(shape), 4)):  # a template's mask
+            planes = graph.add("Transpose", graph.reshape(graph.picture, -1, 4), perm=[1, 0])
+            # Flattened first, or ONNX Runtime would undo the transposition and pick each byte singly.
+            last = graph.add("Slice", graph.reshape(planes, -1), np.array([3 * taken.size]), np.array([4 * taken.size]))
+            picked = graph.reshape(last, *taken.shape)
+        else:
+            continue
+        graph.add("Cast", picked, to=onnx.TensorProto.FLOAT)
+        graph.replace(node)
+
+
+def _outputs_by_matrices(graph: Graph) -> None:
+    """As convolutions, the output layers would have their few values reordered three times."""
+    for conv in [node for node in graph.nodes if node.op_type == "Conv" and "/out/" in node.name]:
+        weights, bias = (graph.constants[name] for name in conv.input[1:])
+        cells = graph.reshape(graph.add("Transpose", conv.input[0], perm=[0, 2, 3, 1]), -1, weights.shape[1])
+        rows = graph.add("Gemm", weights[:, :, 0, 0], cells, bias[:, None], transB=1)
+        graph.reshape(rows, *graph.shapes[conv.output[0]])
+        graph.replace(conv)
+
+
+def _keep_floats_exact(graph: Graph, integer_nodes: list[str]) -> None:
+    """Where an integer layer reads a float tensor, the quantizer rounds it for its float readers too."""
+    for node in graph.nodes:
+        if node.name in integer_nodes or node.op_type == "QuantizeLinear":
+            continue
+        for index, name in enumerate(node.input):
+            restored = graph.writer(name)
+            rounded = restored and restored.op_type == "DequantizeLinear" and graph.writer(restored.input[0])
+            source = rounded and graph.writer(rounded.input[0])
+            if rounded and source and source.name not in integer_nodes:
+                node.input[index] = rounded.input[0]
