@@ -18,7 +18,7 @@ IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedIm
 FOXGLOVE_VIDEO, FFMPEG_PACKET = "foxglove_msgs/msg/CompressedVideo", "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
 PICTURES = IMAGE, COMPRESSED_IMAGE, FOXGLOVE_VIDEO, FFMPEG_PACKET
 TRACK, CHOICE, INPUT = "siamfcpp_ros/msg/Track", "siamfcpp_ros/msg/TargetChoice", "siamfcpp_ros/msg/TrackerInput"
-PREDICTION = "siamfcpp_ros/msg/Prediction"
+PREDICTION, CAMERA_ESTIMATE = "siamfcpp_ros/msg/Prediction", "siamfcpp_ros/msg/CameraEstimate"
 NESTED = ("builtin_interfaces/msg/Time", "std_msgs/msg/Header")
 
 # For bags that carry no definitions, as Humble's SQLite ones do. Such bags outlive releases, so these are copies: if
@@ -36,6 +36,8 @@ LAYOUTS = {
         float64[] candidates""",
     PREDICTION: """std_msgs/Header header, uint8 state, uint32 target_id, float32 azimuth, float32 elevation,
         float32 azimuth_rate, float32 elevation_rate, float32 age, float32 uncertainty, bool attitude_measured""",
+    CAMERA_ESTIMATE: """std_msgs/Header header, float32 delay, float32 focal_length, float32 zoom, uint8 lens_source,
+        bool frozen""",
 }
 VIDEO_LAYOUTS = {
     FOXGLOVE_VIDEO: "builtin_interfaces/Time timestamp, string frame_id, uint8[] data, string format",

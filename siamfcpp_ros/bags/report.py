@@ -15,6 +15,7 @@ from siamfcpp_ros.bags.index import as_estimate
 from siamfcpp_ros.bags.map import MAP
 from siamfcpp_ros.bags.pictures import thumbnail
 from siamfcpp_ros.bags.sections import Attachment, Section
+from siamfcpp_ros.bags.steering import STEERING
 from siamfcpp_ros.bags.truth import Truth, score_table
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation import metrics, page
@@ -24,7 +25,7 @@ from siamfcpp_ros.live.session import Action
 
 MOST_PICTURED_LOSSES = 100  # a run, at about 70 kB each
 
-SECTIONS: list[Section] = [MAP]  # after the plots over time
+SECTIONS: list[Section] = [STEERING, MAP]  # after the plots over time
 ATTACHMENTS = [name for section in SECTIONS for name in section.files]
 
 Runs = Mapping[str, np.ndarray]  # by name, a row for each of the flight's tracks

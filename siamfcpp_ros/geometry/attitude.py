@@ -72,5 +72,10 @@ def bearing(vector: np.ndarray) -> np.ndarray:
     return np.array([math.atan2(-left, forward), math.atan2(up, math.hypot(forward, left))])
 
 
+def off_axis(bearings: np.ndarray) -> np.ndarray:
+    """The angle from the optical axis of each azimuth and elevation."""
+    return np.arccos(np.cos(bearings, dtype=float).prod(axis=-1))
+
+
 def wrapped(angles: np.ndarray) -> np.ndarray:
     return (angles + math.pi) % math.tau - math.pi

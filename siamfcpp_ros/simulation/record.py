@@ -7,11 +7,10 @@ import numpy as np
 
 from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.evaluation.page import new_plot
-from siamfcpp_ros.geometry.attitude import Attitude
+from siamfcpp_ros.geometry.attitude import Attitude, off_axis
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS
 from siamfcpp_ros.imaging.video import VideoWriter
 from siamfcpp_ros.simulation.gimbal import HOME, World
-from siamfcpp_ros.simulation.trial import pointing_errors
 
 VIDEO, PLOT = "gimbal.mp4", "pointing_error.png"
 
@@ -24,7 +23,8 @@ class FlightRecord:
 
     def add(self, time: float, attitude: Attitude, picture: np.ndarray, estimate: Estimate) -> None:
         """Draws on `picture`."""
-        error, unmoved = pointing_errors(np.array([self._world.bearing(time, each) for each in (attitude, HOME)]))
+        bearings = np.array([self._world.bearing(time, each) for each in (attitude, HOME)])
+        error, unmoved = np.degrees(off_axis(bearings))
         self._rows.append((time, error, unmoved, estimate.state))
         (width, height), white = self._world.scenario.size, (255, 255, 255)
         cv2.drawMarker(picture, (width // 2, height // 2), white, cv2.MARKER_CROSS, 18)

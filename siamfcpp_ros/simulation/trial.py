@@ -13,7 +13,7 @@ from siamfcpp_ros.control.picture import FreezeWatch, LensSource, picture_report
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings
 from siamfcpp_ros.estimate import BackgroundMotion, Estimate, State
-from siamfcpp_ros.geometry.attitude import Attitude, Rates
+from siamfcpp_ros.geometry.attitude import Attitude, Rates, off_axis
 from siamfcpp_ros.geometry.lens import Lens, angles, ideal_lens
 from siamfcpp_ros.simulation.gimbal import World
 from siamfcpp_ros.simulation.rig import Exposure, Rig
@@ -81,16 +81,12 @@ class Trial:
 
     @property
     def errors(self) -> np.ndarray:
-        return pointing_errors(self.bearings)
+        """In degrees."""
+        return np.degrees(off_axis(self.bearings))
 
     @property
     def rms(self) -> float:
         return float(np.sqrt(np.mean(self.errors**2)))
-
-
-def pointing_errors(bearings: np.ndarray) -> np.ndarray:
-    """The angle between the optical axis and the target, in degrees."""
-    return np.degrees(np.arccos(np.cos(bearings).prod(axis=-1)))
 
 
 def true_boxes(world: World, noise: float = 1.0, background: bool = True) -> Eye:
