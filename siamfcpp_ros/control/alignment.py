@@ -17,6 +17,7 @@ DRIFT_SECONDS = 1.0  # over which the drift's velocity changes
 # Velocities in jitters a second: the drift's steady part, and the trial sizes of its changing part.
 STEADY_DRIFT = 25.0
 DRIFTS = (1.5, 8.0, 35.0, 150.0)
+DRIFT_DOUBT = 3.0  # the chi-square by which each must fit better than the smaller one
 OWN_NOISE = 0.3  # the variance of each step's measurement, over that of the jitter
 PRIOR_STEPS = 4  # the usual jitter counts as this many measurements
 PLAUSIBLE = 6.0  # the chi-square up to which a trial fits as well as the best
@@ -41,6 +42,14 @@ class Alignment:
     @property
     def delay(self) -> float:
         return float(self.delays[self.best])
+
+    @property
+    def fine_delay(self) -> float:
+        """Finer than the trials, which must be evenly spaced: the lowest point of a parabola through the best three."""
+        if not 0 < self.best < len(self.delays) - 1:
+            return self.delay
+        before, _, after = self.misfits[self.best - 1 : self.best + 2].tolist()
+        return self.delay + float(self.delays[1] - self.delays[0]) * (before - after) / (2 * (before + after) or 1)
 
     @property
     def scale(self) -> float:
@@ -91,7 +100,7 @@ def _regress(
     drift = lengths * (1 + apart) * np.exp(-apart)  # Matérn 3/2
 
     freedom, fits = steps.size + PRIOR_STEPS, []
-    for size in DRIFTS:
+    for rank, size in enumerate(DRIFTS):
         root = np.linalg.cholesky(noise + size**2 * drift)
         whiten = np.linalg.inv(root)
         seen, causes = whiten @ steps, np.tensordot(whiten, trials, 1)
@@ -99,7 +108,7 @@ def _regress(
         scales = np.clip(common / power, *SCALES)
         total = float((seen**2).sum()) + PRIOR_STEPS
         left = total - 2 * scales * common + scales**2 * power
-        costs = freedom * np.log(left) + 4 * np.log(root.diagonal()).sum()  # -2 log likelihood
+        costs = freedom * np.log(left) + 4 * np.log(root.diagonal()).sum() + DRIFT_DOUBT * rank  # -2 log
         fits.append((costs, scales, freedom * power / left, 1 - left / total, whiten))
 
     costs, scales, weights, explained = (np.array([fit[part] for fit in fits]) for part in range(4))

@@ -14,7 +14,7 @@ FULL_PITCH = (-math.pi / 2, math.pi / 2)
 LEAST_COSINE = 0.2  # looking straight down, yaw only spins the picture
 BRAKING = 4.0  # the fastest approach to a limit, in radians a second for each radian left
 RECKONED_GAIN = 0.4  # while the gimbal's response is not known, it may be far from its model
-SAFE_GAIN = 0.35  # stable with four times the stated zoom and a second of delay
+SAFE_GAIN = 0.25  # stable with four times the stated zoom and a second of delay
 STOP_ZONE = math.radians(6)  # around 180 degrees from the nose
 STOP_SECONDS, STOP_PUSH = 0.25, math.radians(0.5)  # a gimbal that ignores this much in this time is at its stop
 
@@ -88,9 +88,9 @@ class Follower:
     def _watch(self, now: float, turning: tuple[float, float]) -> None:
         camera = self.predictor.camera
         delay, zoom = self._believed
-        if abs(camera.delay - delay) > 0.07 or abs(camera.zoom / zoom - 1) > 0.2:  # that was the swing's likely cause
-            self._believed, self.guard.share = (camera.delay, camera.zoom), math.sqrt(self.guard.share)
-            self.guard.forget()
+        if abs(camera.delay - delay) > 0.07 or abs(camera.zoom / zoom - 1) > 0.2:
+            self._believed = camera.delay, camera.zoom
+            self.guard.relent()
         if self.steering:
             self.guard.watch(now, self.predictor.seen, turning, camera.view, camera.is_confirmed)
 

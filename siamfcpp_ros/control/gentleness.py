@@ -4,15 +4,14 @@ import math
 from collections import deque
 
 from siamfcpp_ros.control.learning import CameraLearner, Certainty
-from siamfcpp_ros.control.picture import LensSource
 
 VIEWS_A_SECOND = {Certainty.UNKNOWN: 0.04, Certainty.ROUGH: 0.4}
 # A lens may be zoomed in this far from what is stated, but seldom to a narrower view than this.
 MOST_ZOOM, NARROW_VIEW = 4.0, math.radians(15)
-CALIBRATED_ZOOM = 2.0
 CHASE = 1.3  # times the speed at which the target was seen to run
 LATE = 0.15  # seconds of delay from which a blind chase does more harm than good
 SPEED_SECONDS, SPEED_MEMORY = 0.15, 1.5  # over which that speed is taken, and for which it is remembered
+SPENDING_SECONDS = 0.1  # the time constant with which it may be used up
 DOUBLING = 2.5  # seconds of use; a camera that nothing can be learnt about is followed in full in the end
 
 
@@ -26,10 +25,11 @@ class Allowance:
     def __init__(self, camera: CameraLearner) -> None:
         self._camera = camera
         self._left, self._growth, self._speed = math.inf, 1.0, 0.0
+        self._granted = 0.0
         self._bearings: deque[tuple[float, tuple[float, float]]] = deque()
 
     def grant(self, rate: float, seconds: float, now: float, bearing: tuple[float, float]) -> float:
-        """The share of `rate` that may be commanded for `seconds`. `bearing` is the newest that was seen."""
+        """The share of `rate` that may be commanded, `seconds` after the last. `bearing` is the newest seen."""
         camera = self._camera
         if camera.certainty is Certainty.KNOWN:
             self._growth = 1.0
@@ -40,16 +40,12 @@ class Allowance:
         speed = math.dist(bearing, self._bearings[0][1]) / SPEED_SECONDS
         self._speed = max(speed, self._speed * math.exp(-seconds / SPEED_MEMORY))
 
-        calibrated = camera.picture is not None and camera.picture.lens_source == LensSource.CALIBRATED
         waiting = not camera.certainty and camera.delay > LATE
-        zoom = CALIBRATED_ZOOM if calibrated else MOST_ZOOM
-        most = VIEWS_A_SECOND[camera.certainty] * camera.view * MOST_ZOOM / zoom * self._growth
-        most += (0 if waiting else CHASE) * self._speed / min(max(camera.view / NARROW_VIEW, 1), zoom)
-        self._left = min(self._left + most * seconds, most)
-        asked = rate * seconds
-        if asked <= self._left:
-            self._left -= asked
+        most = VIEWS_A_SECOND[camera.certainty] * camera.view * self._growth
+        most += (0 if waiting else CHASE) * self._speed / min(max(camera.view / NARROW_VIEW, 1), MOST_ZOOM) ** 2
+        self._left = min(max(self._left + (most - self._granted) * seconds, 0), most)
+        self._granted = min(rate, most + self._left / SPENDING_SECONDS)
+        if self._granted == rate:
             return 1.0
-        share, self._left = self._left / asked, 0.0
         self._growth *= 2 ** (seconds / DOUBLING)
-        return share
+        return self._granted / rate

@@ -23,6 +23,7 @@ LEAST_EXPLAINED = 0.4
 REFUTED = 25.0  # the chi-square at which a belief is given up
 TARGET_DOUBT = 2.5  # times as much from the target, whose own motion the camera copies
 LEAST_ZOOM = 0.7  # that is reckoned with before anything is known
+FALSE_MATCH, MOST_FALSE = 4.0, 0.2  # times the median miss, and the share of the steps
 SAME_ZOOM = 0.05  # the background's shift is no more exact than this
 FROZEN_TURN = 0.006  # image widths that the gimbal must have turned with no change in the picture
 USUAL_DELAYS = np.arange(-3, 7) * 0.1  # of a picture that has not yet shown its own
@@ -196,7 +197,7 @@ class CameraLearner:
         if fit.from_target and fit.certainty is Certainty.ROUGH and found.misfit(self.delay, self.zoom) < REFUTED:
             return
         self.certainty = fit.certainty
-        self.delay, self.zoom = found.delay, found.scale
+        self.delay, self.zoom = found.fine_delay, found.scale
         # What was stated stands unless the picture speaks against it.
         if self.has_stated_lens and abs(found.scale - 1) < max(SAME_ZOOM, found.scale_spread):
             self.zoom = 1.0
@@ -211,7 +212,11 @@ class CameraLearner:
             if len(rows := steps.since(since)) < 2:
                 continue
             ends = interpolate(rows[:, :2, None] - TRIAL_DELAYS, times, turns)
-            found = align(rows[:, :2], rows[:, 2:], ends[:, 1] - ends[:, 0], TRIAL_DELAYS, JITTER * min(self.zoom, 4))
+            trials = ends[:, 1] - ends[:, 0]
+            if self.certainty:
+                kept = _inliers(rows, self.zoom * trials[:, np.abs(TRIAL_DELAYS - self.delay).argmin()])
+                rows, trials = rows[kept], trials[kept]
+            found = align(rows[:, :2], rows[:, 2:], trials, TRIAL_DELAYS, JITTER * min(self.zoom, 4))
             certainty = _certainty(found) if len(rows) > 2 else Certainty.UNKNOWN
             if best is None or certainty is Certainty.KNOWN:
                 best = CameraFit(found, certainty, steps is self._target)
@@ -228,6 +233,14 @@ class CameraLearner:
             return times, angles[:, :2]
         right = yaw * np.cos(angles[:, 1]) * np.cos(angles[:, 2]) + roll * np.sin(angles[:, 1])
         return times, np.column_stack([right, pitch + yaw * np.sin(angles[:, 2])]).cumsum(axis=0)
+
+
+def _inliers(rows: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Leaves out a few steps that are far from what is believed. One false match could bend a short fit its way."""
+    seconds = (rows[:, 1] - rows[:, 0])[:, None]
+    residuals = rows[:, 2:] - expected
+    misses = np.linalg.norm(residuals - np.median(residuals / seconds, axis=0) * seconds, axis=1)
+    return misses <= max(FALSE_MATCH * np.median(misses), np.quantile(misses, 1 - MOST_FALSE), JITTER)
 
 
 def _certainty(fit: Alignment) -> Certainty:

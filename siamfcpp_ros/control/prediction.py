@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from siamfcpp_ros.geometry.attitude import Attitude, bearing, direction, wrapped
 VANISHING = 0.25  # seconds that a target takes to slip behind something
 CLOCK_SLACK = 0.6  # seconds by which a stamp may be ahead of this clock
 TIMING = {Certainty.UNKNOWN: 0.02, Certainty.ROUGH: 0.03, Certainty.KNOWN: 0.012}  # seconds, of an exposure
+UNKNOWN_HORIZON = 0.4  # seconds that are assumed at least, which makes the filter smooth, until the delay is known
 RATE_STEP = 1e-3
 REFILTERED_SECONDS = 3.0  # of bearings, which are filtered again when the delay or the zoom turns out different
 
@@ -52,6 +54,15 @@ class TargetPrediction:
     acceleration: tuple[float, float] = (0.0, 0.0)  # right and up
 
 
+class Assumptions(NamedTuple):
+    """What the filter has run with."""
+
+    delay: float
+    zoom: float
+    measured: bool
+    learnt: bool
+
+
 class Predictor:
     """Takes the camera's own motion out of each bearing, filters what is left, and puts the motion since back in.
 
@@ -69,7 +80,7 @@ class Predictor:
         self._filter: TargetFilter | None = None
         self._last: Observation | None = None
         self._rays: deque[tuple[float, np.ndarray]] = deque()  # the latest unbroken run, through the stated lens
-        self._assumed = (0.0, 1.0, False)  # the delay and the zoom that the filter ran with, and whether on reports
+        self._assumed = Assumptions(0.0, 1.0, False, False)
         self._stamp_age = math.nan  # the usual age of the newest stamp
 
     @property
@@ -101,9 +112,9 @@ class Predictor:
         while self._rays[0][0] < stamp - REFILTERED_SECONDS:
             self._rays.popleft()
 
-        delay, zoom, measured = self._assumed
-        self._assumed = camera.delay, camera.zoom, self.pointing.is_measured(stamp - camera.delay)
-        if abs(camera.delay - delay) > 0.03 or abs(camera.zoom / zoom - 1) > 0.06 or measured != self._assumed[2]:
+        old, measured = self._assumed, self.pointing.is_measured(stamp - camera.delay)
+        new = self._assumed = Assumptions(camera.delay, camera.zoom, measured, bool(camera.certainty))
+        if abs(new.delay - old.delay) > 0.03 or abs(new.zoom / old.zoom - 1) > 0.06 or new[2:] != old[2:]:
             self._filter = None
             self._take_in(list(self._rays))
         else:
@@ -118,7 +129,7 @@ class Predictor:
             return None
         age, usual = now - self._last.stamp, self._stamp_age
         self._stamp_age = age if math.isnan(usual) else usual + 0.05 * (age - usual)
-        moment, measured = now + self.pointing.dead_time, self._assumed[2]
+        moment, measured = now + self.pointing.dead_time, self._assumed.measured
         motion, uncertainty = self._filter.ahead(moment)
         attitude = self.pointing.at(moment)
         if measured:
@@ -144,9 +155,10 @@ class Predictor:
         return ray / math.hypot(*ray)
 
     def _take_in(self, rays: list[tuple[float, np.ndarray]]) -> None:
-        (delay, zoom, measured), settings = self._assumed, self.settings
+        (delay, zoom, measured, learnt), settings = self._assumed, self.settings
         horizon = self._stamp_age + delay + self.pointing.dead_time + self.pointing.lag
-        horizon = min(horizon, 1.5) if horizon > 0.1 else 0.1
+        least = 0.1 if learnt else UNKNOWN_HORIZON
+        horizon = min(horizon, 1.5) if horizon > least else least
         exposures = np.array([stamp for stamp, _ in rays]) - delay
         # The faster the camera turns, the more an error in the time of the exposure smears a bearing. That
         # matters only where a long horizon magnifies it.

@@ -14,7 +14,7 @@ LEAST_RATE = 0.25, math.radians(15)
 SELF_MADE = 0.7  # the target's speed in the picture over the camera's; it is near 0 for a camera that follows well
 VIOLENT = 2.5  # times the least rate
 CUT, LEAST_SHARE = 0.4, 0.04
-RECOVERY_SECONDS = 12.0  # in which the gain doubles again
+RECOVERY_SECONDS = 12.0  # in which the gain doubles again; each relapse doubles this
 
 
 class SwingGuard:
@@ -26,9 +26,12 @@ class SwingGuard:
     def __init__(self) -> None:
         self.share = 1.0  # of the gain
         self.swings = 0
+        self._recovery = RECOVERY_SECONDS
         self._samples: deque[tuple[float, ...]] = deque(maxlen=round(WINDOWS[-1] / STEP))
 
-    def forget(self) -> None:
+    def relent(self) -> None:
+        """The swing's likely cause has been found."""
+        self.share, self._recovery = math.sqrt(self.share), RECOVERY_SECONDS
         self._samples.clear()
 
     def watch(
@@ -43,16 +46,17 @@ class SwingGuard:
         if 0 <= elapsed < STEP * 0.99:
             return
         if not 0 < elapsed < WINDOWS[0]:
-            self.forget()
+            self._samples.clear()
         self._samples.append((now, *error, *turning))
         samples = np.array(self._samples)
         error_floor, rate_floor = (max(share * view, angle) for share, angle in (LEAST_ERROR, LEAST_RATE))
         floors = error_floor, rate_floor * (VIOLENT if confirmed else 1)
         if any(_swings(samples[samples[:, 0] > now - seconds], *floors) for seconds in WINDOWS):
+            self._recovery = self._recovery * 2 if self.share < 1 else RECOVERY_SECONDS
             self.share, self.swings = max(self.share * CUT, LEAST_SHARE), self.swings + 1
-            self.forget()
+            self._samples.clear()
         else:
-            self.share = min(self.share * 2 ** (STEP / RECOVERY_SECONDS), 1.0)
+            self.share = min(self.share * 2 ** (STEP / self._recovery), 1.0)
 
 
 def _swings(samples: np.ndarray, least_error: float, least_rate: float) -> bool:

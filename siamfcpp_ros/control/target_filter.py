@@ -33,8 +33,10 @@ SHARPNESS = 8  # a model's weight falls with this power of its mean square error
 FIRST_ERROR = math.radians(1.5)  # on each axis, for each second of horizon
 # The first model is believed at the start, or the smoother second where it would magnify the noise too much.
 LONG_HORIZON = 0.35
-UNUSUAL = 1.5  # the error that the other models start with, over that one's
-BOLDEST = 0.3  # the most of share x horizon²; a bolder model feeds on the camera's own motion
+UNUSUAL = 6.0, 1.5  # the error that the other models start with, over that one's, in either case
+# A bold model, one with a high share x horizon², magnifies what leaks in of the camera's own motion, and then predicts
+# that motion well. So each is charged this error for its boldness, and beyond a limit it is all but left out.
+LEAK, BOLDEST = math.radians(2), 0.3
 
 
 @functools.cache
@@ -76,8 +78,9 @@ class TargetFilter:
         self._means[:, 0] = position
         self._covariances = _models()[2] * agility**2
         self._covariances[:, 0, 0], self._covariances[:, 1, 1] = noise**2, min(FIRST_SPEED, FIRST_TRAVEL / horizon) ** 2
-        self._scores = np.full((len(MODELS), len(position)), UNUSUAL * (FIRST_ERROR * horizon) ** 2)
-        self._scores[int(horizon > LONG_HORIZON)] /= UNUSUAL
+        usual, first = int(horizon > LONG_HORIZON), (FIRST_ERROR * horizon) ** 2
+        self._scores = np.full((len(MODELS), len(position)), UNUSUAL[usual] * first)
+        self._scores[usual] = first
         self._weights = self._weigh(horizon)
 
     def ahead(self, time: float) -> tuple[np.ndarray, float]:
@@ -122,6 +125,7 @@ class TargetFilter:
             self._weights = self._weigh(horizon)
 
     def _weigh(self, horizon: float) -> np.ndarray:
-        scores = (self._scores + 1e-12) * np.maximum(SHARES * horizon**2 / BOLDEST, 1)[:, None] ** 2
+        boldness = SHARES[:, None] * horizon**2 * min(horizon / LONG_HORIZON, 1) ** 2
+        scores = (self._scores + 1e-12 + (LEAK * boldness) ** 2) * np.maximum(boldness / BOLDEST, 1) ** 2
         weights = (scores.min(axis=0) / scores) ** SHARPNESS
         return weights / weights.sum(axis=0)

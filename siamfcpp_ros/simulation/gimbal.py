@@ -19,6 +19,7 @@ HOME_MATRIX = HOME.matrix()
 DISTANCE = 700  # to the ground along `HOME`, in the units of `synthetic`
 GROUND_FROM_WORLD = np.array([[0, -DISTANCE, 0], [0, 0, -DISTANCE], [1, 0, 0]]) @ HOME_MATRIX.T
 WORLD_FROM_GROUND = np.linalg.inv(GROUND_FROM_WORLD)
+CLEAR_OF_TREES = math.radians(5)
 SHAKE_HZ = np.array([2.3, 5.1, 8.7])
 
 
@@ -111,6 +112,9 @@ class World:
         random = np.random.default_rng(scenario.seed)
         self._path = TargetPath(scenario.path, scenario.speed, random)
         self._shake_phases = random.uniform(0, math.tau, (2, len(SHAKE_HZ)))
+        # A slow vehicle would start under the trees.
+        at = scenario.hidden_at
+        self._trees_at = at if at is not None and math.hypot(*self._path.at(np.array(at))) > CLEAR_OF_TREES else None
 
     def true_lens(self, time: float) -> Lens:
         zoom = self.scenario.zoom if time >= self.scenario.zoom_at else 1
@@ -138,8 +142,8 @@ class World:
         from_tile = view @ np.array([[1, 0, -synthetic.TILE / 2], [0, 1, -synthetic.TILE / 2], [0, 0, 1]])
         picture = cv2.warpPerspective(ground, from_tile, self.scenario.size, borderMode=cv2.BORDER_WRAP)
         synthetic.paste(picture, vehicle, self._placed(time, view))
-        if self.scenario.hidden_at is not None:
-            synthetic.paste(picture, canopy, self._placed(self.scenario.hidden_at, view) @ np.diag([0.75, 0.55, 1]))
+        if self._trees_at is not None:
+            synthetic.paste(picture, canopy, self._placed(self._trees_at, view) @ np.diag([0.75, 0.55, 1]))
         return picture
 
     @functools.cached_property

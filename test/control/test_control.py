@@ -218,3 +218,9 @@ def test_the_vehicle_is_drawn_in_its_box_weaves_at_the_stated_speed_and_is_hidde
     assert len(paint(9)) == 0
     path = np.array([world.target(time) for time in np.arange(0, 20, 0.02)])
     assert np.linalg.norm(np.diff(path, axis=0), axis=1).max() / 0.02 == pytest.approx(20 * DEGREE, rel=0.03)
+
+
+def test_the_heading_is_where_the_forward_axis_points():
+    for row in np.random.default_rng(0).uniform((-3, -1.2, -1.2), (3, 1.2, 1.2), (50, 3)):
+        attitude = Attitude(*row)
+        assert math.remainder(attitude.heading() - bearing(attitude.matrix()[:, 0])[0], math.tau) == pytest.approx(0)

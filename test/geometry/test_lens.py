@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.geometry.lens import angle_rates, angles, lens_from_calibration, lens_from_view
+from siamfcpp_ros.geometry.lens import angle_rates, angles, check_principal_point, lens_from_calibration, lens_from_view
 
 SIZE = (1920, 1080)
 LENSES = {  # focal length, model, coefficients
@@ -91,3 +91,10 @@ def test_right_and_up_are_positive_and_the_field_of_view_spans_the_image():
 def test_a_calibration_that_cannot_be_followed_is_refused(focal, model, coefficients, cause):
     with pytest.raises(UserError, match=cause):
         lens_from_calibration(SIZE, matrix(focal).ravel().tolist(), model, coefficients)
+
+
+@pytest.mark.parametrize("made_for", [(320, 240), (640, 480), (1920, 1080), (1280, 960), (1024, 576)])
+def test_a_matrix_made_for_another_size_is_noticed(made_for):
+    check_principal_point((1280, 720), [900, 0, 700, 0, 900, 320, 0, 0, 1])  # as far off as real lenses are
+    with pytest.raises(UserError, match="made for {}x{}".format(*made_for)):
+        check_principal_point((1280, 720), [900, 0, made_for[0] / 2, 0, 900, made_for[1] / 2, 0, 0, 1])

@@ -5,24 +5,28 @@ import re
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import av
 import cv2
 import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Quaternion, QuaternionStamped, TwistStamped, Vector3Stamped
+from nav_msgs.msg import Odometry
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from ros_support import ROOT, ros, stamp_ns  # noqa: F401
 from sensor_msgs.msg import CameraInfo
-from std_msgs.msg import Header
+from std_msgs.msg import Float32, Header
 
 from siamfcpp_ros.estimate import Box, Estimate, State
-from siamfcpp_ros.msg import Prediction, Track
+from siamfcpp_ros.msg import CameraEstimate, PictureMotion, Prediction, Track
 from siamfcpp_ros.nodes.tracker_parts.bearings import Bearings
 
 SEEN = Estimate(State.TRACKING, Box.around(420, 190, 20, 20), velocity=(50, -25))
+STILL_SCENE = replace(SEEN, velocity=(0, 0))
 
 
 class Calibrated:
@@ -89,6 +93,42 @@ def test_binning_a_region_and_rectified_images_are_read_from_camera_info(ros):
     assert camera.fill(2)[0] == pytest.approx(math.atan(120 / 400))
 
 
+def test_a_camera_info_made_for_another_size_is_refused_with_a_reason(ros):
+    camera = Calibrated(ros)
+    info = CameraInfo(width=1280, height=720, k=np.array([277, 0, 160, 0, 277, 120, 0, 0, 1.0]))
+    ros.until(lambda: camera.bearings.warning, lambda: camera.infos.publish(info))
+    assert "made for 320x240" in camera.bearings.warning and np.isnan(camera.fill(1, size=(1280, 720))).all()
+    ros.node.set_parameters([Parameter("horizontal_fov", value=90)])
+    assert camera.fill(1, size=(1280, 720))[0] == pytest.approx(math.atan(-219.5 / 640))
+
+
+def test_a_reported_zoom_replaces_a_calibration_only_once_it_changes(ros):
+    camera, views = Calibrated(ros), ros.node.create_publisher(Float32, "camera/field_of_view", 1)
+
+    def focal():
+        return camera.bearings.focal_length(0, (640, 480))
+
+    def report(focal_length):
+        return lambda: views.publish(Float32(data=2 * math.atan(320 / focal_length)))
+
+    ros.node.set_parameters([Parameter("horizontal_fov", value=90)])
+    assert math.isnan(focal())  # a typed value that changes is no zoom
+    ros.until(lambda: focal() == pytest.approx(600), report(600))
+    camera.calibrate(1, 500.0)
+    assert focal() == 500
+    ros.until(lambda: focal() == pytest.approx(1500), report(1500))
+    assert camera.fill(2)[0] == pytest.approx(math.atan(100.5 / 1500))
+
+
+def test_the_learnt_lens_gives_the_bearings_where_there_is_no_calibration(ros):
+    camera, estimates = Calibrated(ros), ros.node.create_publisher(CameraEstimate, "track/camera_estimate", 1)
+    learnt = CameraEstimate(delay=0.3, focal_length=800.0, zoom=math.nan, lens_source=PictureMotion.NO_LENS)
+    ros.until(lambda: camera.fill(1)[0] == pytest.approx(math.atan(100.5 / 800)), lambda: estimates.publish(learnt))
+    assert camera.bearings.diagnostics()["learnt_delay_s"] == "0.300"
+    camera.calibrate(1, 500.0)
+    assert camera.fill(1)[0] == pytest.approx(math.atan(0.2))
+
+
 class Tracks:
     """Stands in for the tracker: a target right of and above the centre, seen by a gimbal that does not move."""
 
@@ -96,14 +136,19 @@ class Tracks:
         self.ros, self.publisher = ros, ros.node.create_publisher(Track, "track", 10)
         self.attitudes = ros.node.create_publisher(QuaternionStamped, "gimbal/attitude", 10)
 
-    def __call__(self, state=Track.TRACKING, age=0.05):
+    def __call__(self, state=Track.TRACKING, age=0.05, yaw=0.0):
         now = self.ros.node.get_clock().now().nanoseconds
         angles = (0.1, 0.05) if state == Track.TRACKING else (math.nan, math.nan)
         track = Track(state=state, target_id=1, azimuth=angles[0], elevation=angles[1])
         track.header.stamp.sec, track.header.stamp.nanosec = divmod(now - round(age * 1e9), 10**9)
-        self.attitudes.publish(QuaternionStamped(quaternion=Quaternion(w=1.0)))
+        self.attitudes.publish(QuaternionStamped(quaternion=Quaternion(z=-math.sin(yaw / 2), w=math.cos(yaw / 2))))
         self.publisher.publish(track)
         self.sent = now
+
+
+def diagnosed(ros, arrays, key):
+    own = [status for array in arrays for status in array.status if status.name.startswith(ros.namespace + "/")]
+    return own and {each.key: each.value for each in own[-1].values}[key]
 
 
 def moving(commands):
@@ -143,6 +188,44 @@ def test_the_follower_turns_right_and_up_and_stops_in_time(ros):
     ros.until(lambda: not moving(commands))
 
 
+def test_limits_change_live_and_the_heading_is_taken_from_odometry(ros):
+    tracks, commands = Tracks(ros), ros.listen(TwistStamped, "gimbal/rates")
+    ros.start("siamfcpp_ros.nodes.follower", timeout=5, max_age=3)
+    ros.until(lambda: moving(commands), tracks)
+    assert ros.set_parameter("follower", "max_yaw_rate", 1).successful
+    ros.until(lambda: commands[-1].twist.angular.z == pytest.approx(-math.radians(1)), tracks)
+    assert ros.set_parameter("follower", "max_yaw", -10).successful
+    assert "must be under max_yaw" in ros.set_parameter("follower", "min_yaw", 0).reason
+    assert not ros.set_parameter("follower", "gain", "high").successful
+    ros.until(lambda: not moving(commands) and commands[-1].twist.angular.y < 0, tracks)
+
+    poses, statuses = (
+        ros.node.create_publisher(Odometry, "vehicle/odometry", 1),
+        ros.listen(DiagnosticArray, "/diagnostics"),
+    )
+    ros.until(lambda: diagnosed(ros, statuses, "heading_known") == "False")
+    ros.until(lambda: diagnosed(ros, statuses, "heading_known") == "True", lambda: poses.publish(Odometry()))
+
+
+def test_a_picture_that_repeats_while_the_gimbal_turns_is_frozen_until_it_changes(ros):
+    camera, tracks, commands = Calibrated(ros), Tracks(ros), ros.listen(TwistStamped, "gimbal/rates")
+    statuses = ros.listen(DiagnosticArray, "/diagnostics")
+    ros.node.set_parameters([Parameter("horizontal_fov", value=60)])
+    follower = ros.start("siamfcpp_ros.nodes.follower", timeout=5, max_age=3)
+
+    def frame(repeated, yaw_rate=0.0):
+        now = ros.node.get_clock().now()
+        camera.bearings.measure(Header(stamp=now.to_msg()), 1, (640, 480), replace(STILL_SCENE, repeated=repeated))
+        tracks(yaw=yaw_rate * now.nanoseconds * 1e-9)
+
+    ros.until(lambda: moving(commands), lambda: frame(False))
+    ros.spin(1.5, lambda: frame(True))
+    assert not camera.bearings.frozen  # a still scene, and a gimbal that stands still
+    ros.until(lambda: camera.bearings.frozen and not moving(commands), lambda: frame(True, 0.2))
+    ros.until(lambda: diagnosed(ros, statuses, "frozen") == "True" and "frozen" in follower.log, lambda: frame(True))
+    ros.until(lambda: moving(commands) and not camera.bearings.frozen, lambda: frame(False))
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGHUP])
 def test_the_follower_commands_zero_as_it_shuts_down(ros, how):
     tracks, commands = Tracks(ros), ros.listen(TwistStamped, "gimbal/rates")
@@ -168,12 +251,15 @@ def test_the_predictor_keeps_its_rate_and_steers_nothing(ros):
     assert ros.node.count_publishers("gimbal/rates") == 0
 
 
-def test_the_demo_closes_the_loop_and_leaves_a_video_and_a_plot(tmp_path):
-    command = [sys.executable, "-m", "siamfcpp_ros", "simulate", "--seconds", "3", "--out", str(tmp_path)]
+def test_the_demo_learns_its_rig_and_leaves_a_video_and_a_plot(tmp_path):
+    command = [sys.executable, "-m", "siamfcpp_ros", "simulate", "--seconds", "4", "--out", str(tmp_path)]
+    command += ["--rig", "together-mild", "--speed", "10"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     following, unmoved = map(float, re.search(r"([\d.]+) degrees RMS.*; ([\d.]+) RMS", done.stdout).groups())
-    assert following < 1.5 and unmoved > 4
+    assert following < 0.6 * unmoved
+    delay, zoom = map(float, re.search(r"delay of (\S+) s, and a zoom of (\S+)\.", done.stdout).groups())
+    assert delay == pytest.approx(-0.1, abs=0.06) and zoom == pytest.approx(2, rel=0.12)
     with av.open(str(tmp_path / "gimbal.mp4")) as video:
         assert video.streams.video[0].frames > 80
     assert cv2.imread(str(tmp_path / "pointing_error.png")).std() > 10

@@ -1,5 +1,6 @@
 """Starts the tracker and the follower as processes of their own, is their camera and gimbal, and records the result."""
 
+import math
 import signal
 import time
 from typing import Protocol
@@ -11,7 +12,7 @@ from rosgraph_msgs.msg import Clock
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.geometry.attitude import Attitude
-from siamfcpp_ros.msg import Track
+from siamfcpp_ros.msg import CameraEstimate, Track
 from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
 from siamfcpp_ros.nodes.demos.tracking import check_answer, quoted, start_node
 from siamfcpp_ros.nodes.simulator import STEP_NS, Scenery, SimulatorNode
@@ -38,6 +39,8 @@ class GimbalDemo(SimulatorNode):
         self._commanded = 0
         self._asked = self._has_box = False
         self._ticks = self.create_publisher(Clock, "/clock", 1)
+        self._learnt = CameraEstimate(delay=math.nan)
+        self.create_subscription(CameraEstimate, "track/camera_estimate", self._on_estimate, 1)
         self._init_target = self.create_client(InitTarget, "init_target")
         self._processes = {
             "tracker": start_node("tracker", model=quoted(model), use_sim_time=True, camera_timeout=5.0),
@@ -49,6 +52,8 @@ class GimbalDemo(SimulatorNode):
             process.send_signal(signal.SIGINT)
         for process in self._processes.values():
             process.wait()
+        if math.isfinite(self._learnt.delay):
+            print(f"Learnt: a delay of {self._learnt.delay:.2f} s, and a zoom of {self._learnt.zoom:.2f}.")
         print(self._record.finish())
         super().destroy_node()
 
@@ -95,6 +100,9 @@ class GimbalDemo(SimulatorNode):
             self._asked = True
             request = InitTarget.Request(**self.world.box(0, frame.attitude)._asdict(), stamp=track.header.stamp)
             self._init_target.call_async(request).add_done_callback(check_answer)
+
+    def _on_estimate(self, estimate: CameraEstimate) -> None:
+        self._learnt = estimate
 
     def _others_are_ready(self) -> bool:
         return self._init_target.service_is_ready() and self.count_publishers("gimbal/rates") > 0

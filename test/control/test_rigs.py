@@ -1,0 +1,189 @@
+"""The follower on rigs that are not as they say, in simulated time, with a stand-in for the tracker."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from siamfcpp_ros.control.alignment import align
+from siamfcpp_ros.control.heading import Heading
+from siamfcpp_ros.control.learning import CameraLearner
+from siamfcpp_ros.control.picture import FreezeWatch, LensSource
+from siamfcpp_ros.control.series import CAPACITY, Series
+from siamfcpp_ros.estimate import Estimate, State
+from siamfcpp_ros.geometry.attitude import Attitude
+from siamfcpp_ros.simulation.gimbal import Scenario, World
+from siamfcpp_ros.simulation.rig import RIGS
+from siamfcpp_ros.simulation.trial import Following, fly, true_boxes
+
+DEGREE = math.radians(1)
+
+
+def flown(rig="told", seconds=16, source=LensSource.PARAMETER, background=True, **changes):
+    world, controller = World(Scenario(**{"speed": 10 * DEGREE, **RIGS[rig], **changes})), Following(source=source)
+    return fly(world, true_boxes(world, background=background), controller, seconds), controller
+
+
+@pytest.mark.parametrize(
+    ("rig", "path", "delay", "zoom", "most"),
+    [
+        ("told", "wander", 0, 1, 0.5),
+        ("video-600ms", "circle", 0.6, 1, 2),
+        ("clock-behind", "zigzag", -0.3, 1, 0.7),
+        ("zoom-0.7", "weave", 0, 0.7, 0.7),
+        ("zoom-in-flight", "weave", 0, 3, 0.7),
+        ("together-worst", "weave", 0.7, 4, 2),
+    ],
+)
+def test_the_delay_and_the_lens_are_learnt_and_the_target_is_held(rig, path, delay, zoom, most):
+    trial, controller = flown(rig, path=path)
+    learnt = controller.predictor.camera.learnt()
+    assert learnt.delay == pytest.approx(delay, abs=0.045) and learnt.zoom == pytest.approx(zoom, rel=0.05)
+    assert trial.after(10).rms < most and trial.after(10).in_view
+    assert controller.follower.guard.swings == 0
+
+
+def test_a_late_attitude_is_learnt_as_the_gimbals_dead_time():
+    trial, controller = flown("attitude-late", 6, lag=0.18)
+    pointing = controller.predictor.pointing
+    assert (pointing.dead_time, pointing.lag) == pytest.approx((0.2, 0.18), abs=0.03) and trial.after(3).rms < 1
+
+
+def test_a_lens_that_nothing_states_is_learnt():
+    trial, controller = flown("zoom-1.3", 6, LensSource.NO_LENS)
+    learnt = controller.predictor.camera.learnt()
+    assert learnt.focal_length == pytest.approx(1.3 * 320 / math.tan(30 * DEGREE), rel=0.05) and math.isnan(learnt.zoom)
+    assert trial.after(3).rms < 0.7
+
+
+def test_a_stale_calibration_is_corrected_for_the_follower_but_keeps_the_bearings():
+    trial, controller = flown("zoom-4", 6, LensSource.CALIBRATED)
+    assert trial.after(3).rms < 0.7
+    assert controller.predictor.camera.learnt().focal_length_for(LensSource.CALIBRATED, 554) == 554
+
+
+def test_over_a_blank_background_the_target_itself_shows_the_delay():
+    trial, controller = flown("video-300ms", 14, background=False)
+    assert controller.predictor.camera.delay == pytest.approx(0.3, abs=0.05) and trial.after(8).rms < 2
+
+
+def test_gentleness_does_not_lose_the_target_of_a_narrow_view():
+    assert flown(seconds=3, fov=8 * DEGREE)[0].in_view
+
+
+def test_it_is_gentle_until_it_knows_even_if_simulated_time_stands_still_between_commands():
+    world, controller = World(Scenario(speed=2 * DEGREE, zoom=4.0, **RIGS["video-600ms"])), Following()
+    once = controller.rates
+    controller.rates = lambda now: (once(now), once(now))[1]
+    assert fly(world, true_boxes(world), controller, 3).errors.max() < 5
+
+
+def test_the_guard_stops_a_swing_that_learning_cannot(monkeypatch):
+    monkeypatch.setattr(CameraLearner, "_learn", lambda *_: None)
+    trial, controller = flown("video-300ms", 19, speed=3 * DEGREE, zoom=1.3)
+    assert controller.follower.guard.swings and controller.follower.gain < 4
+    assert np.abs(trial.after(15).commands).max() < 15 * DEGREE < np.abs(trial.commands).max() and trial.in_view
+
+
+@pytest.mark.parametrize("gimbal", [{}, {"yaw_lock": True}, RIGS["angle-commands"]], ids=["nose", "lock", "angles"])
+def test_a_turn_of_the_aircraft_does_not_throw_a_narrow_view(gimbal):
+    turn = {"turn_rate": 30 * DEGREE, "turn_at": 2, "turn_seconds": 2}
+    trial, _ = flown(seconds=5, fov=8 * DEGREE, speed=2 * DEGREE, **turn, **gimbal)
+    assert trial.in_view and trial.errors[(trial.times > 3) & (trial.times < 4)].max() < 0.8
+    assert trial.attitudes[-1, 0] == pytest.approx(-60 * DEGREE, abs=5 * DEGREE)
+
+
+@pytest.mark.parametrize(("side", "locked"), [(1, False), (-1, True)])
+def test_a_yaw_stop_at_180_degrees_is_not_pushed_and_a_gimbal_without_one_turns_on(side, locked):
+    turn = {"speed": 0, "turn_rate": -60 * side * DEGREE, "turn_seconds": 3.3, "yaw_lock": locked, "seconds": 5}
+    stopped, controller = flown(**turn, stops=(Attitude(-math.pi, -2), Attitude(math.pi, 1)))
+    assert controller.follower.at_limit and np.abs(stopped.after(3.6).commands[:, 0]).max() < DEGREE
+    free, controller = flown(**turn, stops=(Attitude(-99, -2), Attitude(99, 1)))
+    assert free.attitudes[-1, 0] == pytest.approx(198 * side * DEGREE, abs=DEGREE) and not controller.follower.at_limit
+
+
+@pytest.mark.parametrize(("rig", "at"), [("told", 0.6), ("told", 4), ("video-600ms", 4)])
+def test_a_frozen_picture_stops_the_gimbal(rig, at):
+    trial, controller = flown(rig, at + 2, frozen_at=at)
+    assert controller.freeze.frozen and controller.predictor.camera.frozen
+    assert 0 < trial.times[trial.commands.any(axis=1)].max() - at <= 1
+
+
+def test_a_still_scene_that_repeats_exactly_keeps_its_target_even_over_a_late_link():
+    """The codec repeats a frame until the picture has moved by two pixels, and the target starts off centre."""
+    world, controller = World(Scenario(speed=0, shake=0, **RIGS["video-600ms"])), Following()
+    shown, states = None, []
+
+    def eye(frame):
+        nonlocal shown
+        box = world.box(0, Attitude(frame.attitude.yaw - 0.1, frame.attitude.pitch))
+        repeated = shown is not None and math.dist(box, shown) < 2
+        shown = shown if repeated else box
+        states.append((repeated, controller.freeze.frozen))
+        return Estimate(State.TRACKING, shown, repeated=repeated)
+
+    fly(world, eye, controller, 12)
+    repeated, frozen = np.array(states).T
+    assert repeated[-90:].mean() > 0.5 and not frozen.any() and shown.centre[0] == pytest.approx(319.5, abs=5)
+
+
+@pytest.mark.parametrize(("speed", "seconds", "frozen"), [(60, 1, True), (3, 1, False), (200, 0.2, False)])
+def test_without_a_gimbal_only_a_brisk_picture_that_stops_dead_is_frozen(speed, seconds, frozen):
+    watch, moving = FreezeWatch(), Estimate(State.TRACKING, velocity=(speed, 0))
+    for frame, stamp in enumerate(np.arange(-seconds, 0.6, 1 / 30)):
+        watch.see(stamp, replace(moving, repeated=stamp > 0 or frame % 2 == 1), 640)  # a driver that doubles frames
+        assert not (watch.frozen and stamp < 0.3)
+    assert watch.frozen == frozen
+    watch.see(0.7, moving, 640)
+    assert not watch.frozen
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_alignment_sees_through_drift_noise_and_a_false_match(seed):
+    random, delays, times = np.random.default_rng(seed), np.arange(-10, 40) * 0.02, np.arange(50) * 0.2
+    delay, scale, hz = random.choice(delays), random.uniform(0.7, 4), random.uniform(0.2, 1.2, (2, 3))
+
+    def cause(moments):
+        return np.sin(math.tau * hz * moments[..., None, None]).sum(axis=-1)
+
+    steps = np.diff(scale * cause(times - delay) + (3 * times + 0.1 * times**2)[:, None], axis=0)
+    steps += np.diff(random.normal(0, 0.1, (50, 2)), axis=0)
+    steps[20] += 30
+    trials = np.diff(cause(times[:, None] - delays), axis=0)
+    found = align(np.column_stack([times[:-1], times[1:]]), steps, trials, delays, 0.1)
+    assert found.delay == pytest.approx(delay, abs=0.021) and found.scale == pytest.approx(scale, rel=0.08)
+    still = align(np.column_stack([times[:-1], times[1:]]), random.normal(0, 0.1, (49, 2)), trials, delays, 0.1)
+    assert still.explained < 0.1
+
+
+def test_the_heading_has_no_seam_and_ignores_a_compass_reset():
+    heading = Heading()
+    for time in np.arange(0, 2, 0.02):
+        heading.reported(time, math.remainder(3 + 0.5 * time + (time > 1), math.tau))
+    assert heading.at(np.array([1.0, 2.1])) == pytest.approx((0.5, 1.05)) and heading.rate(2) == pytest.approx(0.5)
+    assert heading.rate(3) == 0 and not heading.is_known(4)
+
+
+def test_a_series_keeps_the_recent_past_and_starts_again_when_time_does():
+    series = Series(1)
+    for time in range(CAPACITY + 5):
+        series.add(time, [2 * time])
+    assert series.at(np.array([CAPACITY - 10.5, 1e9]))[:, 0] == pytest.approx((2 * CAPACITY - 21, 2 * CAPACITY + 8))
+    series.add(0, [7])
+    assert len(series) == 1 and series.at(np.array([5.0]))[0, 0] == 7
+
+
+def test_false_matches_of_the_background_do_not_unsettle_what_is_known():
+    world, controller, zooms = World(Scenario(speed=10 * DEGREE, **RIGS["together-worst"])), Following(), []
+    boxes, random = true_boxes(world), np.random.default_rng(0)
+
+    def eye(frame):
+        seen = boxes(frame)
+        if seen.background and frame.time > 4 and random.random() < 0.12:
+            seen = replace(seen, background=seen.background._replace(x=0, y=0))
+        zooms.append(controller.predictor.camera.zoom)
+        return seen
+
+    fly(world, eye, controller, 14)
+    assert zooms[120:] == pytest.approx([4] * len(zooms[120:]), rel=0.1)
