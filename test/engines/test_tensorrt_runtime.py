@@ -204,6 +204,6 @@ def test_doctor_passes_a_good_tensorrt_and_does_not_hide_a_bad_one(trt, light, m
 
 
 def test_bench_puts_eager_torch_beside_tensorrt(trt, light, monkeypatch):
-    monkeypatch.setattr("siamfcpp_ros.evaluation.speed.race.EAGER", "torch")
+    monkeypatch.setattr("siamfcpp_ros.evaluation.speed.race.EAGER_PLACE", "cpu")
     result = siamfcpp("bench", "--model", light.folder, "--engine", "tensorrt", "--frames", 10, "--no-formats")
-    assert any(line.startswith("torch ") and "times as fast" in line for line in result.stdout.splitlines())
+    assert any(line.startswith("eager torch ") and "times as fast" in line for line in result.stdout.splitlines())

@@ -11,7 +11,9 @@ import pytest
 from engines_support import siamfcpp
 
 from siamfcpp_ros.engines.base import Engine
+from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.evaluation.speed import formats, soak
+from siamfcpp_ros.evaluation.speed.peers import PEERS
 from siamfcpp_ros.evaluation.speed.stages import TimedTracker
 from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.model import load_model
@@ -90,8 +92,17 @@ def test_peers_run_on_the_users_frames(shared, tmp_path):
     result = siamfcpp("bench", tmp_path, "--box", box, "--peers", shared / "peers", "--no-formats", "--json")
     report = json.loads(result.stdout)
     assert (report["frames"], report["size"], report["tracking_share"]) == (8, [640, 480], 1)
-    assert 0 < report["peers"]["NanoTrack"]["p50_ms"] <= report["peers"]["NanoTrack"]["p99_ms"]
-    assert {*report["peers"], *report["skipped"]} == {"NanoTrack", "VitTrack", "CSRT"}
+    for name in ("NanoTrack V2", "NanoTrack V3"):
+        assert 0 < report["peers"][name]["mean_ms"] <= report["peers"][name]["p99_ms"]
+    assert {*report["peers"], *report["skipped"]} == set(PEERS)
+
+
+@pytest.mark.parametrize("name", ["NanoTrack V2", "NanoTrack V3"])
+def test_the_nanotrack_that_is_timed_follows_its_target(name, shared):
+    footage, peer = Footage(), PEERS[name](shared / "peers", 1)
+    peer.init(footage.picture(0), footage.box(0))
+    boxes = [(peer.update(footage.picture(index)), footage.box(index)) for index in range(2, 60, 2)]
+    assert overlaps(*np.array(boxes).swapaxes(0, 1)).mean() > 0.6
 
 
 def test_bad_input_is_explained(tmp_path):
@@ -101,7 +112,7 @@ def test_bad_input_is_explained(tmp_path):
     assert "expected X,Y,W,H" in siamfcpp("bench", tmp_path, "--box", "9,9,50").output
     (tmp_path / "vit.onnx").write_text("not weights")
     lines = siamfcpp("bench", "--frames", 10, "--peers", tmp_path, "--no-formats").stdout
-    assert "must hold one file like *nano*backbone*.onnx" in lines and "not run: OpenCV" in lines
+    assert "holds no file like *nano*backbone*.onnx" in lines and re.search("VitTrack +not run", lines)
 
 
 @pytest.mark.parametrize(

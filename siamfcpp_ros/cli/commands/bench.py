@@ -21,7 +21,7 @@ Report = dict[str, Any]
 @click.option(
     "--peers",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A folder with NanoTrack's and VitTrack's ONNX files.",
+    help="A folder with the ONNX files of NanoTrack V2, NanoTrack V3 or VitTrack.",
 )
 @click.option("--formats/--no-formats", default=True, help="Also time every image size and encoding.")
 @click.option("--soak", type=click.IntRange(1000), metavar="FRAMES", help="Instead, look for creep over FRAMES.")
@@ -39,7 +39,7 @@ def command(
     cpu_time: bool,
     as_json: bool,
 ) -> None:
-    """Time the tracker stage by stage, beside OpenCV's trackers on the same frames.
+    """Time the tracker stage by stage, beside other trackers on the same frames.
 
     SOURCE is a video or a folder of images. Without it, the footage is generated.
     """
@@ -67,7 +67,7 @@ def command(
         report |= soaking.soak(tracker, soak, clock)
     else:
         start = footage.box(0) if isinstance(footage, Footage) else box or []
-        report |= race(tracker, footage, start, frames, peers, clock)
+        report |= race(tracker, footage, start, frames, peers, make_tracker.threads, clock)
         if formats:
             report["formats"] = outside_network(tracker, min(frames, FORMAT_FRAMES), clock)
 
@@ -83,13 +83,13 @@ def command(
 
 def _race_lines(report: Report) -> Iterator[str]:
     yield "{frames} frames of {size[0]}x{size[1]}, {tracking_share:.0%} of them TRACKING".format(**report)
-    yield f"{'':<22}{'p50':>8}{'p99':>8}"
+    yield f"{'':<22}{'mean':>8}{'p50':>8}{'p99':>8}"
     for name, row in report["stages"].items():
-        yield f"{name:<22}{row['p50_ms']:>8.2f}{row['p99_ms']:>8.2f}"
+        yield _row(name, row)
     yield ""
     for name, row in report["peers"].items():
-        ratio = row["p50_ms"] / report["stages"]["update"]["p50_ms"]
-        yield f"{name:<22}{row['p50_ms']:>8.2f}{row['p99_ms']:>8.2f}   update is {ratio:.2f} times as fast"
+        ratio = row["mean_ms"] / report["stages"]["update"]["mean_ms"]
+        yield f"{_row(name, row)}   update is {ratio:.2f} times as fast on average"
     for name, reason in report["skipped"].items():
         yield f"{name:<22}not run: {reason}"
     if formats := report.get("formats"):
@@ -99,6 +99,10 @@ def _race_lines(report: Report) -> Iterator[str]:
             cells = "".join("{p50_ms:.2f} ({p99_ms:.2f})".format(**row).rjust(14) for row in sizes.values())
             medians = [row["p50_ms"] for row in sizes.values()]
             yield f"{encoding:<14}{cells}   {max(medians) / min(medians):.2f}"
+
+
+def _row(name: str, times: dict[str, float]) -> str:
+    return f"{name:<22}{times['mean_ms']:>8.2f}{times['p50_ms']:>8.2f}{times['p99_ms']:>8.2f}"
 
 
 def _soak_lines(report: Report) -> Iterator[str]:

@@ -7,21 +7,30 @@ from typing import Any
 
 from tqdm import tqdm
 
-from siamfcpp_ros.engines.selection import open_engine
-from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.engines.base import Engine, GraphEngine
+from siamfcpp_ros.engines.selection import GPU_ENGINES
+from siamfcpp_ros.errors import UserError, needed_for
 from siamfcpp_ros.evaluation.speed.peers import PEERS, Peer
-from siamfcpp_ros.evaluation.speed.stages import WARM_UP_FRAMES, Clock, TimedTracker, percentiles
+from siamfcpp_ros.evaluation.speed.stages import WARM_UP_FRAMES, Clock, TimedTracker, summary
 from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.model import Model
 from siamfcpp_ros.sources import Source
 from siamfcpp_ros.tracking.tracker import Tracker
 
 # Taking turns spreads a change of clock speed or load over all. Turns of one frame would time cold caches.
 TURN_FRAMES = 20
-EAGER = "torch-cuda"
+EAGER = "eager torch"
+EAGER_PLACE = "cuda"
 
 
 def race(
-    tracker: Tracker, source: Source, box: Sequence[float], frames: int, weights: Path | None, clock: Clock
+    tracker: Tracker,
+    source: Source,
+    box: Sequence[float],
+    frames: int,
+    weights: Path | None,
+    threads: int,
+    clock: Clock,
 ) -> dict[str, Any]:
     stream = itertools.islice(source, frames + 1)
     first_stamp, first = next(stream)
@@ -29,16 +38,16 @@ def race(
     ours.init(first, box, first_stamp)
     skipped: dict[str, str] = {}
     eager = None
-    if tracker.engine.name.startswith("tensorrt"):
+    if tracker.engine.name in GPU_ENGINES:
         try:
-            eager = TimedTracker(tracker, clock, open_engine(tracker.engine.model, EAGER))
+            eager = TimedTracker(tracker, clock, _eager_torch(tracker.engine.model, threads))
             eager.init(first, box, first_stamp)
         except UserError as error:
             skipped[EAGER] = str(error)
     peers = {}
     for name in PEERS:
         try:
-            peer = Peer(name, weights, clock)
+            peer = Peer(name, weights, threads, clock)
             peer.init(first.bgr(), box)
             peers[name] = peer
         except UserError as error:
@@ -61,7 +70,7 @@ def race(
     if count <= WARM_UP_FRAMES:
         raise UserError(f"timing needs at least {WARM_UP_FRAMES + 2} frames, and there are {count + 1}")
 
-    others = {name: percentiles(peer.seconds) for name, peer in peers.items()}
+    others = {name: summary(peer.seconds) for name, peer in peers.items()}
     return {
         "size": [first.width, first.height],
         "frames": count,
@@ -70,6 +79,13 @@ def race(
         "peers": others | ({EAGER: eager.stages()["update"]} if eager else {}),
         "skipped": skipped,
     }
+
+
+def _eager_torch(model: Model, threads: int) -> Engine:
+    """The network as plain PyTorch would run it on the GPU."""
+    with needed_for(EAGER):
+        from siamfcpp_ros.engines.pytorch.eager import TorchBackend
+    return GraphEngine(model, TorchBackend(model, EAGER, threads, EAGER_PLACE))
 
 
 def _take_turn(timed: TimedTracker, turn: list[tuple[float, Frame]]) -> None:

@@ -83,12 +83,13 @@ class TimedTracker:
         update, crop, network, _ = np.array(self._rows).T
         parts = {"crop": crop, "network": network, "decision": update - crop - network}
         parts |= {"outside the network": update - network, "update": update}
-        return {name: percentiles(seconds) for name, seconds in parts.items()}
+        return {name: summary(seconds) for name, seconds in parts.items()}
 
     def tracking_share(self) -> float:
         return float(np.mean([row[3] for row in self._rows]))
 
 
-def percentiles(seconds: Sequence[float] | np.ndarray) -> dict[str, float]:
-    p50, p99 = (np.percentile(seconds[WARM_UP_FRAMES:], [50, 99]) * 1000).tolist()
-    return {"p50_ms": p50, "p99_ms": p99}
+def summary(seconds: Sequence[float] | np.ndarray) -> dict[str, float]:
+    milliseconds = np.array(seconds[WARM_UP_FRAMES:]) * 1000
+    p50, p99 = np.percentile(milliseconds, [50, 99]).tolist()
+    return {"mean_ms": float(milliseconds.mean()), "p50_ms": p50, "p99_ms": p99}
