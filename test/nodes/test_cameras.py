@@ -88,6 +88,7 @@ def test_a_recording_is_started_stopped_restarted_and_ends_with_the_node(ros):
     bag = ros.folder / "flight"
     rig = Rig(ros, **{"record.bag": bag, "record.compact": True}).ready()
     states = ros.listen(Bool, "recording", QoSProfile(depth=10, durability=LATCHED.durability))
+    ros.until(lambda: states)
     answer = ros.call(SetBool, "record", data=True)
     assert answer.success and str(bag) in answer.message == ros.call(SetBool, "record", data=True).message
     ros.until(lambda: ros.node.count_subscribers("track/frames/compressed"))
