@@ -19,6 +19,7 @@ STEADY_DRIFT = 25.0
 DRIFTS = (1.5, 8.0, 35.0, 150.0)
 DRIFT_DOUBT = 3.0  # the chi-square by which each must fit better than the smaller one
 OWN_NOISE = 0.3  # the variance of each step's measurement, over that of the jitter
+TIMING = 0.01  # seconds by which a step's length may be off, which counts for more the faster the motion is
 PRIOR_STEPS = 4  # the usual jitter counts as this many measurements
 PLAUSIBLE = 6.0  # the chi-square up to which a trial fits as well as the best
 OUTLIER = 5.0  # in median residuals
@@ -67,6 +68,11 @@ class Alignment:
         reach = np.sqrt((PLAUSIBLE - self.misfits[plausible]) / self.weights[plausible])
         return float((np.abs(self.scales[plausible] - self.scale) + reach).max() / self.scale)
 
+    @property
+    def significance(self) -> float:
+        """The chi-square of no such motion at all."""
+        return float(self.weights[self.best] * self.scale**2)
+
     def least_delay(self, least_scale: float) -> float:
         """The shortest plausible delay at that scale or more, or NaN if there is none."""
         misfits = self.misfits + self.weights * np.minimum(self.scales - least_scale, 0) ** 2
@@ -96,7 +102,8 @@ def _regress(
     middles, lengths = (starts + ends) / 2, np.outer(ends - starts, ends - starts)
     apart = np.abs(middles[:, None] - middles) * (math.sqrt(3) / DRIFT_SECONDS)
     joined = np.abs(ends[:, None] - starts) < 2e-3
-    noise = (2 + OWN_NOISE) * np.eye(len(spans)) - joined - joined.T + STEADY_DRIFT**2 * lengths
+    smears = TIMING * np.linalg.norm(steps, axis=1) / (ends - starts)
+    noise = np.diag(2 + OWN_NOISE + smears**2) - joined - joined.T + STEADY_DRIFT**2 * lengths
     drift = lengths * (1 + apart) * np.exp(-apart)  # Matérn 3/2
 
     freedom, fits = steps.size + PRIOR_STEPS, []

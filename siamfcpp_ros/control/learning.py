@@ -18,6 +18,7 @@ GUESSED_VIEW = math.radians(45)  # stands in for a stated lens where there is no
 JITTER = math.radians(0.15)
 LONG_SECONDS, SHORT_SECONDS = 12.0, 2.5  # the history for precision, and that for noticing a change
 BACKGROUND_STEP, TARGET_STEP = 0.12, 0.09  # the least seconds of a sample
+SETTLING_SECONDS = 3.0  # for which a new belief is refined at every check
 TURN_STEP = 0.01
 LEAST_EXPLAINED = 0.4
 REFUTED = 25.0  # the chi-square at which a belief is given up
@@ -89,7 +90,7 @@ class CameraLearner:
         self.picture: PictureReport | None = None
         self._background, self._target = Steps(BACKGROUND_STEP), Steps(TARGET_STEP)
         self._measured = self._confirmed = False
-        self._checked_at = self._refined_at = -math.inf
+        self._checked_at = self._refined_at = self._doubted_at = -math.inf
 
     @property
     def has_stated_lens(self) -> bool:
@@ -174,7 +175,9 @@ class CameraLearner:
                 self._forget(stamp - SHORT_SECONDS / 2)
                 self._believe(fit._replace(certainty=Certainty.ROUGH))
                 return
-        if not known or abs(stamp - self._refined_at) >= 1.5:
+        if not known:
+            self._doubted_at = stamp
+        if abs(stamp - self._doubted_at) < SETTLING_SECONDS or abs(stamp - self._refined_at) >= 1.5:
             self._refined_at = stamp
             fit = self._fit(stamp - LONG_SECONDS, stamp, both=True)
             self._confirmed = fit is not None and fit.certainty is Certainty.KNOWN
@@ -196,7 +199,9 @@ class CameraLearner:
         found = fit.alignment
         if fit.from_target and fit.certainty is Certainty.ROUGH and found.misfit(self.delay, self.zoom) < REFUTED:
             return
-        self.certainty = fit.certainty
+        # A first fit can be sure and wrong, so it takes a second one that agrees.
+        agrees = self.certainty and abs(found.delay - self.delay) < 0.045 and abs(found.scale / self.zoom - 1) < 0.15
+        self.certainty = fit.certainty if agrees else Certainty.ROUGH
         self.delay, self.zoom = found.fine_delay, found.scale
         # What was stated stands unless the picture speaks against it.
         if self.has_stated_lens and abs(found.scale - 1) < max(SAME_ZOOM, found.scale_spread):
@@ -213,7 +218,7 @@ class CameraLearner:
                 continue
             ends = interpolate(rows[:, :2, None] - TRIAL_DELAYS, times, turns)
             trials = ends[:, 1] - ends[:, 0]
-            if self.certainty:
+            if self.certainty is Certainty.KNOWN:
                 kept = _inliers(rows, self.zoom * trials[:, np.abs(TRIAL_DELAYS - self.delay).argmin()])
                 rows, trials = rows[kept], trials[kept]
             found = align(rows[:, :2], rows[:, 2:], trials, TRIAL_DELAYS, JITTER * min(self.zoom, 4))
@@ -244,7 +249,7 @@ def _inliers(rows: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 
 def _certainty(fit: Alignment) -> Certainty:
-    if fit.explained >= LEAST_EXPLAINED:
+    if fit.explained >= LEAST_EXPLAINED and fit.significance >= REFUTED:
         for certainty, (delay, zoom) in SPREADS.items():
             if fit.delay_spread <= delay and fit.scale_spread <= zoom:
                 return certainty
