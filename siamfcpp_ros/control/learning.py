@@ -25,7 +25,8 @@ REFUTED = 25.0  # the chi-square at which a belief is given up
 TARGET_DOUBT = 2.5  # times as much from the target, whose own motion the camera copies
 LEAST_ZOOM = 0.7  # that is reckoned with before anything is known
 FALSE_MATCH, MOST_FALSE = 4.0, 0.2  # times the median miss, and the share of the steps
-SAME_ZOOM = 0.05  # the background's shift is no more exact than this
+SAME_DELAY = 0.005
+SAME_ZOOM, TARGET_ZOOM = 0.05, 0.25  # the background's shift, and the target's first word, are no more exact
 FROZEN_TURN = 0.006  # image widths that the gimbal must have turned with no change in the picture
 USUAL_DELAYS = np.arange(-3, 7) * 0.1  # of a picture that has not yet shown its own
 
@@ -85,6 +86,7 @@ class CameraLearner:
     def __init__(self, pointing: Pointing) -> None:
         self._pointing = pointing
         self.delay, self.zoom = 0.0, 1.0
+        self._fitted_zoom = 1.0
         self.certainty = Certainty.UNKNOWN
         self.frozen = False
         self.picture: PictureReport | None = None
@@ -169,9 +171,8 @@ class CameraLearner:
         self._checked_at = stamp
         if self.certainty:
             fit = self._fit(stamp - SHORT_SECONDS, stamp, both=not known)
-            if (
-                fit is not None and fit.certainty and self._is_contradicted_by(fit)
-            ):  # the pilot zoomed, or the video fell behind
+            if fit is not None and fit.certainty and self._is_contradicted_by(fit):
+                # The pilot zoomed, or the video fell behind.
                 self._forget(stamp - SHORT_SECONDS / 2)
                 self._believe(fit._replace(certainty=Certainty.ROUGH))
                 return
@@ -192,7 +193,8 @@ class CameraLearner:
 
     def _is_contradicted_by(self, fit: CameraFit) -> bool:
         found = fit.alignment
-        differs = abs(found.delay - self.delay) > 0.07 or abs(math.log(found.scale / self.zoom)) > 0.2
+        zoomed = math.log(found.scale / self.zoom)
+        differs = abs(found.delay - self.delay) > 0.07 or (zoomed if fit.from_target else abs(zoomed)) > 0.2
         return differs and found.misfit(self.delay, self.zoom) > REFUTED * (TARGET_DOUBT if fit.from_target else 1)
 
     def _believe(self, fit: CameraFit) -> None:
@@ -200,12 +202,19 @@ class CameraLearner:
         if fit.from_target and fit.certainty is Certainty.ROUGH and found.misfit(self.delay, self.zoom) < REFUTED:
             return
         # A first fit can be sure and wrong, so it takes a second one that agrees.
-        agrees = self.certainty and abs(found.delay - self.delay) < 0.045 and abs(found.scale / self.zoom - 1) < 0.15
-        self.certainty = fit.certainty if agrees else Certainty.ROUGH
-        self.delay, self.zoom = found.fine_delay, found.scale
-        # What was stated stands unless the picture speaks against it.
-        if self.has_stated_lens and abs(found.scale - 1) < max(SAME_ZOOM, found.scale_spread):
-            self.zoom = 1.0
+        agrees = abs(found.delay - self.delay) < 0.045 and abs(found.scale / self._fitted_zoom - 1) < 0.15
+        self.certainty = fit.certainty if self.certainty and agrees else Certainty.ROUGH
+        self.delay, self._fitted_zoom = found.fine_delay if abs(found.fine_delay) > SAME_DELAY else 0.0, found.scale
+        sure = self.certainty is Certainty.KNOWN
+        least_change = TARGET_ZOOM if fit.from_target and not sure else SAME_ZOOM
+        if self.has_stated_lens and abs(found.scale - 1) < max(least_change, found.scale_spread * found.scale):
+            self.zoom = 1.0  # what was stated stands unless the picture speaks against it
+        elif sure:
+            self.zoom = found.scale
+        else:
+            # Too low a zoom raises the gain, and motion that the camera copies from elsewhere errs that way.
+            highest = math.inf if fit.from_target else found.scale * (1 + found.scale_spread / 2)
+            self.zoom = max(found.scale, min(self.zoom, highest, 1.0))
 
     def _fit(self, since: float, until: float, both: bool) -> CameraFit | None:
         """The background's word, or the target's if it is alone or, with `both`, the only sure one."""

@@ -104,7 +104,7 @@ class PredictorNode(Node):
     def readings(self) -> dict[str, object]:
         """The values in /diagnostics."""
         camera, pointing, now = self.predictor.camera, self.predictor.pointing, seconds(self.get_clock().now())
-        known = 1.0 if camera.certainty is Certainty.KNOWN else math.nan
+        known = 1.0 if camera.certainty else math.nan
         sized = known if camera.picture else math.nan
         return {
             "camera": camera.certainty.name.lower(),
