@@ -101,7 +101,7 @@ def _regress(
     starts, ends = spans.T
     middles, lengths = (starts + ends) / 2, np.outer(ends - starts, ends - starts)
     apart = np.abs(middles[:, None] - middles) * (math.sqrt(3) / DRIFT_SECONDS)
-    joined = np.abs(ends[:, None] - starts) < 2e-3
+    joined = np.diag(np.abs(ends[:-1] - starts[1:]) < 2e-3, 1)
     smears = TIMING * np.linalg.norm(steps, axis=1) / (ends - starts)
     noise = np.diag(2 + OWN_NOISE + smears**2) - joined - joined.T + STEADY_DRIFT**2 * lengths
     drift = lengths * (1 + apart) * np.exp(-apart)  # Matérn 3/2

@@ -81,8 +81,8 @@ class Follower:
         right = share * (target.azimuth_rate + lead * target.acceleration[0]) + gain * target.azimuth
         up = share * (target.elevation_rate + lead * target.acceleration[1]) + gain * target.elevation
         safe_right, safe_up = (min(SAFE_GAIN, gain) * angle for angle in self.predictor.seen)
-        beyond = math.hypot(right - safe_right, up - safe_up) if self.steering else 0.0
-        part = self._allowance.grant(beyond, seconds, self._now, self.predictor.seen)
+        beyond = math.hypot(right - safe_right, up - safe_up)
+        part = self._allowance.grant(beyond, seconds if self.steering else 0.0, self._now, self.predictor.seen)
         return safe_right + part * (right - safe_right), safe_up + part * (up - safe_up)
 
     def _watch(self, now: float, turning: tuple[float, float]) -> None:

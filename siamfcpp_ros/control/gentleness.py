@@ -31,7 +31,8 @@ class Allowance:
     def grant(self, rate: float, seconds: float, now: float, bearing: tuple[float, float]) -> float:
         """The share of `rate` that may be commanded, `seconds` after the last. `bearing` is the newest seen."""
         camera = self._camera
-        if camera.certainty is Certainty.KNOWN:
+        as_told = camera.certainty and camera.has_stated_lens and camera.zoom == 1 and abs(camera.delay) < LATE / 3
+        if camera.certainty is Certainty.KNOWN or as_told:
             self._growth = 1.0
             return 1.0
         while self._bearings and not 0 <= now - self._bearings[0][0] <= SPEED_SECONDS:

@@ -19,6 +19,7 @@ JITTER = math.radians(0.15)
 LONG_SECONDS, SHORT_SECONDS = 12.0, 2.5  # the history for precision, and that for noticing a change
 BACKGROUND_STEP, TARGET_STEP = 0.12, 0.09  # the least seconds of a sample
 SETTLING_SECONDS = 3.0  # for which a new belief is refined at every check
+EAGER_CHECKS = 60
 TURN_STEP = 0.01
 LEAST_EXPLAINED = 0.4
 REFUTED = 25.0  # the chi-square at which a belief is given up
@@ -57,7 +58,7 @@ class Steps:
 
     def add(self, start: float, end: float, right: float, up: float) -> bool:
         """Joins short steps. Returns whether that completed a sample."""
-        if self._rows and start < self._rows[-1][1] - 2e-3:  # time went back
+        if self._rows and end < self._rows[-1][1]:  # time went back
             self.forget(math.inf)
         if self._open is not None and abs(self._open[1] - start) < 2e-3:
             start, right, up = self._open[0], self._open[2] + right, self._open[3] + up
@@ -86,7 +87,7 @@ class CameraLearner:
     def __init__(self, pointing: Pointing) -> None:
         self._pointing = pointing
         self.delay, self.zoom = 0.0, 1.0
-        self._fitted_zoom = 1.0
+        self._fitted_zoom, self._checks = 1.0, 0
         self.certainty = Certainty.UNKNOWN
         self.frozen = False
         self.picture: PictureReport | None = None
@@ -166,7 +167,9 @@ class CameraLearner:
             self._measured = measured  # the delay of the reckoning is not that of the reports
             self._start_afresh()
         known = self.certainty is Certainty.KNOWN
-        if abs(stamp - self._checked_at) < (0.35 if known else 0.08):
+        # Every frame counts at first. Later, fits that fail in smooth flight must not eat the processor.
+        self._checks = 0 if known else self._checks
+        if abs(stamp - self._checked_at) < (0.35 if known or self._checks > EAGER_CHECKS else 0.08):
             return
         self._checked_at = stamp
         if self.certainty:
@@ -184,6 +187,7 @@ class CameraLearner:
             self._confirmed = fit is not None and fit.certainty is Certainty.KNOWN
             if fit is None:
                 return
+            self._checks += 1
             if fit.certainty and (fit.certainty >= self.certainty or self._is_contradicted_by(fit)):
                 self._believe(fit)
             elif not self.certainty and not fit.from_target:
