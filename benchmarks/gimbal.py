@@ -10,6 +10,7 @@ from dataclasses import replace
 import click
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from siamfcpp_ros.control.follower import FollowerSettings
@@ -119,6 +120,7 @@ def main(
     model: str, ideal: bool, seconds: float, seeds: int, all_rigs: bool, rigs: tuple[str, ...], paths: tuple[str, ...]
 ) -> None:
     cv2.setNumThreads(1)
+    threadpool_limits(1, "blas")
     tracker = None if ideal else Tracker(model)
 
     def eye(world: World) -> Eye:

@@ -12,6 +12,7 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 from std_msgs.msg import Header
+from threadpoolctl import threadpool_limits
 
 from siamfcpp_ros import msg
 from siamfcpp_ros.control.learning import Certainty
@@ -33,6 +34,8 @@ FROZEN = "the picture is frozen: frames repeat although the gimbal has turned"
 class PredictorNode(Node):
     def __init__(self, name: str = "predictor") -> None:
         super().__init__(name)
+        # On a busy processor, BLAS threads that wait for each other stretch a fit from milliseconds to a second.
+        threadpool_limits(1, "blas")
         usual, angle = PredictorSettings(), self.declare_angle
         angle("bearing_noise", usual.bearing_noise, "The jitter of a bearing, degrees.", 0.001, 5)
         angle("agility", usual.agility, "The target's usual acceleration, degrees/s².", 0.1, 500)
