@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import shutil
 
 import pytest
 from engines_support import copied, exported, light  # noqa: F401
@@ -114,7 +115,9 @@ def test_a_version_1_model_keeps_the_fingerprint_that_bags_recorded(tmp_path):
     assert (model.spec.box_channels, model.spec.narrow_size) == ([256, 512], None)
 
 
-def test_a_version_1_model_runs_at_its_one_size(light, copied):
+def test_a_version_1_model_runs_at_its_one_size(exported, tmp_path):
+    light = exported("mobilenet")
+    copied = shutil.copytree(light.folder, tmp_path / "old")
     for name in ("box_channels", "narrow_size", "identity_size"):
         edit(copied, f"spec.{name}", ABSENT)
     edit(copied, "version", 1)
