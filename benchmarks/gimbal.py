@@ -19,13 +19,12 @@ from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
 from siamfcpp_ros.geometry.lens import Lens, angles
 from siamfcpp_ros.simulation.gimbal import Scenario, World
 from siamfcpp_ros.simulation.paths import PATHS
-from siamfcpp_ros.simulation.rig import RIGS
+from siamfcpp_ros.simulation.rig import RIGS, SETTLED
 from siamfcpp_ros.simulation.trial import Eye, Following, fly, tracked_boxes, true_boxes
 from siamfcpp_ros.tracking.tracker import Tracker
 
 GAINS = np.arange(4, 14.1, 0.5)
 RIG_SPEED = math.radians(10)
-SETTLED = 10.0  # seconds after which a rig is scored
 TOLD_TARGET, RIG_TARGET = 0.5, 2.0  # degrees RMS
 
 

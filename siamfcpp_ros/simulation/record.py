@@ -11,6 +11,7 @@ from siamfcpp_ros.geometry.attitude import Attitude, off_axis
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS
 from siamfcpp_ros.imaging.video import VideoWriter
 from siamfcpp_ros.simulation.gimbal import HOME, World
+from siamfcpp_ros.simulation.rig import SETTLED
 
 VIDEO, PLOT = "gimbal.mp4", "pointing_error.png"
 
@@ -48,9 +49,11 @@ class FlightRecord:
         axes.set_ylim(bottom=0)
         axes.legend(loc="upper right")
         figure.savefig(self._folder / PLOT, dpi=110)
+        late = errors[times >= SETTLED]
+        settled = f"From {SETTLED:g} s on, the RMS was {np.sqrt(np.mean(late**2)):.2f}. " if len(late) else ""
         return (
             f"Pointing error: {np.sqrt(np.mean(errors**2)):.2f} degrees RMS, {errors.max():.2f} at worst; "
-            f"{np.sqrt(np.mean(unmoved**2)):.2f} RMS had the gimbal stood still. "
+            f"{np.sqrt(np.mean(unmoved**2)):.2f} RMS had the gimbal stood still. {settled}"
             f"TRACKING in {np.sum(states == State.TRACKING)} of {len(states)} frames.\n"
             f"Video: {self._folder / VIDEO}\nPlot: {self._folder / PLOT}"
         )

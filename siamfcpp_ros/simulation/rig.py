@@ -9,6 +9,8 @@ import numpy as np
 from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.simulation.gimbal import Gimbal, Scenario
 
+SETTLED = 10.0  # seconds after which a rig is scored
+
 
 class Exposure(NamedTuple):
     stamp_ns: int  # as the camera's driver gives it
