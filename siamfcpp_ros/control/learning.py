@@ -11,7 +11,7 @@ from siamfcpp_ros.control.alignment import Alignment, align
 from siamfcpp_ros.control.picture import DUPLICATE_SECONDS, FROZEN_AFTER, LearntCamera, LensSource, PictureReport
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.series import interpolate
-from siamfcpp_ros.geometry.lens import horizontal_view
+from siamfcpp_ros.geometry.lens import horizontal_view, shift_stretch
 
 TRIAL_DELAYS = np.arange(-30, 61) * 0.02
 GUESSED_VIEW = math.radians(45)  # stands in for a stated lens where there is none
@@ -230,7 +230,7 @@ class CameraLearner:
             if len(rows := steps.since(since)) < 2:
                 continue
             ends = interpolate(rows[:, :2, None] - TRIAL_DELAYS, times, turns)
-            trials = ends[:, 1] - ends[:, 0]
+            trials = (ends[:, 1] - ends[:, 0]) * (shift_stretch(self.view) if steps is self._background else 1)
             if self.certainty is Certainty.KNOWN:
                 kept = _inliers(rows, self.zoom * trials[:, np.abs(TRIAL_DELAYS - self.delay).argmin()])
                 rows, trials = rows[kept], trials[kept]

@@ -85,6 +85,14 @@ def horizontal_view(width: float, focal: float) -> float:
     return 2 * math.atan(width / 2 / focal)
 
 
+def shift_stretch(view: float) -> float:
+    """How much further a turn shifts the whole picture than its centre, as a wide lens stretches the edges.
+
+    The constants are fitted to the tracker's measurement of the background, in views of 30 to 100 degrees.
+    """
+    return min(1 + 0.12 * math.tan(view / 2) ** 2, 1.12)
+
+
 def check_principal_point(size: tuple[int, int], matrix: Sequence[float]) -> None:
     """A matrix made for another image size shows as a principal point far from the centre, and skews every bearing."""
     x, y = matrix[2], matrix[5]

@@ -14,7 +14,7 @@ from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings
 from siamfcpp_ros.estimate import BackgroundMotion, Estimate, State
 from siamfcpp_ros.geometry.attitude import Attitude, Rates, off_axis
-from siamfcpp_ros.geometry.lens import Lens, angles, ideal_lens
+from siamfcpp_ros.geometry.lens import Lens, angles, horizontal_view, ideal_lens, shift_stretch
 from siamfcpp_ros.simulation.gimbal import World
 from siamfcpp_ros.simulation.rig import Exposure, Rig
 from siamfcpp_ros.tracking.tracker import Tracker
@@ -108,7 +108,8 @@ def true_boxes(world: World, noise: float = 1.0, background: bool = True) -> Eye
             if anchor and background and world.true_lens(anchor.time) == lens:
                 old, new = (world.shaken(each.time, each.attitude).matrix() for each in (anchor, frame))
                 forward, left, up = (new.T @ old[:, 0]).tolist()
-                x, y = (-lens.focal[0] * side / forward for side in (left, up))
+                scale = lens.focal[0] * shift_stretch(horizontal_view(lens.size[0], lens.focal[0]))
+                x, y = (-scale * side / forward for side in (left, up))
                 shift = BackgroundMotion(x + errors[2], y + errors[3], seconds)
             anchor = frame
         estimate = Estimate(State.TRACKING, box._replace(x=box.x + errors[0], y=box.y + errors[1]), background=shift)
