@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from siamfcpp_ros.estimate import Estimate
 from siamfcpp_ros.geometry.lens import Lens
 
-FROZEN_AFTER = 0.4  # seconds of repeats; a slow camera behind a fast driver repeats for less
+FROZEN_AFTER = 0.3  # seconds of repeats; a slow camera behind a fast driver repeats for less
 BRISK_SPEED = 0.02  # image widths a second, from which nothing real stops dead within one frame
 BRISK_SECONDS = 0.5  # for which that speed must have lasted, so that one jump does not count
 DUPLICATE_SECONDS = 0.15  # a shorter run of repeats is no stop

@@ -133,7 +133,7 @@ def test_without_a_gimbal_only_a_brisk_picture_that_stops_dead_is_frozen(speed, 
     watch, moving = FreezeWatch(), Estimate(State.TRACKING, velocity=(speed, 0))
     for frame, stamp in enumerate(np.arange(-seconds, 0.6, 1 / 30)):
         watch.see(stamp, replace(moving, repeated=stamp > 0 or frame % 2 == 1), 640)  # a driver that doubles frames
-        assert not (watch.frozen and stamp < 0.3)
+        assert not (watch.frozen and stamp < 0.2)
     assert watch.frozen == frozen
     watch.see(0.7, moving, 640)
     assert not watch.frozen
