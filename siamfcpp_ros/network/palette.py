@@ -23,6 +23,10 @@ RINGS = (0, 1, 7), (0.32, 6, 5), (0.64, 9, 3)
 class Palette(nn.Module):
     bins: Tensor
     offsets: Tensor
+    mixing: Tensor
+    tint_rows: Tensor
+    softening: Tensor
+    black: Tensor
 
     def __init__(self, step: int = STEP) -> None:
         """`step` is the number of pixels between a search crop's samples."""
@@ -37,23 +41,33 @@ class Palette(nn.Module):
         ])  # fmt: skip
         self.register_buffer("bins", centres.T.contiguous() / BIN_RADIUS**2, persistent=False)
         self.register_buffer("offsets", -centres.square().sum(dim=1) / (2 * BIN_RADIUS**2), persistent=False)
+        luma, (blue, _, red) = torch.tensor([0.114, 0.587, 0.299]), torch.eye(3)
+        # These let `colours` treat its three rows at once, since each operator costs time however small it is.
+        for name, value in {
+            "mixing": torch.stack([BRIGHTNESS_SPAN / 255 * luma, 0.564 * (blue - luma), 0.713 * (red - luma)]),
+            "tint_rows": torch.tensor([[0.0, 0, 0], [0, 1, 1], [0, 1, 1]]),
+            "softening": torch.tensor([[1.0], [NEAR_GREY], [NEAR_GREY]]),
+            "black": torch.tensor([[-BRIGHTNESS_SPAN / 2], [0], [0]]),
+        }.items():
+            self.register_buffer(name, value, persistent=False)
 
     def colours(self, image: Tensor, step: int) -> Tensor:
         """Brightness and two colour differences of each sample, grouped by cell."""
-        blue, green, red = _samples(image, step).split(1, dim=1)
-        brightness = 0.114 * blue + 0.587 * green + 0.299 * red
-        tint = torch.cat([0.564 * (blue - brightness), 0.713 * (red - brightness)], dim=1)
-        tint = tint / ((tint * tint).sum(dim=1, keepdim=True).sqrt() + NEAR_GREY)
-        colours = torch.cat([BRIGHTNESS_SPAN * (brightness / 255 - 0.5), tint], dim=1)
-        return functional.pixel_unshuffle(colours, CELL // step)
+        samples = functional.pixel_unshuffle(_samples(image, step), CELL // step).float()
+        shape = [int(side) for side in samples.shape]
+        with torch.autocast(image.device.type, enabled=False):
+            linear = self.mixing @ samples.reshape(shape[0], 3, -1)
+            saturation = (self.tint_rows @ (linear * linear)).sqrt()
+        return (linear / (saturation + self.softening) + self.black).reshape(shape)
 
     def weights(self, template: Tensor) -> Tensor:
         """(N, 2, 8, 8): for each bin, how well it tells the target from its surroundings, and how common it is."""
         shares = self._shares(self.colours(template[:, :3], STEP))
-        inside = functional.pixel_unshuffle(_samples(template[:, 3:], STEP), CELL // STEP).flatten(1)[:, :, None] / 255
-        target, around = ((shares * part).sum(dim=1) / (part.sum(dim=1) + 1) for part in (inside, 1 - inside))
+        inside = functional.pixel_unshuffle(_samples(template[:, 3:], STEP), CELL // STEP).flatten(1)[:, None] / 255
+        parts = torch.cat([inside, 1 - inside], dim=1)
+        target, around = (parts @ shares / (parts.sum(dim=2, keepdim=True) + 1)).split(1, dim=1)
         telling = (target - around) / (target + around + 0.004)
-        return torch.stack([2 * telling, 6 * (target + 1e-4).sqrt() - 1], dim=1).unflatten(2, (8, 8))
+        return torch.cat([2 * telling, 6 * (target + 1e-4).sqrt() - 1], dim=1).unflatten(2, (8, 8))
 
     def votes(self, colours: Tensor, weights: Tensor) -> Tensor:
         """Both weights of each sample's colour, grouped by cell."""
