@@ -46,7 +46,7 @@ class Stage(Strict):
 
 
 class Recipe(Strict):
-    architecture: Literal["efficientnet", "mobilenet", "alexnet", "googlenet"]
+    architecture: Literal["efficientnet", "mobilenet", "efficientnet-id", "mobilenet-id", "alexnet", "googlenet"]
     search_size: SearchSize | None = None
     pretrained: str | None = None
     total_pairs: PositiveInt
