@@ -27,7 +27,6 @@ class Response:
     cells: np.ndarray  # (6, cells): score, quality, and x0, y0, x1, y1 in the crop
     origin: tuple[float, float]  # the crop's first pixel in the frame
     step: float  # the frame's pixels for one of the crop's
-    tint: tuple[float, ...] = ()  # the crop's mean colour
 
     def in_frame(self, x0: float, y0: float, x1: float, y1: float) -> tuple[Vector, Vector]:
         """The centre and size of a box in the crop."""
@@ -55,7 +54,9 @@ class Matcher:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._spec = engine.model.spec
-        self.search_ratio = self._spec.search_size / self._spec.template_size
+        self.template_size, self.wide_size = self._spec.template_size, self._spec.search_size
+        self.narrow_size = engine.search_sizes[0]
+        self.box_channels = slice(*self._spec.box_channels)
         hann = np.hanning(self._spec.cells)
         self._window = np.outer(hann, hann).ravel().astype(np.float32)
 
@@ -68,15 +69,14 @@ class Matcher:
         template[top : size - top, left : size - left, 3] = 255
         return _finite(self.engine.embed(template))
 
-    def search(self, frame: Frame, around: Box, kernel: np.ndarray, fill: Colour) -> Response:
+    def search(self, frame: Frame, around: Box, kernel: np.ndarray, fill: Colour, narrow: bool = False) -> Response:
         """Look for an object of about the size of `around`, about its centre."""
-        size = self._spec.search_size
+        size = self.narrow_size if narrow else self.wide_size
         scale = self._spec.template_size / context_side(around.width, around.height)
         crop = _crop(frame, around.centre, size, scale, fill)
-        tint = tuple(cv2.mean(crop[::16]))
-        cells = _finite(self.engine.search(crop, kernel))
+        cells = _finite(self.engine.look(crop, kernel))
         x, y = around.centre
-        return Response(cells, (x - size // 2 / scale, y - size // 2 / scale), 1 / scale, tint)
+        return Response(cells, (x - size // 2 / scale, y - size // 2 / scale), 1 / scale)
 
     def ranking(self, response: Response, penalty: np.ndarray, settings: Settings) -> np.ndarray:
         """The paper's order of preference among cells. It stays high with no target, so it is no confidence."""

@@ -22,7 +22,7 @@ class PlainTracking:
     def follow(self, frame: Frame, step: Step, settings: Settings) -> Estimate:
         last = self._box = zoomed(self._box, step.zoom, frame)
         response = self._matcher.search(frame.exact(), last, self._kernel, self._fill)
-        starts, ends, origin = response.cells[2:4], response.cells[4:], np.array(response.origin, np.float32)
+        starts, ends, origin = response.cells[2:4], response.cells[4:6], np.array(response.origin, np.float32)
         sizes = (response.step * (ends - starts + 1)).astype(float)
         penalty = shape_penalty(sizes, last, settings.penalty_k)
         best = int(self._matcher.ranking(response, penalty, settings).argmax())

@@ -17,10 +17,24 @@ class Settings:
     coast_seconds: float = _setting(1, 0, 60, "How long an unseen target is predicted (COASTING) before it is LOST.")
     redetect_seconds: float = _setting(600, 0, 86400, "How long an unseen target is searched for over the frame.")
     keep_score: float = _setting(0.3, 0, 1, "The least score that keeps TRACKING. Higher gives up sooner.")
-    resume_score: float = _setting(0.45, 0, 1, "The least score near the prediction that ends COASTING.")
+    resume_score: float = _setting(0.3, 0, 1, "The least score near the prediction that ends COASTING.")
     redetect_score: float = _setting(
-        0.57, 0, 1, "The least score to find a target again. Higher risks fewer distractors."
+        0.4, 0, 1, "The least score to find a target again. Higher risks fewer distractors."
     )
+    identity_margin: float = _setting(
+        0.62,
+        -2,
+        3,
+        "The least margin by which a doubtful candidate must pass the backward check. Higher risks fewer ID switches.",
+    )
+    search_budget: float = _setting(2, 1, 3, "Wide network passes a frame while the target is searched for.")
+    patch_seconds: float = _setting(
+        0.085,
+        0,
+        0.25,
+        "How long a sure target may be followed by its unchanged pixels between two network passes. 0 is never.",
+    )
+    template_seconds: float = _setting(0.25, 0, 60, "The time between two updates of the running template.")
     trust_score: float = _setting(0.45, 0, 1, "The least score at which the running template learns from a frame.")
     recent_template: float = _setting(
         0.75, 0, 1, "The running template's share beside the first. Higher adapts, and drifts."

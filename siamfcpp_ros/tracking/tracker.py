@@ -61,7 +61,11 @@ class Tracker:
         """Start on `box` (x, y, width, height). If this raises, the current target is kept."""
         frame = as_frame(frame)
         box = checked_box(box, frame.width, frame.height)
-        self._tracking = (PlainTracking if self.plain else LongTermTracking)(self._matcher, frame, box)
+        self._tracking = (
+            PlainTracking(self._matcher, frame, box)
+            if self.plain
+            else LongTermTracking(self._matcher, frame, box, self.settings)
+        )
         self._image = frame.width, frame.height
         self._stamp = stamp
         return Estimate(State.TRACKING, box, 1.0, 1.0)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from siamfcpp_ros.tracking.longterm.redetection import tile_centres
 
 from siamfcpp_ros import Estimate, Settings, State, UserError
 from siamfcpp_ros.evaluation.metrics import overlaps
@@ -16,7 +17,6 @@ from siamfcpp_ros.tracking.longterm.cuts import Cuts
 from siamfcpp_ros.tracking.longterm.distractors import Distractors
 from siamfcpp_ros.tracking.longterm.id_switch import IdSwitchCheck
 from siamfcpp_ros.tracking.longterm.motion import Motion
-from siamfcpp_ros.tracking.longterm.redetection import tile_centres
 from siamfcpp_ros.tracking.matcher import Response
 
 SIZE = Vector(20, 40)

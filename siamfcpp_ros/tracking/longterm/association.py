@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 
 from siamfcpp_ros.geometry.vector import Vector
-from siamfcpp_ros.tracking.longterm.candidates import Candidate
-from siamfcpp_ros.tracking.longterm.distractors import STRONG_SCORE, separation
+from siamfcpp_ros.tracking.longterm.candidates import Candidate, separation
 from siamfcpp_ros.tracking.longterm.target import Target
 from siamfcpp_ros.tracking.matcher import context_side
 from siamfcpp_ros.tracking.settings import Settings
 
-NEAR = 0.5  # target sizes from the prediction
+IDENTITY_SHARE, USUAL_SUPPORT = 0.5, 0.15
 
 
 @dataclass(frozen=True)
@@ -18,8 +17,7 @@ class Match:
     candidate: Candidate
     plausibility: float  # its score, less what speaks against it
     runner_up: float  # the next best plausibility
-    near: bool = False
-    clear: bool = False  # near, alone, and good enough to be believed anywhere
+    away: float  # target sizes from the prediction
 
 
 def associate(candidates: list[Candidate], expected: Vector, target: Target, settings: Settings) -> Match | None:
@@ -32,10 +30,8 @@ def associate(candidates: list[Candidate], expected: Vector, target: Target, set
         reshaping = abs(math.log(each.size.x / size.x)) + abs(math.log(each.size.y / size.y))
         doubt = settings.distance_penalty * distance**2 + settings.shape_penalty * reshaping
         known = settings.lookalike_penalty * target.distractors.explains(each, expected, size)
-        return each.score * math.exp(-doubt) * (1 - known)
+        strength = max(each.score + IDENTITY_SHARE * (target.vouching(each, settings) - USUAL_SUPPORT), 0)
+        return strength * math.exp(-doubt) * (1 - known)
 
     (value, best), *rest = sorted(((plausibility(each), each) for each in candidates), key=lambda pair: -pair[0])
-    near = separation(best.centre, expected, size) < NEAR
-    alone = all(each.score < STRONG_SCORE for _, each in rest)
-    believed = value >= max(settings.keep_score, settings.redetect_score)
-    return Match(best, value, rest[0][0] if rest else 0, near, near and alone and believed)
+    return Match(best, value, rest[0][0] if rest else 0, separation(best.centre, expected, size))

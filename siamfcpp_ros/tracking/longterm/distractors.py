@@ -1,16 +1,15 @@
 """Remembers things near the target that resemble it, so that one is not taken for it at a crossing or a loss."""
 
-import math
 from dataclasses import dataclass
 
 from siamfcpp_ros.geometry.vector import ZERO, Vector
-from siamfcpp_ros.tracking.longterm.candidates import Candidate
+from siamfcpp_ros.tracking.longterm.candidates import Candidate, separation
 from siamfcpp_ros.tracking.longterm.motion import blend_rate
 
 LEAST_SCORE = 0.25
 # A fainter one is remembered, but could not pass for a clear target.
 STRONG_SCORE = 0.4
-FORGET_SECONDS = 0.6
+FORGET_SECONDS = 0.8
 VELOCITY_SECONDS = 0.3
 # In target sizes: nearer than this, a second box is a part of the target and not another object.
 LEAST_SEPARATION = 0.7
@@ -25,11 +24,6 @@ class Distractor:
     velocity: Vector  # against the background
     score: float
     unseen: float = 0
-
-
-def separation(a: Vector, b: Vector, size: Vector) -> float:
-    """In widths and heights of `size`."""
-    return math.hypot((a.x - b.x) / size.x, (a.y - b.y) / size.y)
 
 
 class Distractors:

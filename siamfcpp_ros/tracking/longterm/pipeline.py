@@ -1,48 +1,46 @@
 """One frame of long-term tracking: predict, search, associate, verify, update."""
 
-import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from siamfcpp_ros.estimate import Box, Estimate, State
+from siamfcpp_ros.estimate import NO_BOX, Box, Estimate, State
 from siamfcpp_ros.geometry.vector import Vector
 from siamfcpp_ros.imaging.frame import Frame
-from siamfcpp_ros.tracking.longterm.association import NEAR, Match, associate
-from siamfcpp_ros.tracking.longterm.candidates import Candidate, find_candidates
-from siamfcpp_ros.tracking.longterm.distractors import Distractors, separation
+from siamfcpp_ros.tracking.longterm.association import Match, associate
+from siamfcpp_ros.tracking.longterm.candidates import NEAR, Candidate, separation
+from siamfcpp_ros.tracking.longterm.confidence import Confidence
+from siamfcpp_ros.tracking.longterm.distractors import STRONG_SCORE
 from siamfcpp_ros.tracking.longterm.id_switch import IdSwitchCheck
-from siamfcpp_ros.tracking.longterm.motion import blend_rate
-from siamfcpp_ros.tracking.longterm.redetection import Redetection
+from siamfcpp_ros.tracking.longterm.patch import Patch
+from siamfcpp_ros.tracking.longterm.recovery import Recovery
 from siamfcpp_ros.tracking.longterm.scene import Scene
+from siamfcpp_ros.tracking.longterm.searcher import Searcher
 from siamfcpp_ros.tracking.longterm.target import Target
 from siamfcpp_ros.tracking.matcher import Matcher
 from siamfcpp_ros.tracking.settings import Settings
 from siamfcpp_ros.tracking.step import Step
 
-# A match too weak to report still steers the prediction if it is near, and this plausible.
+# Falls of the score below its running level: one that ends the fast path, and one that needs a backward check.
+SLIGHT_FALL, DOUBTFUL_FALL = 0.12, 0.2
+# Distances from the prediction, in target sizes: one that ends the fast path, and one that needs a backward check.
+FAST_REACH, JUMP = 0.35, 0.6
+# A match too weak to report still steers the prediction if it is no jump, and this plausible.
 GLIMPSE_SCORE = 0.15
-# Over a longer step the camera is measured before the search, since it may have moved far.
-LONGEST_FAST_SECONDS = 0.07
-# After this fall in score, or this change in the crop's mean colour, a jolt or a cut may have put a distractor there.
-SUSPECT_FALL = 0.08
-SUSPECT_TINT = 8
-# How much of the difference between the first box and the network's idea of it is kept as the operator's style.
-STYLE_SHARE = 0.7
-STYLE_LIMITS = 0.7, 1.3
-ZOOM = 0.96
-ELSEWHERE_TRUST = 0.75
-EVIDENCE_SECONDS = 0.3
-# An ID switch shows as a spell of poor evidence, and the distractor then scores well. So doubt must outlast the spell.
-RECORD_SECONDS = 2
+VOUCHING = 0.33
+WIDE_SECONDS = 0.65  # the longest time between two wide searches, which keep the distractors known
+LONGEST_FAST_SECONDS = 0.25  # between two frames; over a longer step the camera is measured first
+JUDGING_SECONDS = 0.65
+SHORTEST_GAP_SECONDS = 1.0
+MOST_PATCH_FRAMES = 2
 
 
 @dataclass
 class Search:
     expected: Vector
     candidates: list[Candidate]
-    unbroken: bool = True  # the track leads up to this frame with no gap
+    match: Match | None
+    wide: bool = False
     fast: bool = False  # the camera's motion was inferred from the target's
     lined_up: bool = False  # the camera's motion was measured
 
@@ -50,180 +48,160 @@ class Search:
 class LongTermTracking:
     """Its confidence and quality are raw: `calibration` turns them into a probability and an expected IoU."""
 
-    def __init__(self, matcher: Matcher, frame: Frame, box: Box) -> None:
-        self._matcher, self._scene = matcher, Scene(frame)
-        self.target = target = Target(matcher, self._scene, box)
+    def __init__(self, matcher: Matcher, frame: Frame, box: Box, settings: Settings) -> None:
+        self._scene, self._settings = Scene(frame, box), settings
+        self._searcher = Searcher(matcher, self._scene)
+        self.target = Target(self._searcher, self._scene, box, matcher.box_channels)
+        self._confidence = Confidence()
+        self._recovery: Recovery | None = None  # from the first doubt until the target is verified
+        self._patch: tuple[Patch, Match, float] | None = None  # with the match that it was cut from, and its time
         self._switch = IdSwitchCheck()
-        self._redetection: Redetection | None = None
-        self._sure = False  # the last frame showed the target clearly, and no strong distractor is known
-        self._evidence = self._record = 1.0
-        self._tint: tuple[float, ...] = ()  # of the latest search
-        self._style = Vector(1, 1)
-        response = matcher.search(frame, target.box, target.memory.first, self._scene.fill)
-        for each in find_candidates(response, *self._scene.size):
-            if separation(each.centre, target.centre, target.size) < NEAR:
-                self._style = (target.size / each.size).clipped(*STYLE_LIMITS) ** STYLE_SHARE
-                break
+        self._wide_at = self._judged_at = -math.inf
 
     def follow(self, frame: Frame, step: Step, settings: Settings) -> Estimate:
-        elapsed, target = step.elapsed, self.target
-        self._scene.begin(frame, elapsed)
+        scene, target, self._settings = self._scene, self.target, settings
+        # Stamps far apart may be a step of the clock, so the motion is then predicted over the usual period.
+        gap = step.after_gap or step.elapsed > SHORTEST_GAP_SECONDS
+        scene.begin(frame, scene.elapsed if gap else step.elapsed, step.zoom)
         if step.zoom != 1:
-            middle = Vector(*self._scene.size) / 2
-            target.centre, target.size = middle + (target.centre - middle) * step.zoom, target.size * step.zoom
-        self._settings = settings
-        search = self._fast_search() if self._sure and elapsed <= LONGEST_FAST_SECONDS else None
+            target.zoom(step.zoom, scene)
+        steady = not (self._recovery or gap) and step.zoom == 1 and scene.elapsed <= LONGEST_FAST_SECONDS
+        search = self._fast_search() if steady else None
         if not (search and search.fast):
             search = self._search(search)
-        match = self._associate(search)
-        seen = self._verify(search, match)
-        estimate = self._update(seen) if seen else self._coast()
-        background = self._scene.background if step.zoom == 1 else None
-        return replace(estimate, background=background, repeated=self._scene.repeated)
+        scene.drift = scene.drift + target.motion.camera_step
+        seen = self._verify(search, step)
+        return self._update(search, seen) if seen else self._coast(search, step)
 
     def _fast_search(self) -> Search:
         """A target found just where its velocity put it shows that there was no jolt, which saves measuring one."""
-        scene, target, tint = self._scene, self.target, self._tint
+        scene, target = self._scene, self.target
         expected = scene.inside(target.centre + target.motion.steady_step(scene.elapsed, self._settings))
-        search = Search(expected, self._look(self._around(expected), target.memory.kernel, continuing=True))
-        if (match := self._undoubted(search)) and math.dist(tint, self._tint) < SUSPECT_TINT:
+        search = self._find_patch(expected) or self._look(expected, scene.time - self._wide_at > WIDE_SECONDS)
+        if (match := search.match) and self._is_sure(match):
             target.motion.infer_camera(match.candidate.centre - target.centre, scene.elapsed)
-            if (missed := scene.assume_shift(target.motion.camera_step)) is not None:
-                target.motion.correct_camera(missed)
+            target.motion.correct_camera(scene.assume_shift(target.motion.camera_step, target.box))
             search.fast = True
         return search
 
+    def _find_patch(self, expected: Vector) -> Search | None:
+        if self._patch:
+            patch, match, cut_at = self._patch
+            scene = self._scene
+            if scene.time - cut_at <= min(self._settings.patch_seconds, (MOST_PATCH_FRAMES + 0.5) * scene.elapsed) and (
+                centre := patch.find(scene.frame, expected)
+            ):
+                found = replace(match.candidate, centre=centre)
+                return Search(expected, [found], Match(found, match.plausibility, match.runner_up, 0))
+        return None
+
     def _search(self, earlier: Search | None) -> Search:
-        """Predicts with the camera's measured motion, and searches there unless `earlier` has."""
+        """Predicts with the camera's measured motion, and searches widely there unless `earlier` has."""
         scene, target, settings = self._scene, self.target, self._settings
-        shift = scene.measure_shift()
-        if earlier and shift is None and not scene.cuts.elsewhere and (there := self._try_jolt(earlier)):
-            shift, earlier = scene.camera.guess, there
-        expected = scene.inside(target.centre + target.motion.expected_step(shift, scene.elapsed, settings))
-        lost = target.unseen > settings.coast_seconds
-        unbroken = target.in_sight and not (lost or scene.cuts.elsewhere) and scene.elapsed <= settings.coast_seconds
-        if lost or scene.camera.blank:
-            candidates = []
-        elif earlier and unbroken and separation(earlier.expected, expected, target.size) < NEAR:
-            candidates = earlier.candidates
+        shift, lined_up = scene.measure_shift(target.box)
+        step = target.motion.expected_step(shift if lined_up else None, scene.elapsed, settings)
+        expected = scene.inside(target.centre + step)
+        if scene.camera.blank or target.unseen > settings.coast_seconds:
+            search = Search(expected, [], None)
+        elif earlier and earlier.wide and separation(earlier.expected, expected, target.size) < NEAR:
+            search = Search(expected, earlier.candidates, associate(earlier.candidates, expected, target, settings))
         else:
-            candidates = self._look(self._around(expected), target.memory.kernel, unbroken)
-        return Search(expected, candidates, unbroken, lined_up=shift is not None)
+            search = self._look(expected, wide=True, earlier=earlier.candidates[:1] if earlier else [])
+        search.lined_up = lined_up
+        return search
 
-    def _try_jolt(self, earlier: Search) -> Search | None:
-        """After fast frames the last thumbnail is old, and lines up poorly. The target itself can confirm a jolt."""
-        scene, target = self._scene, self.target
-        jolt = (scene.camera.guess - target.motion.camera_step) * self._settings.camera_motion
-        there = scene.inside(earlier.expected + jolt)
-        if separation(there, earlier.expected, target.size) < NEAR:
-            return None
-        search = Search(there, self._look(self._around(there), target.memory.kernel))
-        match = self._undoubted(search)
-        here = (each for each in earlier.candidates if separation(each.centre, earlier.expected, target.size) < NEAR)
-        return search if match and all(each.score < match.candidate.score - SUSPECT_FALL for each in here) else None
+    def _look(self, expected: Vector, wide: bool, earlier: Sequence[Candidate] = ()) -> Search:
+        target, self._patch = self.target, None
+        candidates = self._searcher.look(expected, target.size, target.memory.kernel, narrow=not wide)
+        for each in earlier:
+            # A wide crop may score the target lower beside a strong distractor, so the better sighting counts.
+            same = [other for other in candidates if separation(other.centre, each.centre, target.size) < FAST_REACH]
+            if all(other.score < each.score for other in same):
+                candidates = [each, *(other for other in candidates if other not in same)]
+        if wide:
+            self._wide_at = self._scene.time
+        wide = wide or self._searcher.narrow_cost == 1
+        return Search(expected, candidates, associate(candidates, expected, target, self._settings), wide)
 
-    def _undoubted(self, search: Search) -> Match | None:
-        match = associate(search.candidates, search.expected, self.target, self._settings)
-        return match if match and match.clear and match.candidate.score >= self.target.score - SUSPECT_FALL else None
+    def _is_sure(self, match: Match) -> bool:
+        least = max(self.target.level - SLIGHT_FALL, self._settings.keep_score)
+        return match.candidate.score >= least and match.away < FAST_REACH and match.runner_up < match.plausibility / 2
 
-    def _associate(self, search: Search) -> Match | None:
-        target = self.target
-        if not search.fast:
-            target.distractors.advance(target.motion.camera_step, self._scene.elapsed)
-        match = associate(search.candidates, search.expected, target, self._settings)
-        if search.fast:
-            target.distractors.advance(target.motion.camera_step, self._scene.elapsed)
-        return match
+    def _is_doubtful(self, match: Match) -> bool:
+        target, found = self.target, match.candidate
+        fell = found.score < target.level - DOUBTFUL_FALL and target.vouching(found, self._settings) < VOUCHING
+        return fell or match.plausibility < self._settings.keep_score or match.away > JUMP or self._scene.cuts.elsewhere
 
-    def _verify(self, search: Search, match: Match | None) -> Match | None:
-        """The target, if it is seen: the match, a distractor that turns out to be it, or a re-detection."""
-        target, settings, elapsed = self.target, self._settings, self._scene.elapsed
-        least = settings.keep_score if search.unbroken else settings.resume_score
-        seen = match if match and match.plausibility >= least else None
-        others = [each for each in search.candidates if not match or each is not match.candidate]
-        target.distractors.observe(others, seen.candidate if seen else None, target.size, elapsed)
-        continues = seen is not None and search.unbroken and seen.near
-        self._sure = bool(continues and seen and seen.clear and not (target.distractors.strong or self._switch.pending))
-        if not continues:
-            self._switch.note_break()
-        if not seen:
-            return self._redetect(search, match)
-        if search.unbroken and not search.fast:
-            target.motion.seen(seen.candidate.centre - target.centre, elapsed)
-        self._switch.advance(elapsed)
-        return self._undo_switch(seen) if self._scene.passes and self._switch.is_due(others) else seen
-
-    def _undo_switch(self, seen: Match) -> Match:
-        target = self.target
-        held = replace(seen.candidate, size=target.size)
-        found = self._look(held.box, target.memory.first, continuing=True)
-        likeness = functools.partial(target.memory.first_likeness, self._scene.frame)
-        if not (winner := self._switch.judge(held, found, likeness, self._settings.appeal_lead)):
-            return seen
-        target.memory.forget()
-        target.motion.restart()
-        target.size, target.distractors, self._switch = winner.size, Distractors(), IdSwitchCheck()
-        return Match(winner, winner.score, seen.plausibility)
-
-    def _redetect(self, search: Search, match: Match | None) -> Match | None:
-        scene, target, settings = self._scene, self.target, self._settings
-        last, target.centre, self._glimpse = target.centre, search.expected, 0.0
-        target.in_sight = bool(search.unbroken and match and match.near and match.plausibility >= GLIMPSE_SCORE)
-        if match and target.in_sight:
-            target.centre, self._glimpse = match.candidate.centre, match.plausibility
-            target.motion.seen(target.centre - last, scene.elapsed)
-        target.motion.unseen(scene.elapsed, measured_camera=search.lined_up)
-        target.unseen += scene.elapsed
-        if target.unseen > settings.redetect_seconds:
-            return None
-        sweep = self._redetection or Redetection(target.memory, self._matcher.search_ratio, last, scene.size)
-        self._redetection = sweep
-        found = sweep.step(self._look, target.centre, target.motion.camera_step, scene.passes, settings)
-        unknown = [e for e in search.candidates if not target.distractors.explains(e, search.expected, target.size)]
-        sweep.suggest(unknown, target.memory.kernel, settings)
-        if found:
-            target.size = found.size
-            target.motion.restart()
-        return Match(found, found.score, 0) if found else None
-
-    def _update(self, seen: Match) -> Estimate:
-        scene, target, settings = self._scene, self.target, self._settings
-        target.move_to(seen.candidate, scene, settings)
-        if not (target.unseen or self._switch.pending) and target.score >= settings.trust_score:
-            target.memory.learn(scene.frame, target.box, scene.elapsed, settings.recent_template)
-        target.unseen, target.in_sight, self._redetection = 0, True, None
-        scene.cuts.settle()
-        evidence = seen.plausibility - seen.runner_up / 2
-        self._evidence += blend_rate(scene.elapsed, EVIDENCE_SECONDS) * (evidence - self._evidence)
-        self._record += blend_rate(scene.elapsed, RECORD_SECONDS) * (evidence - self._record)
-        confidence = (evidence + self._evidence) / 4 + self._record / 2
-        return self._estimate(State.TRACKING, confidence, seen.candidate.quality)
-
-    def _coast(self) -> Estimate:
-        self._evidence += blend_rate(self._scene.elapsed, EVIDENCE_SECONDS) * (self._glimpse - self._evidence)
-        if self.target.unseen > self._settings.coast_seconds:
-            return Estimate(State.LOST, confidence=0.0)
-        return self._estimate(State.COASTING, (self._glimpse + self._evidence) / 2, math.nan)
-
-    def _look(self, around: Box, kernel: np.ndarray, continuing: bool = False) -> list[Candidate]:
-        """One network pass."""
-        scene, weight = self._scene, self._settings.colour_weight
-        scene.passes -= 1
+    def _verify(self, search: Search, step: Step) -> Match | None:
+        """The target, if it is seen: a match that is beyond doubt, or a suspect that has passed its check."""
+        scene, target, match = self._scene, self.target, search.match
+        target.distractors.advance(target.motion.camera_step, scene.elapsed)
+        if match and not (self._recovery or step.after_gap or self._is_doubtful(match)):
+            return self._undo_switch(search, match) or match
+        self._recovery = self._recovery or Recovery(self._searcher, scene, target, self._settings)
+        near = [each for each in search.candidates if separation(each.centre, search.expected, target.size) < JUMP]
+        search.match = match = associate(near, search.expected, target, self._settings)
+        unbroken = target.in_sight and not (step.after_gap or scene.cuts.elsewhere)
+        glimpse = match.candidate if match and unbroken and match.plausibility >= GLIMPSE_SCORE else None
+        target.in_sight = glimpse is not None
         if scene.camera.blank:
-            return []
-        response = self._matcher.search(scene.frame, around, kernel, scene.fill)
-        found, self._tint = find_candidates(response, *scene.size), response.tint
-        trust = ELSEWHERE_TRUST if scene.cuts.elsewhere else 1
-        found = [Candidate(each.centre, each.size * self._style, each.score * trust, each.quality) for each in found]
-        # In sight, the target's colours change with the light. After a gap, they help to tell it from a distractor.
-        if continuing or not weight:
-            return found
-        likeness = [self.target.memory.likeness(scene.frame, each.box) ** weight for each in found]
-        return [replace(each, score=each.score * alike) for each, alike in zip(found, likeness, strict=True)]
+            return None
+        found = self._recovery.step(search.expected, glimpse, search.candidates, step.detections, self._settings)
+        if found is None:
+            return None
+        if glimpse and separation(found.centre, glimpse.centre, target.size) < NEAR:
+            return match
+        target.in_sight = False
+        return Match(found, found.score, 0, 0)
 
-    def _around(self, centre: Vector) -> Box:
-        return Box.around(*centre, *self.target.size * ZOOM)
+    def _undo_switch(self, search: Search, match: Match) -> Match | None:
+        scene, target = self._scene, self.target
+        rivalled = any(each.score >= STRONG_SCORE for each in search.candidates if each is not match.candidate)
+        due = self._switch.pending or (rivalled and scene.time - self._judged_at > JUDGING_SECONDS)
+        if not (due and self._settings.appeal_lead < 2 and scene.affords(1)):
+            return None
+        self._judged_at = scene.time
+        found = self._searcher.look(match.candidate.centre, target.size, target.memory.first)
+        merits = [(each, each.score + target.appearances[-1].first_likeness(scene.frame, each)) for each in found]
+        if not (winner := self._switch.judge(match.candidate, merits, self._settings.appeal_lead)):
+            return None
+        target.memory.forget()
+        target.in_sight, search.fast, self._patch = False, False, None
+        return Match(winner, winner.score, match.plausibility, 0)
+
+    def _update(self, search: Search, seen: Match) -> Estimate:
+        scene, target, settings, found = self._scene, self.target, self._settings, seen.candidate
+        if not target.in_sight:
+            target.restart_at(found)
+        elif not search.fast:
+            target.motion.seen(found.centre - target.centre, scene.elapsed)
+        others = [each for each in search.candidates if each is not found]
+        target.distractors.observe(others, found, target.size, scene.elapsed)
+        target.move_to(found, scene, settings, verified=self._recovery is not None)
+        if not (self._recovery or self._switch.pending) and found.score >= settings.trust_score:
+            target.learn(found, scene, settings)
+        if search.fast and not self._patch and scene.elapsed <= settings.patch_seconds:
+            self._patch = Patch(scene.frame, found.centre, target.size), seen, scene.time
+        self._recovery = None
+        scene.cuts.settle()
+        return self._estimate(State.TRACKING, self._confidence.seen(seen, scene.elapsed), found.quality)
+
+    def _coast(self, search: Search, step: Step) -> Estimate:
+        scene, target, match = self._scene, self.target, search.match
+        others = [each for each in search.candidates if not match or each is not match.candidate]
+        target.distractors.observe(others, None, target.size, scene.elapsed)
+        glimpse = match if target.in_sight else None
+        if glimpse:
+            target.motion.seen(glimpse.candidate.centre - target.centre, scene.elapsed)
+        target.centre = glimpse.candidate.centre if glimpse else search.expected
+        target.motion.unseen(scene.elapsed, measured_camera=search.lined_up)
+        target.unseen += scene.elapsed if glimpse else step.elapsed
+        confidence = self._confidence.unseen(glimpse.plausibility if glimpse else 0, scene.elapsed)
+        if target.unseen <= self._settings.coast_seconds:
+            return self._estimate(State.COASTING, confidence, math.nan)
+        target.in_sight = False
+        return Estimate(State.LOST, NO_BOX, 0.0, background=scene.background, repeated=scene.repeated)
 
     def _estimate(self, state: State, confidence: float, quality: float) -> Estimate:
-        right, down = self.target.motion.velocity
-        return Estimate(state, self.target.box, confidence, quality, (right, down))
+        scene, (right, down) = self._scene, self.target.motion.velocity
+        return Estimate(state, self.target.box, confidence, quality, (right, down), scene.background, scene.repeated)

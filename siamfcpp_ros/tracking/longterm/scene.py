@@ -1,48 +1,63 @@
 """What belongs to the frame rather than to a target: the camera's motion, a cut, and the budget of network passes."""
 
-from siamfcpp_ros.estimate import BackgroundMotion
-from siamfcpp_ros.geometry.vector import Vector
-from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.estimate import BackgroundMotion, Box
+from siamfcpp_ros.geometry.vector import ZERO, Vector
+from siamfcpp_ros.imaging.frame import Colour, Frame
 from siamfcpp_ros.tracking.longterm.camera_motion import CameraMotion
 from siamfcpp_ros.tracking.longterm.cuts import Cuts
 
-MOST_PASSES = 3
+MOST_PASSES = 3.0  # wide ones, or as many pixels in smaller ones
+LONGEST_REST_SECONDS = 0.17  # between measurements of the camera
 
 
 class Scene:
-    def __init__(self, frame: Frame) -> None:
-        self.size = frame.width, frame.height
-        self.camera = CameraMotion(frame)
+    def __init__(self, frame: Frame, target: Box) -> None:
+        self.size = Vector(frame.width, frame.height)
+        self.camera = CameraMotion(frame, target)
         self.cuts = Cuts(self.camera.thumbnail)
-        self.fill = self.camera.mean_colour
-        self._since, self._probe = 0.0, b""
-        self.begin(frame, 0)
+        blue, green, red = self.camera.thumbnail.mean(axis=(0, 1)).astype(int).tolist()
+        self.fill: Colour = blue, green, red
+        self.time = 0.0
+        self.drift = ZERO  # how far the background has moved since the first frame
+        self._assumed, self._measured_at = ZERO, 0.0
+        self._probe = b""
+        self.begin(frame, 0, 1)
+        self.elapsed = 1 / 30  # for a gap that comes before any step
 
-    def begin(self, frame: Frame, elapsed: float) -> None:
-        self.frame, self.elapsed, self.passes = frame, elapsed, MOST_PASSES
-        self._since += elapsed
+    def begin(self, frame: Frame, elapsed: float, zoom: float) -> None:
+        self.frame, self.elapsed, self.spent = frame, elapsed, 0.0
+        self.time += elapsed
         self.background: BackgroundMotion | None = None
-        probe = frame.sample(frame.width / 2 - 24, frame.height / 2 - 24, 3, (16, 16), self.fill).tobytes()
+        self._zoomed = zoom != 1
+        probe = frame.probe()
         self.repeated, self._probe = probe == self._probe, probe
 
-    def _note(self, lined_up: bool) -> None:
-        self.background = BackgroundMotion(self.camera.moved.x, self.camera.moved.y, self._since) if lined_up else None
-        self._since = 0
+    def affords(self, passes: float) -> bool:
+        return self.spent + passes <= MOST_PASSES
 
-    def measure_shift(self) -> Vector | None:
-        shift = self.camera.shift(self.frame)
-        self.cuts.observe(self.camera.thumbnail, lined_up=shift is not None)
-        self._note(shift is not None)
-        return shift
+    def measure_shift(self, target: Box) -> tuple[Vector, bool]:
+        """The background's likeliest shift since the last frame, and whether the frames lined up."""
+        shift, lined_up = self.camera.shift(self.frame, target)
+        self.cuts.observe(self.camera.thumbnail, lined_up)
+        lined_up = lined_up and not self._zoomed
+        if lined_up:
+            self.background = BackgroundMotion(shift.x, shift.y, self.time - self._measured_at)
+        assumed, self._assumed, self._measured_at = self._assumed, ZERO, self.time
+        return shift - assumed, lined_up
 
-    def assume_shift(self, shift: Vector) -> Vector | None:
+    def assume_shift(self, shift: Vector, target: Box) -> Vector:
         """Now and then the camera is measured after all. Returns the velocity that the assumed shifts missed."""
-        before = self.camera.thumbnail
-        missed = self.camera.rest(self.frame, shift, self.elapsed)
-        if self.camera.thumbnail is not before:
-            self._note(missed is not None)
-        self.cuts.observe(self.camera.thumbnail, lined_up=True)
-        return missed
+        self._assumed, seconds = self._assumed + shift, self.time - self._measured_at
+        if seconds < LONGEST_REST_SECONDS:
+            return ZERO
+        missed, lined_up = self.measure_shift(target)
+        if not lined_up:
+            return ZERO
+        self.drift = self.drift + missed
+        return missed / seconds
+
+    def holds(self, box: Box) -> bool:
+        return min(box.x, box.y, self.size.x - box.x - box.width, self.size.y - box.y - box.height) > 1
 
     def inside(self, point: Vector) -> Vector:
-        return point.clipped(0, Vector(self.size[0] - 1, self.size[1] - 1))
+        return point.clipped(0, self.size - Vector(1, 1))

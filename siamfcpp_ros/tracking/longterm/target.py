@@ -1,18 +1,24 @@
 """What is known about one target: where it is, how it moves, what it looks like, and what resembles it."""
 
 import math
+from collections import deque
 
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.vector import Vector
+from siamfcpp_ros.tracking.longterm.appearance import Appearance, Colours, Identities
 from siamfcpp_ros.tracking.longterm.candidates import Candidate
 from siamfcpp_ros.tracking.longterm.distractors import Distractors
 from siamfcpp_ros.tracking.longterm.memory import Memory
-from siamfcpp_ros.tracking.longterm.motion import Motion
+from siamfcpp_ros.tracking.longterm.motion import Motion, blend_rate
 from siamfcpp_ros.tracking.longterm.scene import Scene
-from siamfcpp_ros.tracking.matcher import Matcher
+from siamfcpp_ros.tracking.longterm.searcher import Searcher
+from siamfcpp_ros.tracking.longterm.verification import TrustedFrame
 from siamfcpp_ros.tracking.settings import Settings
 
 SMALLEST_SIDE = 8
+FIRST_LEVEL = 0.6
+LEVEL_SECONDS = 0.35
+TRUSTING_SECONDS = 0.45
 SURE_STRENGTH = 0.6
 # A box that swells gets a wider crop and template, and so swells again. A pull towards the first size breaks that loop,
 # and takes no notice of a change beyond this ratio, so that real growth goes through.
@@ -20,21 +26,60 @@ PULLED_RATIO = 1.35
 
 
 class Target:
-    def __init__(self, matcher: Matcher, scene: Scene, box: Box) -> None:
+    def __init__(self, searcher: Searcher, scene: Scene, box: Box, box_channels: slice) -> None:
+        self._searcher, self._scene = searcher, scene
         self.centre, self.size = Vector(*box.centre), Vector(box.width, box.height).clipped(SMALLEST_SIDE, math.inf)
-        self.memory = Memory(matcher, scene.frame, self.box, scene.fill)
+        self.memory = Memory(searcher.embed(self.box), self.size, box_channels)
+        seen = searcher.adopt_style(self.centre, self.size, self.memory.first)
+        self.identities = Identities(scene.frame, seen) if seen and seen.identity is not None else None
+        colours = Colours(scene.frame, Candidate(self.centre, self.size, 1, 1))
+        self.appearances: list[Appearance] = [colours, self.identities] if self.identities else [colours]
         self.motion = Motion(scene.camera.error)
         self.distractors = Distractors()
-        self.score = 1.0  # when it was last seen
+        self.level = FIRST_LEVEL  # the running score
         self.unseen = 0.0  # seconds
         self.in_sight = True  # seen or glimpsed in every frame since it was last seen
+        self.trusted = deque([TrustedFrame.of(scene, self.centre, self.size)], maxlen=2)
+        self._learnt_at = 0.0
 
     @property
     def box(self) -> Box:
         return Box.around(*self.centre, *self.size)
 
-    def move_to(self, seen: Candidate, scene: Scene, settings: Settings) -> None:
+    def vouching(self, candidate: Candidate, settings: Settings) -> float:
+        """The support that costs nothing to know, and so is asked for in every frame."""
+        return self.identities.support(self._scene.frame, candidate, settings) if self.identities else 0
+
+    def move_to(self, seen: Candidate, scene: Scene, settings: Settings, verified: bool) -> None:
         rate = settings.resize_rate * min(seen.score * seen.quality / SURE_STRENGTH, 1)
         pull = (self.memory.first_size / seen.size).clipped(1 / PULLED_RATIO, PULLED_RATIO) ** settings.size_anchor
-        self.size = self.size.towards(seen.size * pull, rate).clipped(SMALLEST_SIDE, Vector(*scene.size))
-        self.centre, self.score = seen.centre, seen.score
+        self.size = self.size.towards(seen.size * pull, rate).clipped(SMALLEST_SIDE, scene.size)
+        self.centre, self.unseen, self.in_sight = seen.centre, 0, True
+        self.level += (0.5 if verified else blend_rate(scene.elapsed, LEVEL_SECONDS)) * (seen.score - self.level)
+
+    def restart_at(self, found: Candidate) -> None:
+        self.size, self.level = found.size, found.score
+        self.motion.restart()
+        self.distractors = Distractors()
+
+    def learn(self, seen: Candidate, scene: Scene, settings: Settings) -> None:
+        """Call on trusted frames only."""
+        if scene.time - self._learnt_at < settings.template_seconds or not scene.affords(self._searcher.embed_cost):
+            return
+        self._learnt_at = scene.time
+        if scene.holds(self.box):
+            self.memory.size = (self.memory.size + self.size) / 2
+        if settings.recent_template:
+            self.memory.learn(self._searcher.embed(self.box), settings.recent_template)
+        if scene.time - self.trusted[-1].time >= TRUSTING_SECONDS and seen.score > self.level - 0.05:
+            self.trusted.append(TrustedFrame.of(scene, self.centre, self.size))
+            self.appearances[0].learn(scene.frame, seen)
+        if self.identities:
+            self.identities.learn(scene.frame, seen)
+
+    def zoom(self, ratio: float, scene: Scene) -> None:
+        middle = scene.size / 2
+        self.centre = scene.inside(middle + (self.centre - middle) * ratio)
+        self.size = (self.size * ratio).clipped(SMALLEST_SIDE, scene.size)
+        self.memory.size, self.memory.first_size = self.memory.size * ratio, self.memory.first_size * ratio
+        self.distractors = Distractors()
