@@ -56,6 +56,7 @@ class Tracker:
         self._tracking: PlainTracking | LongTermTracking | None = None
         self._image = 0, 0
         self._stamp: float | None = None
+        self.raw = Estimate(State.IDLE)  # the latest estimate as it was before calibration
 
     def init(self, frame: Frame | np.ndarray, box: Sequence[float], stamp: float | None = None) -> Estimate:
         """Start on `box` (x, y, width, height). If this raises, the current target is kept."""
@@ -68,7 +69,8 @@ class Tracker:
         )
         self._image = frame.width, frame.height
         self._stamp = stamp
-        return Estimate(State.TRACKING, box, 1.0, 1.0)
+        self.raw = Estimate(State.TRACKING, box, 1.0, 1.0)
+        return self.raw
 
     def update(
         self,
@@ -100,7 +102,7 @@ class Tracker:
         for each in candidates:
             with contextlib.suppress(UserError):
                 detections.append(checked_box(each, *self._image))
-        estimate = self._tracking.follow(frame, Step(elapsed, after_gap, zoom, detections), self.settings)
+        self.raw = estimate = self._tracking.follow(frame, Step(elapsed, after_gap, zoom, detections), self.settings)
         self._stamp = stamp
         return estimate if self.plain else calibrated(estimate, self.engine.model.spec.calibration)
 
