@@ -25,6 +25,12 @@ from siamfcpp_ros.sources.ahead import read_ahead
 from siamfcpp_ros.sources.base import is_outage
 from siamfcpp_ros.tracking.tracker import Tracker
 
+# The name and release of each model that no longer ships, by the fingerprint that bags hold.
+FORMER_MODELS = {
+    "d69528dcc8b18e579ebabc3cdacef78947d2af0eef05eeee906aa41ce9eeb2d9": ("default", "0.3.0"),
+    "b8e4cf73800c743a3d3e5f5d2d1d346cfa6c304f8552502e2708270ef7211246": ("fast", "0.3.0"),
+}
+
 
 class _Step(NamedTuple):
     frame: int
@@ -35,10 +41,10 @@ class _Step(NamedTuple):
 
 
 def flown_model(flight: Flight) -> str | None:
-    """The name of the shipped model that flew, if one did."""
-    flown = {choice.message.model for choice in flight.choices}
-    names = sorted(path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}"))
-    return next((name for name in names if load_model(name).fingerprint in flown), None)
+    """The name of the shipped model that flew, or that has replaced the one that flew."""
+    names = {load_model(path.parent).fingerprint: path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}")}
+    names |= {fingerprint: name for fingerprint, (name, _) in FORMER_MODELS.items()}
+    return min((names[each.message.model] for each in flight.choices if each.message.model in names), default=None)
 
 
 def replay(flight: Flight, tracker: Tracker, overrides: Mapping[str, float] | None = None) -> "Replay":
@@ -171,8 +177,10 @@ class Replay:
         if self._flight.image_topic.endswith(COMPACT_COPY):
             yield "the frames were recorded as JPEG copies, so the replay is near and not exact"
         choices = [choice.message for choice in self._flight.choices]
-        if any(choice.model != self._fingerprint for choice in choices):
-            yield "another model flew, so this one ran with its own settings and not the recorded ones"
+        if other := next((choice for choice in choices if choice.model != self._fingerprint), None):
+            yield self._other_model(other)
+        if any(set(choice.setting_names) != set(dataclasses.asdict(self._tracker.settings)) for choice in choices):
+            yield "another release flew, whose tracker works differently, so only that release repeats its boxes"
         if engines := {choice.engine for choice in choices} - {self._tracker.engine.name}:
             yield f"the flight ran on {', '.join(sorted(engines))} and the replay on {self._tracker.engine.name}"
         if self._restarted:
@@ -182,6 +190,15 @@ class Replay:
             yield f"the bag lacks {self._missing} frames that the node tracked"
         if lost := (np.diff(self._flight.tracks["sequence"]) - 1).clip(0).sum():
             yield f"the bag lacks {lost} tracks, whose frames the replay passes over"
+
+    def _other_model(self, choice: Any) -> str:
+        former = FORMER_MODELS.get(choice.model)
+        flew = f"the model `{former[0]}` of release {former[1]}" if former else "another model"
+        own = dataclasses.asdict(self._tracker.settings)
+        recorded = zip(choice.setting_names, choice.setting_values.tolist(), strict=True)
+        unused = ", ".join(f"{name}={value:g}" for name, value in recorded if own.get(name, value) != value)
+        ran = f"{flew} flew, but the replay ran other weights, those in {self._tracker.engine.model.folder}"
+        return f"{ran}, with their own settings in place of the recorded {unused}" if unused else ran
 
 
 def _steps(flight: Flight) -> Iterator[_Step]:

@@ -88,6 +88,19 @@ def test_another_model_keeps_its_own_settings(tmp_path):
     assert notes[0].startswith("another model flew") and tracker.settings == own
 
 
+def test_a_bag_of_an_earlier_release_is_replayed_on_its_models_successor_and_says_so(tmp_path):
+    former = b"b8e4cf73800c743a3d3e5f5d2d1d346cfa6c304f8552502e2708270ef7211246"  # `fast` of release 0.3.0
+    fingerprint = Tracker().engine.model.fingerprint.encode()
+    records = [
+        (*each[:3], each[3].replace(fingerprint, former).replace(b"identity_margin", b"a_former_option"))
+        for each in flown()[0]
+    ]
+    said = siamfcpp("track", write_bag(tmp_path / "flight", records), "--out", tmp_path / "out.txt")
+    assert "the model `fast` of release 0.3.0 flew" in said and "models/fast, with their own settings" in said
+    assert "coast_seconds=0.31" in said and "another release flew" in said
+    assert len(read_results(tmp_path / "out.txt").boxes) == 30
+
+
 def test_a_replay_tells_the_tracker_what_the_node_told_it(tmp_path, monkeypatch):
     def told(frame, sequence, **fields):
         fields = {"target_id": 1, "sequence": sequence, "zoom": 1.0, "candidates": np.zeros(0), **fields}
