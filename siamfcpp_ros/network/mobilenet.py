@@ -58,7 +58,7 @@ class MobileNet(Backbone):
                 InvertedBottleneck(96, 384, 96, start=3, middle=0),
             ),
         ])  # fmt: skip
-        # Deep ImageNet features discard colour and exact edges, which tell look-alikes apart and place a box.
+        # Deep ImageNet features discard colour and exact edges, which tell similar objects apart and place a box.
         self.detail = ConvBlock(nn.Conv2d(64, 32, 2, 2, bias=False), relu=False)
 
     def stages(self) -> list[list[nn.Module]]:

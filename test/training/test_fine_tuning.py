@@ -48,6 +48,14 @@ def test_still_images_are_held_back_and_scored_as_pairs(tmp_path, monkeypatch):
     assert score.measure == "Overlap" and score.before == score.after > 0.3
 
 
+def test_a_run_that_began_without_identity_vectors_resumes_under_the_default_recipe(tmp_path):
+    torch.save(
+        {"recipe": load_recipe("default").model_dump() | {"architecture": "efficientnet"}}, tmp_path / "checkpoint.pt"
+    )
+    assert choose_recipe("default", None, tmp_path).architecture == "efficientnet"
+    assert choose_recipe("default", None, tmp_path / "new").architecture == "efficientnet-id"
+
+
 def test_any_name_of_a_model_is_tuned_gently_but_an_own_recipe_is_followed(tmp_path):
     model = load_model("fast")
     for name, pretrained in (None, "fast"), (None, model.folder), ("fast", model.folder / WEIGHTS):

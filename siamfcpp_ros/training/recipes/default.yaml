@@ -1,5 +1,5 @@
-# The shipped model `default`. It is made for little data and a CPU; docs/training.md explains each setting.
-architecture: efficientnet
+# The architecture of `default`, from ImageNet, for little data and a CPU. docs/training.md explains each setting.
+architecture: efficientnet-id
 pretrained: timm/efficientnet_lite0.ra_in1k
 total_pairs: 3000000
 batch_size: 24
@@ -30,5 +30,6 @@ pairs:
   box_styles: 0.5
   pasted: 0.75
   neighbours: 0.7
+  same_scene: 0.5
   shadows: 0.35
   occluded: 0.2

@@ -1,4 +1,5 @@
-# The weights of `fast`. It is made for little data and a CPU; docs/training.md explains each setting.
+# A MobileNet model from ImageNet, for little data and a CPU. docs/training.md explains each setting.
+# ImageNet weights do not fit the first stage of `mobilenet-id`, the architecture of the shipped `fast`.
 architecture: mobilenet
 pretrained: timm/mobilenetv4_conv_small.e2400_r224_in1k
 total_pairs: 3000000
