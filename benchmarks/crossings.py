@@ -1,4 +1,4 @@
-"""How often a track stays on its vehicle while an identical one overtakes it, or is overtaken, overlapping it.
+"""How often a track stays on its vehicle while an identical distractor passes it, overlapping it.
 
 python -m benchmarks.crossings [--trials N]
 """
@@ -18,16 +18,16 @@ START = 200, 180
 
 
 def held(tracker: Tracker, seed: int) -> bool:
-    """The two are level in the middle frame. For odd seeds the twin is in front."""
+    """The two are level in the middle frame. For odd seeds the distractor is in front."""
     rng = np.random.default_rng(seed)
     speed, closing = rng.uniform(1, 3), rng.choice([-1, 1]) * rng.uniform(2, 5)
     aside = rng.uniform(8, 30) * rng.choice([-1, 1])
     sprite = vehicle(seed)
     for index in range(FRAMES):
         target = START[0] + speed * index, START[1]
-        twin = target[0] + closing * (index - FRAMES / 2), START[1] + aside
+        distractor = target[0] + closing * (index - FRAMES / 2), START[1] + aside
         picture = ground(seed)[:360, :640].copy()
-        for x, y in (target, twin) if seed % 2 else (twin, target):
+        for x, y in (target, distractor) if seed % 2 else (distractor, target):
             paste(picture, sprite, np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]))
         if index:
             estimate = tracker.update(picture, index / FPS)

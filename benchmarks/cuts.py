@@ -1,4 +1,4 @@
-"""Does the tracker let go when its target is gone, find it again somewhere else, and ride out a jerk of the camera?
+"""Does the tracker let go when its target is gone, find it again somewhere else, and ride out a camera jolt?
 
 python -m benchmarks.cuts DATASET [--model M] [--set NAME=NUMBER]
 """
@@ -16,11 +16,11 @@ from siamfcpp_ros.datasets.discovery import open_dataset
 from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.evaluation.metrics import overlaps, present
+from siamfcpp_ros.evaluation.reliability import FOUND_IOU
 from siamfcpp_ros.tracking.tracker import Tracker
 
 BEFORE, AWAY, JUDGED, BACK = 30, 75, 30, 50
-FOUND_IOU = 0.3
-JERK = 1 / 6  # of the picture's width
+JOLT = 1 / 6  # of the picture's width
 
 
 def pictures(clip: Clip, count: int) -> list[np.ndarray]:
@@ -36,7 +36,7 @@ def shifted(picture: np.ndarray, distance: int) -> np.ndarray:
 
 
 def trial(tracker: Tracker, clip: Clip, other: Clip) -> tuple[float, bool, bool]:
-    """The share of LOST at the end of the other scene, whether the target was found again, and held in a jerk."""
+    """The share of LOST at the end of the other scene, and whether the target was found again and held in a jolt."""
     own = pictures(clip, BEFORE + BACK)
     size = own[0].shape[1::-1]
     cut = int(np.flatnonzero(present(clip.truth[: len(own) - BACK]))[-1]) + 1
@@ -55,7 +55,7 @@ def trial(tracker: Tracker, clip: Clip, other: Clip) -> tuple[float, bool, bool]
         return is_on(estimate, clip.truth[index] + (distance, 0, 0, 0))
 
     start()
-    held = on_target_when_shifted(cut, JERK)
+    held = on_target_when_shifted(cut, JOLT)
     start()
     elsewhere = itertools.islice(itertools.cycle(pictures(other, AWAY)), AWAY)
     states = [tracker.update(cv2.resize(picture, size), next(stamps)).state for picture in elsewhere]
@@ -75,9 +75,9 @@ def main(dataset: Path, make_tracker: TrackerOptions) -> None:
     rows = [trial(tracker, clip, clips[other]) for clip, other in zip(tqdm(clips, leave=False), others, strict=True)]
     for clip, (lost, found, held) in zip(clips, rows, strict=True):
         if lost < 1 or not found:
-            click.echo(f"{clip.name}: LOST {lost:.0%}, found again {found}, held in a jerk {held}")
+            click.echo(f"{clip.name}: LOST {lost:.0%}, found again {found}, held in a camera jolt {held}")
     lost, found, held = np.mean(rows, axis=0)
-    click.echo(f"LOST in another scene {lost:.1%}, found again {found:.1%}, held in a jerk {held:.1%}")
+    click.echo(f"LOST in another scene {lost:.1%}, found again {found:.1%}, held in a camera jolt {held:.1%}")
 
 
 if __name__ == "__main__":

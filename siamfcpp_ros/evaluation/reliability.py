@@ -1,5 +1,6 @@
 """Holds what a tracker claimed against the truth, and fits the curves that make its claims come true."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,12 +9,16 @@ import numpy as np
 from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Estimate, State
+from siamfcpp_ros.evaluation.hiding import COVERS, HIDDEN, SEEN, hide, trial_parts
 from siamfcpp_ros.evaluation.metrics import overlaps, present
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.tracking.calibration import CONFIDENCE_CURVES, QUALITY_CURVE
 from siamfcpp_ros.tracking.tracker import Tracker
 
 ON_TARGET_IOU = 0.1
+GRACE_FRAMES = 3  # after the target is hidden
+# A target is found again if it is TRACKING, with this overlap, in most of a trial's last frames.
+FOUND_IOU, FOUND_FRAMES = 0.3, 15
 FEWEST_FRAMES = 200
 # Pulls a curve that few frames support towards one that leaves the raw number about as it is.
 PRIOR_CURVE = np.array([5, -2.5])
@@ -51,25 +56,47 @@ class Claims:
         return self.state == State.TRACKING
 
 
-def collect_claims(trackers: Sequence[Tracker], clip: Clip) -> list[Claims]:
+def collect_claims(trackers: Sequence[Tracker], clip: Clip, raw: bool = False) -> list[Claims]:
     """Each tracker's run over the clip, which is decoded once."""
     if clip.withheld:
         raise UserError(f"{clip.name} is from a test set, whose truth is not public")
-    return claims_over(trackers, clip.open(), clip)
+    return claims_over(trackers, clip.open(), clip, raw)
 
 
-def claims_over(trackers: Sequence[Tracker], played: Iterable[tuple[float, Frame]], clip: Clip) -> list[Claims]:
-    """`played` gives the stamp and frame for each row of the clip's truth."""
+def claims_over(
+    trackers: Sequence[Tracker], played: Iterable[tuple[float, Frame]], clip: Clip, raw: bool = False
+) -> list[Claims]:
+    """`played` gives the stamp and frame for each row of the clip's truth. `raw` claims are from before calibration."""
+
+    def claim(tracker: Tracker, stamp: float, frame: Frame) -> Estimate:
+        estimate = tracker.update(frame, stamp)
+        return tracker.raw if raw else estimate
+
     frames = iter(played)
     stamp, frame = next(frames)
     estimates = [[tracker.init(frame, clip.truth[0].tolist(), stamp) for tracker in trackers]]
-    estimates += ([tracker.update(frame, stamp) for tracker in trackers] for stamp, frame in frames)
+    estimates += ([claim(tracker, stamp, frame) for tracker in trackers] for stamp, frame in frames)
     clip.check_length(len(estimates))
-    return [Claims.of(run, clip.truth) for run in zip(*estimates, strict=True)]
+    rows = clip.scored_rows
+    return [Claims.of([run[row] for row in rows], clip.truth[rows]) for run in zip(*estimates, strict=True)]
+
+
+def fitting_runs(tracker: Tracker, clip: Clip) -> list[Claims]:
+    """Raw claims over the clip as it is, and with its target hidden: plain footage has too few wrong boxes to fit."""
+    runs = collect_claims([tracker], clip, raw=True)
+    for part, cover in zip(trial_parts(clip), itertools.cycle(COVERS.values())):
+        runs += claims_over([tracker], *hide(part.open(), part, cover), raw=True)
+    return runs
+
+
+def hidden_outcome(trial: Claims) -> tuple[float, bool]:
+    """The share of a trial's hidden frames that are TRACKING, and whether the target was found again."""
+    found = (trial.tracking & (trial.iou > FOUND_IOU))[-FOUND_FRAMES:]
+    return float(trial.tracking[SEEN + GRACE_FRAMES : SEEN + HIDDEN].mean()), bool(found.mean() > 0.5)
 
 
 def fit_curves(raw: Claims) -> dict[str, list[float]]:
-    """A model's calibration, from the claims that it made without one."""
+    """A model's calibration, from its raw claims."""
     held = raw.tracking & raw.on_target
     if held.sum() < FEWEST_FRAMES:
         raise UserError(f"only {held.sum()} frames were tracked on target, and calibration needs {FEWEST_FRAMES}")
