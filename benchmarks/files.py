@@ -1,10 +1,9 @@
 """Times the ways in which frames reach the tracker: JPEG messages, `track` on a video, a report and a bag's replay.
 
-python -m benchmarks.files [jpeg] [video] [bag] [compact] [--sequence FOLDER ...] [--before CHECKOUT]
+python -m benchmarks.files [jpeg] [video] [bag] [--sequence FOLDER] [--before CHECKOUT]
 
-The footage is generated, or scaled from the first folder's video.mp4 and groundtruth.txt. `--before` is another
+The footage is generated, or scaled from the folder's video.mp4 and groundtruth.txt. `--before` is another
 checkout of this project, whose reports and replays are timed beside these. `video` and `bag` need two idle cores.
-`compact` says how near a compact recording's replay is to the flight, over all the folders.
 """
 
 import argparse
@@ -26,7 +25,6 @@ from siamfcpp_ros import Box, Estimate, State, Tracker
 from siamfcpp_ros.cli.main import main as siamfcpp
 from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.imaging import turbojpeg
-from siamfcpp_ros.live.jpeg import CompactJpeg
 from siamfcpp_ros.sources import open_source
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.encodings import decode_compressed
@@ -42,8 +40,8 @@ def footage(options, size, count):
         source = Footage((1280, 720), min(count, 150))
         truth = source.truth()
     else:
-        source = open_source(options.sequence[0] / "video.mp4")
-        truth = np.loadtxt(options.sequence[0] / "groundtruth.txt", delimiter=",")
+        source = open_source(options.sequence / "video.mp4")
+        truth = np.loadtxt(options.sequence / "groundtruth.txt", delimiter=",")
     pairs = [
         (frame.bgr(), box) for (_, frame), box in itertools.islice(zip(source, truth, strict=False), min(count, 150))
     ]
@@ -167,39 +165,14 @@ def _timed(checkout, words):
     return time.perf_counter() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
 
 
-def compact(options):
-    clips = [
-        (open_source(each / "video.mp4"), np.loadtxt(each / "groundtruth.txt", delimiter=","))
-        for each in options.sequence
-    ]
-    generated = Footage((1280, 720))
-    trackers, same, found = [Tracker(options.models[0]) for _ in range(2)], [], []
-    for source, truth in clips or [(generated, generated.truth())]:
-        encoder = CompactJpeg()
-        for index, (stamp, frame) in enumerate(itertools.islice(source, options.frames // 5)):
-            frames = frame, decode_compressed(encoder.encode(frame.bgr()))
-            flown, replayed = (
-                tracker.update(each, stamp) if index else tracker.init(each, truth[0], stamp)
-                for tracker, each in zip(trackers, frames, strict=True)
-            )
-            same.append(flown.state == replayed.state)
-            if flown.state == replayed.state == State.TRACKING:
-                found.append((flown.box, replayed.box))
-    near = overlaps(*np.array(found).transpose(1, 0, 2))
-    print(
-        f"A compact replay of {len(same)} frames has the flight's state in {np.mean(same):.1%}. Where both track, the "
-        f"median overlap of their boxes is {np.median(near):.3f}, and {np.mean(near < 0.5):.1%} overlap under 0.5"
-    )
-
-
 def main():
-    parts = {"jpeg": jpeg, "video": video, "bag": bag, "compact": compact}
+    parts = {"jpeg": jpeg, "video": video, "bag": bag}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help="jpeg, video, bag or compact; all by default")
-    parser.add_argument("--sequence", type=Path, nargs="+", default=[])
+    parser.add_argument("parts", nargs="*", metavar="PART", help="jpeg, video or bag; all by default")
+    parser.add_argument("--sequence", type=Path)
     parser.add_argument("--before", type=lambda text: Path(text).resolve())
     parser.add_argument("--models", nargs="+", default=["default", "fast"])
-    parser.add_argument("--frames", type=int, default=600, help="a fifth of them for jpeg and compact")
+    parser.add_argument("--frames", type=int, default=600, help="a fifth of them for jpeg")
     parser.add_argument("--quality", type=int, default=80, help="of the JPEGs in jpeg")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()

@@ -67,7 +67,7 @@ class EfficientNet(Backbone):
             _group(40, 80, kernel=3, stride=2, count=3),
             _group(80, 112, kernel=5, stride=1, count=3),
         ])  # fmt: skip
-        # Deep ImageNet features discard colour and exact edges, which tell look-alikes apart and place a box.
+        # Deep ImageNet features discard colour and exact edges, which tell similar objects apart and place a box.
         self.detail = ConvBlock(nn.Conv2d(40, 64, 2, 2, bias=False), relu=False)
 
     def stages(self) -> list[list[nn.Module]]:

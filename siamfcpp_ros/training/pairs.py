@@ -167,8 +167,8 @@ class PairMaker:
         scene = self._moments_later(scene)
         if hidden and scene.neighbours:
             # The worst distractor stands where the target was, in the same surroundings.
-            impostor = replace(scene.neighbours[0], offset=np.zeros(2))
-            scene = replace(scene, neighbours=[impostor, *scene.neighbours[1:]])
+            stand_in = replace(scene.neighbours[0], offset=np.zeros(2))
+            scene = replace(scene, neighbours=[stand_in, *scene.neighbours[1:]])
         pose = self._search_pose(scene, sighting, settings.deformation * (1 if still else 0.4))
         view, box = self._view(scene, sighting, pose, self._search_size, hidden, covered)
         if self._chance(settings.occluded):

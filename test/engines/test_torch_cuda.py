@@ -12,7 +12,7 @@ from siamfcpp_ros.engines import selection
 from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
 from siamfcpp_ros.engines.base import Backend, GraphEngine
 from siamfcpp_ros.engines.pytorch import cuda_graph
-from siamfcpp_ros.engines.pytorch.program import Step, translate
+from siamfcpp_ros.engines.pytorch.program import TorchCall, translate
 from siamfcpp_ros.model import load_model
 from siamfcpp_ros.network.architectures import ARCHITECTURES
 from siamfcpp_ros.synthetic import Footage
@@ -60,7 +60,7 @@ class Stream:
 @pytest.fixture
 def cuda(monkeypatch):
     """Returns the streams that were given work."""
-    current, used, run, enqueue = [], set(), Step.run, cuda_graph.CapturedGraph._enqueue
+    current, used, run, enqueue = [], set(), TorchCall.run, cuda_graph.CapturedGraph._enqueue
 
     @contextlib.contextmanager
     def on(stream):
@@ -100,7 +100,7 @@ def cuda(monkeypatch):
     monkeypatch.setattr(cuda_graph, "DEVICE", torch.device("cpu"))
     monkeypatch.setattr(cuda_graph, "WARM_UP_PASSES", 0)
     monkeypatch.setattr(cuda_graph.CapturedGraph, "_enqueue", checked_enqueue)
-    monkeypatch.setattr(Step, "run", checked_run)
+    monkeypatch.setattr(TorchCall, "run", checked_run)
     monkeypatch.setattr(selection, "why_absent", lambda name: "absent" if name.startswith("tensorrt") else None)
     return used
 

@@ -24,8 +24,8 @@ def command(data: tuple[Path, ...], out: Path, samples: int, minutes: float | No
     from siamfcpp_ros.files import check_unused
     from siamfcpp_ros.models.click_model import save_click_model
     from siamfcpp_ros.network.click import export_click_graph
-    from siamfcpp_ros.training.click_run import ClickRun
-    from siamfcpp_ros.training.heads import with_heads
+    from siamfcpp_ros.training.click.heads import with_heads
+    from siamfcpp_ros.training.click.run import ClickRun
     from siamfcpp_ros.training.loop import train, training_device
     from siamfcpp_ros.training.run import CHECKPOINT, LOG, shareable
 

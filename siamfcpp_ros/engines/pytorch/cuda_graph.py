@@ -8,7 +8,7 @@ import torch
 
 from siamfcpp_ros.engines.base import Backend, LoadedGraph
 from siamfcpp_ros.engines.half import half_graph
-from siamfcpp_ros.engines.pytorch.program import Step, translate
+from siamfcpp_ros.engines.pytorch.program import TorchCall, translate
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.models.folder import ModelFolder, Signature
 
@@ -24,7 +24,7 @@ def cuda_device_name() -> str:
     return torch.cuda.get_device_name()
 
 
-def schedule(steps: Sequence[Step], streams: int) -> list[tuple[int, set[int]]]:
+def schedule(steps: Sequence[TorchCall], streams: int) -> list[tuple[int, set[int]]]:
     """For each step, its stream and the earlier steps whose outputs it reads.
 
     A step takes a stream on which it depends on everything anyway, and otherwise the one that has been idle longest.

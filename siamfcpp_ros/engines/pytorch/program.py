@@ -20,7 +20,7 @@ from torch.nn import functional
 TYPES = {TensorProto.FLOAT: torch.float32, TensorProto.FLOAT16: torch.float16}
 
 
-class Step(NamedTuple):
+class TorchCall(NamedTuple):
     function: Callable[..., Any]
     inputs: list[str]
     outputs: list[str]
@@ -30,7 +30,7 @@ class Step(NamedTuple):
         values.update(zip(self.outputs, result if isinstance(result, tuple) else [result], strict=True))
 
 
-def translate(content: bytes, device: torch.device) -> tuple[list[Step], dict[str, Any]]:
+def translate(content: bytes, device: torch.device) -> tuple[list[TorchCall], dict[str, Any]]:
     """The steps in order, and the constants that they read."""
     graph = onnx.load_from_string(content).graph
     constants = {each.name: _constant(each, device) for each in graph.initializer}
@@ -50,7 +50,7 @@ def translate(content: bytes, device: torch.device) -> tuple[list[Step], dict[st
             fused.update(outputs)
         elif fused.intersection(outputs):
             continue
-        steps.append(Step(functools.partial(OPERATORS[node.op_type], **attributes), list(node.input), outputs))
+        steps.append(TorchCall(functools.partial(OPERATORS[node.op_type], **attributes), list(node.input), outputs))
     return steps, constants
 
 

@@ -9,8 +9,8 @@ import torch
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.network.architectures import LIGHT_BACKBONES
 from siamfcpp_ros.network.click import ClickNetwork
-from siamfcpp_ros.training.click_objective import ClickObjective
-from siamfcpp_ros.training.click_samples import ClickSampleMaker
+from siamfcpp_ros.training.click.objective import ClickObjective
+from siamfcpp_ros.training.click.samples import ClickSampleMaker
 from siamfcpp_ros.training.recipe import Recipe, Stage
 from siamfcpp_ros.training.run import CHECKPOINT, CPU, Run, load_pretrained, read_checkpoint
 from siamfcpp_ros.training.sampler import Sampler

@@ -12,9 +12,9 @@ from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.models.click_model import CLICK
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.click import ClickToBox
-from siamfcpp_ros.training.click_run import ClickRun
-from siamfcpp_ros.training.click_samples import ClickSampleMaker
-from siamfcpp_ros.training.heads import head_of
+from siamfcpp_ros.training.click.heads import head_of
+from siamfcpp_ros.training.click.run import ClickRun
+from siamfcpp_ros.training.click.samples import ClickSampleMaker
 from siamfcpp_ros.training.loop import train
 from siamfcpp_ros.training.sampler import Sampler
 
