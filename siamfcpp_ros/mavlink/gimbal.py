@@ -56,7 +56,7 @@ class GimbalClient:
         self._watch: TakeoverWatch | None = None
         self._asks = 0  # that have had no grant
         self._granted_at: float | None = None
-        self._warned = False
+        self._warnings: set[str] = set()
 
     def streams(self) -> list[Stream]:
         status = FASTEST if self._mount.reports_every_lock else 0.1
@@ -123,9 +123,8 @@ class GimbalClient:
             self._release()
         elif (report := self._steerable(now)) is None:
             self._setpoint = None
-            if self._report is None and not self._warned:
-                self._warned = True
-                log.warning("the gimbal is not steered until it reports its attitude")
+            if self._report is None:
+                self._warn_once("the gimbal is not steered until it reports its attitude")
         elif self._granted_at is None:
             self._ask(now)
         elif answer and self._is_due(now):
@@ -188,6 +187,10 @@ class GimbalClient:
         self._sent_at = now
         if self._watch is None or self._watch.locked != locked:
             self._watch = TakeoverWatch(self._mount, self._parameters, locked)
+            if (
+                option := f"MNT{self._mount.number}_OPTIONS"
+            ) in self._parameters and not self._mount.reports_every_lock:
+                self._warn_once(f"set bit 0 of {option}, or the pilot's region of interest may be overridden unseen")
         self._watch.commanded(aim, report, now)
 
     def _within_stops(self, aim: Aim, report: MountReport) -> Aim:
@@ -249,6 +252,11 @@ class GimbalClient:
         self._granted_at, self._asks, self._setpoint = None, 0, None
         if not self._has_target:
             self._watch = None
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warnings:
+            self._warnings.add(text)
+            log.warning(text)
 
     def _configure(self, system: int, component: int) -> None:
         values = system, component, UNCHANGED, UNCHANGED, 0, 0, self._mount.device
