@@ -8,7 +8,15 @@ from pymavlink.dialects.v20 import common as mavlink
 from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.mavlink.clock import TimeSync
 from siamfcpp_ros.mavlink.requests import Requester
-from siamfcpp_ros.mavlink.rotations import from_euler, gimbal_attitude, product, turn
+from siamfcpp_ros.mavlink.rotations import (
+    STRAIGHT_DOWN,
+    from_euler,
+    gimbal_attitude,
+    product,
+    to_euler,
+    to_mavlink,
+    turn,
+)
 from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Airframe, Vehicle
 
 FRAMES = "auto", "horizon", "airframe"
@@ -99,7 +107,7 @@ class MountReader:
         airframe = self._vehicle.airframe_at(time)
         # ArduPilot flags a stabilised servo mount's angles as being against the horizon, but they are its joints'.
         if self._frame == "airframe" or (self._frame == "auto" and self._parameter("TYPE") == SERVO):
-            report = _from_joints(status, attitude, airframe) if airframe else None
+            report = _from_joints(status, airframe) if airframe else None
         elif math.isfinite(yaw := attitude.yaw - _nose(status, airframe)):
             attitude = attitude._replace(yaw=turn(yaw))
             report = MountReport(time, attitude, Aim(attitude.yaw, attitude.pitch), 0.0, airframe, status.flags)
@@ -123,13 +131,21 @@ def _nose(status: Any, airframe: Airframe | None) -> float:
     return airframe.heading if airframe else math.nan
 
 
-def _from_joints(status: Any, joints: Attitude, airframe: Airframe) -> MountReport | None:
-    attitude = gimbal_attitude(product(from_euler(airframe.roll, airframe.pitch, 0), status.q))
-    w, x, y, z = status.q
-    sine = 2 * (w * y - z * x)
-    pitch = math.asin(min(max(sine, -1), 1))
-    # The joints are Euler angles, whose yaw is singular when the camera looks straight down.
-    yaw = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)) if abs(sine) < 0.99999 else joints.yaw
-    # The autopilot stabilises by subtracting this lean, which is exact only for small angles.
-    lean = airframe.pitch * math.cos(yaw) - airframe.roll * math.sin(yaw)
+def _from_joints(status: Any, airframe: Airframe) -> MountReport | None:
+    """The autopilot packs the servos' angles as Euler angles, though the joints' order is yaw, roll, pitch."""
+    roll, pitch, yaw = to_euler(status.q)
+    if pitch < -STRAIGHT_DOWN:  # only the sum of yaw and roll is left, so take the roll that levels the camera
+        total = yaw
+        for _ in range(4):
+            roll = -_leans(airframe, yaw)[0]
+            yaw = turn(total - roll)
+    joints = to_mavlink(Attitude(yaw, pitch, roll))
+    attitude = gimbal_attitude(product(from_euler(airframe.roll, airframe.pitch, 0), joints))
+    lean = _leans(airframe, yaw)[1]
     return attitude and MountReport(airframe.time, attitude, Aim(yaw, pitch + lean), lean, airframe, status.flags)
+
+
+def _leans(airframe: Airframe, yaw: float) -> tuple[float, float]:
+    """The roll and pitch that the autopilot subtracts to stabilise the mount, which is exact only for small angles."""
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    return airframe.roll * cos + airframe.pitch * sin, airframe.pitch * cos - airframe.roll * sin

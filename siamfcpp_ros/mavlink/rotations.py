@@ -6,11 +6,22 @@ from collections.abc import Sequence
 from siamfcpp_ros.geometry.attitude import Attitude
 
 Rotation = tuple[float, float, float, float]
+STRAIGHT_DOWN = math.radians(89.9)
 
 
 def from_euler(roll: float, pitch: float, yaw: float) -> Rotation:
     (cr, sr), (cp, sp), (cy, sy) = ((math.cos(angle / 2), math.sin(angle / 2)) for angle in (roll, pitch, yaw))
     return product(product((cy, 0, 0, sy), (cp, 0, sp, 0)), (cr, sr, 0, 0))
+
+
+def to_euler(rotation: Sequence[float]) -> tuple[float, float, float]:
+    """Roll, pitch and yaw. Looking straight down, roll and yaw turn about one axis, and all of that is given as yaw."""
+    w, x, y, z = rotation
+    pitch = math.atan2(2 * (w * y - z * x), math.hypot(2 * (w * x + y * z), w * w - x * x - y * y + z * z))
+    if pitch < -STRAIGHT_DOWN:
+        return 0.0, pitch, turn(2 * math.atan2(z, w))
+    roll = math.atan2(2 * (w * x + y * z), w * w - x * x - y * y + z * z)
+    return roll, pitch, math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
 
 
 def product(first: Sequence[float], second: Sequence[float]) -> Rotation:

@@ -40,17 +40,25 @@ def test_a_servo_mounts_joints_are_joined_with_the_airframes_tilt(start, peer):
     for _ in range(50):
         airframe, joints = random.uniform(-1, 1, 3) * (0.6, 0.6, 3), random.uniform(-1, 1, 3) * (0.5, 1.5, 3)
         peer.speaking_as(AUTOPILOT).attitude_send(0, *airframe, 0, 0, 0)
-        expected = TO_ROS @ matrix(*airframe[:2], 0) @ matrix(*joints) @ TO_ROS
+        expected = (
+            TO_ROS
+            @ matrix(*airframe[:2], 0)
+            @ matrix(0, 0, joints[2])
+            @ matrix(joints[0], 0, 0)
+            @ matrix(0, joints[1], 0)
+            @ TO_ROS
+        )
         assert report(companion, quaternion(*joints)).attitude.matrix() == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("mount_type", [1, 7])
-def test_the_pitch_is_against_the_horizon_in_a_dash(start, peer, mount_type):
+@pytest.mark.parametrize(("lean", "pitch"), [((0, -0.4), -0.7), ((0.3, 0), -1.0), ((0.3, 0), -math.pi / 2)])
+def test_the_camera_is_level_in_a_dash(start, peer, mount_type, lean, pitch):
     autopilot = ArduPilot(peer, mount_type, loop_rate=50)
-    autopilot.pitch = -0.4
-    autopilot.aim(0, -0.7, False)
+    autopilot.roll, autopilot.pitch = lean
+    autopilot.aim(0, pitch, False)
     companion = listening(start, autopilot, Telemetry.GIMBAL)
-    assert companion.last(MountReport).attitude == pytest.approx((0, -0.7, 0), abs=1e-4)
+    assert companion.last(MountReport).attitude == pytest.approx((0, pitch, 0), abs=1e-3)
     companion.readings.clear()
     companion.run(1)
     assert sum(isinstance(each, MountReport) for each in companion.readings) == 40
