@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from siamfcpp_ros.tracking.longterm.redetection import tile_centres
 
 from siamfcpp_ros import Estimate, Settings, State, UserError
 from siamfcpp_ros.evaluation.metrics import overlaps
@@ -17,30 +16,36 @@ from siamfcpp_ros.tracking.longterm.cuts import Cuts
 from siamfcpp_ros.tracking.longterm.distractors import Distractors
 from siamfcpp_ros.tracking.longterm.id_switch import IdSwitchCheck
 from siamfcpp_ros.tracking.longterm.motion import Motion
-from siamfcpp_ros.tracking.matcher import Response
+from siamfcpp_ros.tracking.longterm.sweep import Sweep
+from siamfcpp_ros.tracking.matcher import Response, context_side
 
 SIZE = Vector(20, 40)
 PERIOD = 1 / 30
+PLAIN_VIEW = Vector(320, 240), Vector(1, 1), 1  # the image, with boxes and scores as the network gives them
 
 
 def at(x, score):
     return Candidate(Vector(x, 100), SIZE, score, 0.8)
 
 
-def test_tiles_cover_the_image_and_spread_outward():
+def test_the_sweep_begins_where_the_target_vanished_and_covers_the_image():
     rng = np.random.default_rng(0)
-    for _ in range(50):
-        image, spacing = rng.integers(50, 2000, 2), rng.uniform(60, 900)
-        start = rng.random(2) * image
-        centres = tile_centres(Vector(*start), spacing, *image)
+    for _ in range(20):
+        image, size, ratio = rng.uniform(200, 1000, 2), Vector(*rng.uniform(30, 150, 2)), rng.uniform(1.35, 2)
+        start = Vector(*rng.random(2) * (image - 1))
+        sweep = Sweep(start, size, ratio, Vector(*image))
+        tiles = [sweep.next_tile(start, count * PERIOD) for count in range(600)]
+        assert [*tiles[0][0]] == pytest.approx([*start])
+        crops = np.unique(
+            [(*at, ratio * context_side(*each)) for at, each in tiles if 0.7 < each.x / size.x < 1.5], axis=0
+        )
         points = rng.random((100, 1, 2)) * image
-        assert np.abs(points - centres).max(axis=2).min(axis=1).max() <= spacing / 2
-        assert (np.diff(np.linalg.norm(centres - start, axis=1)) >= 0).all()
+        assert (np.abs(points - crops[:, :2]).max(axis=2) < crops[:, 2] / 2).any(axis=1).all()
 
 
 def test_cells_that_agree_become_one_candidate():
     cells = [(score, 1, x - 5, 40, x + 5, 60) for score, x in [(0.9, 20), (0.9, 21), (0.5, 55), (0.7, 195), (0.05, 90)]]
-    found = find_candidates(Response(np.transpose(cells), origin=(10, 0), step=2), 320, 240)
+    found = find_candidates(Response(np.transpose(cells), origin=(10, 0), step=2), *PLAIN_VIEW)
     assert [(*each.centre, *each.size, each.score) for each in found] == [
         pytest.approx((51, 100, 22, 42, 0.9)),
         pytest.approx((120, 100, 22, 42, 0.5)),
@@ -55,7 +60,7 @@ def test_the_first_candidate_is_the_weighted_mean_of_the_cells_that_overlap_the_
         cells = np.vstack([score, quality, boxes.T[:2], boxes.T[:2] + boxes.T[2:] - 1])
         best = (score * quality).argmax()
         votes = (score * quality) ** 3 * (overlaps(boxes, boxes[[best] * 30]) > 0.6)
-        first, *others = find_candidates(Response(cells, origin=(0, 0), step=1), 320, 240)
+        first, *others = find_candidates(Response(cells, origin=(0, 0), step=1), *PLAIN_VIEW)
         assert first.box == pytest.approx(np.average(boxes, axis=0, weights=votes))
         assert first.score == score[best] and len(others) < 4
 
@@ -68,46 +73,26 @@ def test_a_distractor_that_walks_up_to_the_target_is_not_taken_for_it(penalty, f
         distractors.observe([at(x, 0.7)], target, SIZE, PERIOD)
     distractors.advance(ZERO, PERIOD)
     half_hidden = [at(118, 0.8), at(100, 0.45)]
-    known = SimpleNamespace(size=SIZE, distractors=distractors)
+    known = SimpleNamespace(size=SIZE, distractors=distractors, vouching=lambda *_: 0)
     choice = associate(half_hidden, target.centre, known, Settings(lookalike_penalty=penalty))
     assert choice.candidate.centre.x == followed
 
 
 @pytest.mark.parametrize(
-    ("rivals", "wins"),
+    ("others", "wins"),
     [
         ([at(125, 0.9)] * 3, True),
         ([at(125, 0.6)] * 3, False),  # too small a lead
         ([at(125, 0.9), at(125, 0.9), at(125, 0.3), at(125, 0.9)], False),
         ([at(125, 0.9), at(75, 0.9), at(125, 0.9)], False),  # not the same one
         ([at(104, 0.9)] * 3, False),  # the target itself
+        ([at(190, 0.9)] * 3, False),  # too far for the track to have slid
     ],
 )
-def test_a_rival_takes_over_only_by_leading_three_times_running(rivals, wins):
-    appeal, target = IdSwitchCheck(), at(100, 0.5)
-    winners = [appeal.judge(target, [rival, target], lambda box: 1, 0.2) for rival in rivals]
-    assert [each is not None for each in winners] == [False] * (len(rivals) - 1) + [wins]
-
-
-@pytest.mark.parametrize(("seconds_since_break", "wins"), [(None, False), (2, True), (20, False)])
-def test_a_far_rival_takes_over_only_after_a_break_in_the_track(seconds_since_break, wins):
-    appeal, target, rival = IdSwitchCheck(), at(100, 0.5), at(145, 0.9)
-    if seconds_since_break:
-        appeal.note_break()
-    appeal.advance(seconds_since_break or PERIOD)
-    assert appeal.is_due([rival])
-    winners = [appeal.judge(target, [rival, target], lambda box: 1, 0.2) for _ in range(3)]
-    assert (winners[-1] is rival) == wins
-
-
-def test_an_appeal_costs_a_pass_only_now_and_then_and_with_a_rival_in_sight():
-    appeal, target = IdSwitchCheck(), at(100, 0.8)
-    assert not appeal.is_due([at(130, 0.2)])
-    assert appeal.is_due([at(130, 0.7)])
-    appeal.judge(target, [target], lambda box: 1, 0.2)
-    for frame in range(1, 7):
-        appeal.advance(PERIOD)
-        assert appeal.is_due([at(130, 0.7)]) == (frame == 6)
+def test_another_object_takes_over_only_by_leading_three_times_running(others, wins):
+    check, held = IdSwitchCheck(), at(100, 0.5)
+    winners = [check.judge(held, [(other, other.score), (held, held.score)], 0.2) for other in others]
+    assert [each is not None for each in winners] == [False] * (len(others) - 1) + [wins]
 
 
 def test_only_a_jump_of_the_scene_counts_as_elsewhere_and_only_until_it_returns():
@@ -141,8 +126,8 @@ def test_a_fitted_curve_gives_back_the_true_chances():
     raw = rng.random(20_000)
     curve = fit_logistic(raw, rng.random(len(raw)) < 1 / (1 + np.exp(2 - 8 * raw)))
     assert curve == pytest.approx([8, -2], rel=0.08)
-    estimate = calibrated(Estimate(State.TRACKING, confidence=0.25, quality=0.7), {"tracking": curve})
-    assert (estimate.confidence, estimate.quality) == pytest.approx((0.5, 0.7), abs=0.02)
+    estimate = calibrated(Estimate(State.TRACKING, confidence=0.5, quality=0.7), {"tracking": curve})
+    assert (estimate.confidence, estimate.quality) == pytest.approx((0.88, 0.7), abs=0.02)
 
 
 @pytest.mark.parametrize("change", [{"coast_seconds": -1}, {"keep_score": float("nan")}, {"coast": 1}])

@@ -1,0 +1,60 @@
+"""The measured motion of the background."""
+
+import cv2
+import numpy as np
+import pytest
+from tracking_support import Flight
+
+from siamfcpp_ros.estimate import Box
+from siamfcpp_ros.imaging.frame import BgrFrame
+from siamfcpp_ros.synthetic import ground
+from siamfcpp_ros.tracking.longterm.camera_motion import CameraMotion
+
+SIZE = 640, 360
+
+
+def view(seed, corner, target=None):
+    """The ground from `corner`, with a busy target that keeps its place in the picture."""
+    to_ground = np.column_stack([np.eye(2), corner])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    picture = cv2.warpAffine(ground(seed), to_ground, SIZE, flags=flags, borderMode=cv2.BORDER_WRAP)
+    if target:
+        x, y, width, height = target
+        pattern = np.random.default_rng(0).integers(0, 256, (8, 8, 3), np.uint8)
+        picture[y : y + height, x : x + width] = cv2.resize(pattern, (width, height), interpolation=cv2.INTER_NEAREST)
+    return BgrFrame(picture)
+
+
+@pytest.mark.parametrize("target", [Box(300, 160, 30, 30), Box(210, 90, 220, 180)], ids=["small", "large"])
+@pytest.mark.parametrize("reach", [3, 40])
+def test_a_shift_is_measured_without_bias(target, reach):
+    random, true, measured = np.random.default_rng(0), [], []
+    for trial in range(40):
+        corner, shift = random.uniform(0, 1000, 2), random.uniform(-reach, reach, 2)
+        camera = CameraMotion(view(trial % 2, corner, target), target)
+        found, lined_up = camera.shift(view(trial % 2, corner - shift, target), target)
+        if lined_up:
+            true.append(shift)
+            measured.append([*found])
+    true, measured = np.array(true), np.array(measured)
+    assert len(true) >= 36
+    assert np.quantile(np.abs(measured - true), 0.95) < camera.error
+    assert (measured * true).sum() / (true**2).sum() == pytest.approx(1, abs=0.15 if reach == 3 else 0.02)
+
+
+def test_unrelated_and_blank_pictures_do_not_line_up():
+    random, target = np.random.default_rng(0), Box(300, 160, 30, 30)
+    camera = CameraMotion(view(0, (0, 0)), target)
+    assert sum(camera.shift(view(trial % 2, random.uniform(0, 1000, 2)), target)[1] for trial in range(1, 41)) <= 4
+    blank = BgrFrame(np.full((*SIZE[::-1], 3), 90, np.uint8))
+    assert not any(camera.shift(blank, target)[1] for _ in range(2))
+
+
+def test_the_estimates_account_for_the_whole_of_a_pan():
+    flight = Flight()
+    picture = flight.footage.picture(0)
+    estimates = [flight.show(np.roll(picture, 3 * index, axis=1)) for index in range(1, 41)]
+    motions = np.array([each.background for each in estimates if each.background])
+    right, down, seconds = motions.sum(axis=0)
+    assert motions[:, 2].max() < 0.25 and seconds > 1
+    assert (right / seconds, down / seconds) == pytest.approx((90, 0), abs=5)

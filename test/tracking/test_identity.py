@@ -1,0 +1,135 @@
+"""The tracker follows its own target or nothing, however it came to doubt."""
+
+import math
+
+import numpy as np
+import pytest
+from tracking_support import MODELS, CarPark, Flight, is_on, phases
+
+from siamfcpp_ros import State
+from siamfcpp_ros.synthetic import Footage
+from siamfcpp_ros.tracking.matcher import EngineFault
+
+PARK = CarPark()
+BOTH, HIDDEN = PARK.picture(), PARK.picture(target=None)
+REPLACED = PARK.picture(target=None, distractor=PARK.TARGET)
+UNCHECKED = {"identity_margin": -2}
+
+
+def settled(model="fast", park=PARK, **settings):
+    flight = Flight(park, model, **settings)
+    assert is_on(flight.fly(range(20))[-1], park.box())
+    return flight
+
+
+def until_tracking(flight, picture, frames, **known):
+    """The first estimate that is TRACKING, or else the last."""
+    for _ in range(frames):
+        if (estimate := flight.show(picture, **known)).state == State.TRACKING:
+            break
+    return estimate
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_hidden_target_is_not_replaced_by_its_neighbour_and_is_found_again(model):
+    flight = settled(model)
+    assert phases([flight.show(HIDDEN) for _ in range(45)]) == [State.COASTING, State.LOST]
+    assert is_on(until_tracking(flight, BOTH, 30), PARK.box())
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_without_the_check_the_neighbour_is_taken(model):
+    estimate = until_tracking(settled(model, **UNCHECKED), HIDDEN, 45)
+    assert is_on(estimate, PARK.box(target=PARK.DISTRACTOR))
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(("settings", "taken"), [({}, False), (UNCHECKED, True)])
+def test_a_distractor_in_the_targets_place_after_an_outage_is_not_taken(model, settings, taken):
+    flight = settled(model, **settings)
+    estimates = [flight.show(REPLACED, 3, after_gap=True), *(flight.show(REPLACED) for _ in range(10))]
+    assert (State.TRACKING in phases(estimates)) == taken
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("pause", [0, 3, 3600])
+def test_a_paused_bag_resumes_at_once(model, pause):
+    assert is_on(settled(model).show(BOTH, pause, after_gap=True), PARK.box())
+
+
+@pytest.mark.parametrize("step", [2, 1e9])
+def test_a_forward_step_of_the_clock_does_not_lose_the_target(step):
+    flight = Flight()
+    flight.fly(range(1, 10))
+    estimates = [flight.show(flight.footage.picture(10), step), *flight.fly(range(11, 15))]
+    assert all(is_on(each, flight.footage.box(index)) for index, each in enumerate(estimates, 10))
+
+
+def test_a_forward_step_of_the_clock_does_not_end_the_search_for_a_hidden_target():
+    flight = settled()
+    flight.show(HIDDEN)
+    flight.show(HIDDEN, 1e9)
+    assert is_on(until_tracking(flight, BOTH, 30), PARK.box())
+
+
+def test_a_target_behind_trees_is_not_called_seen_and_no_doubtful_frame_is_tracking():
+    footage = Footage(occluder=True)
+    estimates = dict(enumerate(Flight(footage).fly(range(1, footage.length)), 1))
+    hidden = [each for index, each in estimates.items() if footage.visible(index) == 0]
+    assert len(hidden) > 5 and State.TRACKING not in phases(hidden)
+    assert min(each.confidence for each in estimates.values() if each.state == State.TRACKING) >= 0.5
+    assert is_on(estimates[footage.length - 1], footage.box(footage.length - 1))
+
+
+def lost_with_no_sweep():
+    flight = settled(redetect_seconds=0)
+    assert until_tracking(flight, HIDDEN, 40).state == State.LOST
+    return flight
+
+
+def test_a_detectors_box_finds_a_target_that_is_not_searched_for():
+    flight, place = lost_with_no_sweep(), (420, 120)
+    picture, box = PARK.picture(target=place), PARK.box(target=place)
+    assert until_tracking(flight, picture, 10).state == State.LOST
+    boxes = [(math.nan, 0, 9, 9), (9000, 0, 9, 9), (20, 20, 60, 30), PARK.box(target=PARK.DISTRACTOR), box]
+    assert is_on(until_tracking(flight, picture, 15, candidates=boxes), box)
+
+
+def test_a_detectors_box_on_a_distractor_is_refused():
+    flight = lost_with_no_sweep()
+    assert until_tracking(flight, HIDDEN, 20, candidates=[PARK.box(target=PARK.DISTRACTOR)]).state == State.LOST
+    assert flight.engine.searches
+
+
+def test_a_detectors_boxes_are_tried_before_the_sweep():
+    flight = settled()
+    empty = PARK.picture(target=None, distractor=None)
+    assert until_tracking(flight, empty, 40).state == State.LOST
+    narrow, wide = flight.engine.search_sizes
+    assert flight.engine.searches[0] == wide
+    flight.show(empty, candidates=[(500, 40, 60, 30)])
+    assert flight.engine.searches[0] == narrow
+
+
+@pytest.mark.parametrize("failing", range(3))
+def test_a_fault_of_the_engine_does_not_excuse_a_candidate_from_its_check(failing):
+    flight = settled("default")
+    flight.engine.failing_search = failing
+    with pytest.raises(EngineFault):
+        flight.show(BOTH, 0.1, after_gap=True)
+    flight.engine.failing_search = None
+    first = flight.show(BOTH)
+    assert is_on(first, PARK.box())
+    assert flight.engine.searches.count(flight.engine.search_sizes[-1]) >= 2
+
+
+def test_a_frame_buffer_that_the_caller_uses_again_changes_nothing():
+    pictures = [BOTH] * 20 + [HIDDEN] * 12 + [BOTH] * 8
+    fresh, reusing, buffer = Flight(PARK), Flight(PARK), BOTH.copy()
+    reusing.tracker.init(buffer, PARK.box(), 0)
+    for picture in pictures:
+        np.copyto(buffer, picture)
+        estimate = reusing.show(buffer)
+        buffer[:] = 0
+        assert repr(estimate) == repr(fresh.show(picture))
+    assert is_on(estimate, PARK.box())
