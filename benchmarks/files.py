@@ -104,7 +104,7 @@ def _write_video(path, pairs, size):
     """As a camera writes it, which is slower to decode than the tracker's own videos. Returns the first box."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("h264", FPS, options={"preset": "superfast", "crf": "22"})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         boxes = []
         for picture, box in pairs:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))

@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,10 @@ os.environ.pop("ROS_STATIC_PEERS", None)
 os.environ.pop("ROS_DISCOVERY_SERVER", None)
 # Humble always checks the types of a message's fields. Later distributions do when asked.
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+# `nohup` and `&` ignore these, and the processes that tests signal would inherit that. They do not inherit a handler.
+for number in signal.SIGHUP, signal.SIGINT:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -116,12 +116,13 @@ class _Encoder:
             options["cluster_time_limit"] = str(FRAGMENT_MILLISECONDS)
         self._container = av.open(self._file, "w", kind, container_options=options)
         self._stream = self._container.add_stream("h264", rate, options=X264)
-        self._stream.width, self._stream.height = size
-        self._stream.pix_fmt = "yuv420p"
+        codec = self._stream.codec_context
+        codec.width, codec.height = size
+        codec.pix_fmt = "yuv420p"
         self._period = round(1 / rate / TICK)
         self._constant = kind == "avi"  # which has no timestamps
-        self._stream.codec_context.time_base = 1 / rate if self._constant else TICK
-        self._stream.codec_context.thread_type = "FRAME"
+        codec.time_base = 1 / rate if self._constant else TICK
+        codec.thread_type = "FRAME"
 
     def add(self, picture: np.ndarray, seconds: float) -> None:
         # OpenCV converts several times as fast as FFmpeg does.

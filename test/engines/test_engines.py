@@ -155,9 +155,9 @@ def test_an_int8_model_with_a_smaller_crop_follows_its_float_original(architectu
     network.search_size = 191
     original = export_model(network, architecture, tmp_path / "float", {}, {})
     tracker, pairs = Tracker(original.folder, plain=True), []
-    embed, search = tracker.engine.embed, tracker.engine.search
+    embed, look = tracker.engine.embed, tracker.engine.look
     tracker.engine.embed = lambda template: pairs.append([template]) or embed(template)
-    tracker.engine.search = lambda crop, kernel: pairs[-1].append(crop) or search(crop, kernel)
+    tracker.engine.look = lambda crop, kernel: pairs[-1].append(crop) or look(crop, kernel)
 
     def step(tracker, index):
         footage = Footage(seed=index % 2)

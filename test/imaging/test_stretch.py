@@ -59,7 +59,8 @@ def test_arrays_videos_and_packets(tmp_path):
 def test_a_deep_video_keeps_its_depth(tmp_path, pixels):
     with av.open(str(tmp_path / "a.mkv"), "w") as container:
         stream = container.add_stream("ffv1", 25)
-        stream.width, stream.height, stream.pix_fmt = 240, 180, pixels
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = 240, 180, pixels
         for picture in [av.VideoFrame.from_ndarray(DEEP, "rgb48le") for _ in range(3)] + [None]:
             container.mux(stream.encode(picture))
     stamps, frames = zip(*open_source(tmp_path / "a.mkv"), strict=True)
