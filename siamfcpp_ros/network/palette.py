@@ -11,7 +11,6 @@ from torch.nn import functional
 
 CELL = 16  # pixels
 STEP = 4  # pixels between a template's samples
-FIRST = STEP // 2 - 1
 # Saturation is compressed, as most of a scene lies this near grey (in 0..255).
 NEAR_GREY = 20
 BRIGHTNESS_SPAN = 1.6
