@@ -1,6 +1,7 @@
 """Data sets that list their images and the objects in each: an index.jsonl, loose or in an archive, and COCO."""
 
 import json
+import math
 import tarfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -51,7 +52,7 @@ def read_indexed(path: Path) -> tuple[list[Track], list[Clip]]:
         if sides and 0 < max(sides) < SMALLEST_IN_PIXELS:
             raise ValueError("its boxes look normalised: give them in pixels")
     except (KeyError, TypeError, ValueError, OSError, EOFError, tarfile.TarError) as error:
-        raise UserError(f"cannot read the data in {path}: {error!r}") from error
+        raise UserError(f"cannot read the data in {path}: {_cause(error)}") from error
     return tracks, clips
 
 
@@ -65,13 +66,25 @@ def _archive(path: Path) -> tuple[list[Track], list[Clip]]:
 def _index(path: Path, index: bytes, locate: Callable[[str], Path | bytes]) -> tuple[list[Track], list[Clip]]:
     tracks: dict[Any, Track] = defaultdict(list)
     videos: dict[str, dict[int, Path | bytes]] = defaultdict(dict)
-    for entry in map(json.loads, filter(str.strip, index.decode("utf-8-sig").splitlines())):
-        image, video, frame = locate(entry["file"]), str(entry.get("video", "")), entry.get("frame", 0)
-        videos[video][frame] = image
-        for number, each in enumerate(entry["objects"]):
-            key = (video, each["track"]) if video else (entry["file"], number)
-            outline = np.array(each["polygon"], np.float32) if len(each.get("polygon", ())) > 2 else None
-            tracks[key].append(Sighting(image, tuple(each["box"]), frame, each.get("class", ""), outline, video))
+    for number, line in enumerate(index.decode("utf-8-sig").splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            entry = json.loads(line)
+            if not isinstance(entry, dict):
+                raise ValueError("each line must be one image's {...}")
+            image, frame = locate(entry["file"]), entry.get("frame") or 0
+            video = "" if entry.get("video") is None else str(entry["video"])
+            if not isinstance(frame, int | float) or frame % 1:
+                raise ValueError(f"the frame {frame!r} is not a whole number")
+            videos[video][int(frame)] = image
+            for place, each in enumerate(entry["objects"]):
+                box, category = _box(each["box"]), each.get("class") or ""
+                outline = np.array(each["polygon"], np.float32) if len(each.get("polygon") or ()) > 2 else None
+                key = (video, each["track"]) if video else (entry["file"], place)
+                tracks[key].append(Sighting(image, box, int(frame), category, outline, video))
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{INDEX}, line {number}: {_cause(error)}") from error
     for track in tracks.values():
         track.sort(key=lambda each: each.frame)
     clips = [
@@ -82,9 +95,21 @@ def _index(path: Path, index: bytes, locate: Callable[[str], Path | bytes]) -> t
     return list(tracks.values()), clips
 
 
+def _box(values: Any) -> tuple[float, ...]:
+    if not (isinstance(values, list) and len(values) == 4 and all(isinstance(each, int | float) for each in values)):
+        raise ValueError(f"the box {json.dumps(values):.80} is not four numbers: x, y, width and height")
+    return tuple(values)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"it is not JSON ({error.msg} at character {error.pos + 1})"
+    return f"{error.args[0]} is missing" if isinstance(error, KeyError) else str(error)
+
+
 def _clip(name: str, track: Track, video: Iterable[tuple[int, Path | bytes]], path: Path) -> Clip:
     """From the object's first frame to its last. It is absent from those between that do not list it."""
-    boxes = {each.frame: each.box for each in track if min(each.box[2:]) > 0}
+    boxes = {each.frame: each.box for each in track if min(each.box[2:]) > 0 and math.isfinite(sum(each.box))}
     images = sorted(each for each in video if track[0].frame <= each[0] <= track[-1].frame)
     truth = np.array([boxes.get(number, [np.nan] * 4) for number, _ in images], float)
     return Clip(name, truth, path, images=tuple(images), video=track[0].video, category=track[0].category)
@@ -98,4 +123,4 @@ def _coco(labels: Path, root: Path) -> Iterator[Track]:
         if not each.get("iscrowd"):
             pieces = each.get("segmentation", [])
             outline = np.array(pieces[0], np.float32).reshape(-1, 2) if len(pieces) == 1 else None
-            yield [Sighting(files[each["image_id"]], tuple(each["bbox"]), 0, categories[each["category_id"]], outline)]
+            yield [Sighting(files[each["image_id"]], _box(each["bbox"]), 0, categories[each["category_id"]], outline)]

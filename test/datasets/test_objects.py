@@ -71,6 +71,39 @@ def test_bad_data_is_named(tmp_path):
         find_datasets([tmp_path])
 
 
+def write_index(folder, *changes):
+    """Three frames of one object, and more that each have some keys changed."""
+    usual = {"file": "a.png", "video": "field", "objects": [{"box": [10, 20, 30, 40], "track": 0}]}
+    lines = [{"frame": number} | usual | change for number, change in enumerate([{}, {}, {}, *changes])]
+    (folder / "index.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"objects": [{"box": [None, 20, 30, 40], "track": 0}]}, r"the box \[null, 20, 30, 40\] is not four numbers"),
+        ({"objects": [{"box": ["10", 20, 30, 40], "track": 0}]}, "the box .* is not four numbers"),
+        ({"objects": [{"box": [10, 20, 30], "track": 0}]}, "the box .* is not four numbers"),
+        ({"objects": [{"box": [10, 20, 30, 40]}]}, "track is missing"),
+        ({"frame": "3"}, "the frame '3' is not a whole number"),
+        ({"frame": 2.5}, "the frame 2.5 is not a whole number"),
+    ],
+)
+def test_a_fault_in_an_index_is_refused_with_its_line(tmp_path, change, cause):
+    with pytest.raises(UserError, match=f"index.jsonl, line 4: {cause}"):
+        find_datasets([write_index(tmp_path, change)])
+
+
+def test_an_index_as_a_data_frame_writes_it(tmp_path):
+    unseen = {"frame": 3.0, "objects": [{"box": [np.inf, np.nan, 30, 40], "track": 0}]}
+    still = {"video": None, "frame": None, "objects": [{"box": [10, 20, 30, 40], "class": None, "polygon": None}]}
+    [dataset] = find_datasets([write_index(tmp_path, unseen, {}, still, still | {"file": "b.png"})])
+    assert [len(track) for track in dataset.tracks] == [4, 1, 1]
+    [clip] = dataset.clips
+    assert np.isnan(clip.truth).all(axis=1).tolist() == [False, False, False, True, False]
+
+
 def test_the_shared_archives_are_read(shared):
     [videos] = find_datasets([shared / "training/davis2016.tar.gz"])
     assert (len(videos.tracks), sum(map(len, videos.tracks))) == (50, 866)
