@@ -1,5 +1,6 @@
 """A bag recorded from the real node, over DDS."""
 
+import contextlib
 import itertools
 import time
 
@@ -10,7 +11,9 @@ from bags_support import siamfcpp, write_bag
 
 from siamfcpp_ros import State, Tracker
 from siamfcpp_ros.bags.flight import Flight
+from siamfcpp_ros.bags.footage import NO_FRAME
 from siamfcpp_ros.bags.replay import replay
+from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.nodes.common.messages import Detection2DArray
 from siamfcpp_ros.synthetic import Footage
 
@@ -96,7 +99,16 @@ def test_a_zoom_a_freeze_and_candidates_reach_the_tracker_and_its_replay(ros, tm
     verdicts = ros.node.create_publisher(CameraEstimate, "track/camera_estimate", 1)
     recorded = "image", "track", "target_choice", "tracker_input"
     ros.until(lambda: all(ros.node.count_subscribers(topic) > 1 for topic in recorded))
-    ros.spin(1)  # for the recorder to be matched in turn
+
+    def until_recorded(track):
+        """The recorder may lag, and writes only when it has enough, so frames are sent meanwhile."""
+
+        def has_passed():
+            with contextlib.suppress(UserError):
+                flight = Flight(bag)
+                return (flight.tracks["sequence"][flight.track_frames != NO_FRAME] > track.sequence).any()
+
+        ros.until(has_passed, rig.send, period=0.1)
 
     def step(picture):
         rig.index += 1
@@ -112,6 +124,7 @@ def test_a_zoom_a_freeze_and_candidates_reach_the_tracker_and_its_replay(ros, tm
         to_zoomed = cv2.getRotationMatrix2D((159.5, 119.5), 0, 1.25)
         return cv2.warpAffine(FOOTAGE.picture(rig.index), to_zoomed, (320, 240))
 
+    until_recorded(rig.step())
     calibrate(400.0)
     assert rig.choose(stamp=stamp_ns(rig.step().header.stamp)).success
     before = rig.step()
@@ -141,12 +154,13 @@ def test_a_zoom_a_freeze_and_candidates_reach_the_tracker_and_its_replay(ros, tm
             step(np.full((240, 320, 3), rig.index % 2, np.uint8))
         assert list(inputs[-1].candidates) == [80, 70, 40, 20]
     for _ in range(3):
-        step(zoomed())
+        last = step(zoomed())
 
-    ros.spin(1)
+    until_recorded(last)
     assert rig.process.stop() == 0
     ros.until((bag / "metadata.yaml").exists)
     flight = Flight(bag)
-    again = replay(flight, Tracker())
-    assert np.array_equal(again.published["state"], flight.published["state"])
-    assert np.array_equal(again.published["box"].astype(np.float32), flight.published["box"], equal_nan=True)
+    whole = flight.tracks["sequence"] <= last.sequence
+    again, flown = replay(flight, Tracker()).published[whole], flight.published[whole]
+    assert np.array_equal(again["state"], flown["state"]) and State.NO_CAMERA in flown["state"]
+    assert np.array_equal(again["box"].astype(np.float32), flown["box"], equal_nan=True)

@@ -1,5 +1,6 @@
 """That the benchmarks measure what they say. How fast anything is belongs to their output, not here."""
 
+import gc
 import itertools
 import json
 import mmap
@@ -120,6 +121,7 @@ def test_bad_input_is_explained(tmp_path):
     [(lambda _: 1, 0, True), (lambda n: 1 + n / 300, 0, False), (lambda _: 1, 1e-3, False)],
 )
 def test_the_soak_sees_a_leak_and_a_drift(cost, leak, steady):
+    gc.collect()  # or what earlier tests left could be freed meanwhile, and hide the leak
     engine = Ticking(cost, int(leak * soak.resident_megabytes() * 1e6))
     reads = itertools.count()
     report = soak.soak(Tracker(engine=engine, plain=True), 140, lambda: engine.now + next(reads) * 1e-3)
