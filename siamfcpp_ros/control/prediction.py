@@ -18,6 +18,7 @@ CLOCK_SLACK = 0.6  # seconds by which a stamp may be ahead of this clock
 TIMING = {Certainty.UNKNOWN: 0.02, Certainty.ROUGH: 0.03, Certainty.KNOWN: 0.012}  # seconds, of an exposure
 UNKNOWN_HORIZON = 0.4  # seconds that are assumed at least, which makes the filter smooth, until the delay is known
 RATE_STEP = 1e-3
+CLOCK_STEP = 0.3  # seconds by which a step in time must exceed the last to be the clock's, as when it is set from GPS
 REFILTERED_SECONDS = 3.0  # of bearings, which are filtered again when the delay or the zoom turns out different
 
 
@@ -82,6 +83,7 @@ class Predictor:
         self._rays: deque[tuple[float, np.ndarray]] = deque()  # the latest unbroken run, through the stated lens
         self._assumed = Assumptions(0.0, 1.0, False, False)
         self._stamp_age = math.nan  # the usual age of the newest stamp
+        self._frame_period = self._predicted_at = math.inf
 
     @property
     def has_lens(self) -> bool:
@@ -90,9 +92,11 @@ class Predictor:
 
     def see(self, observation: Observation) -> None:
         last, self._last = self._last, observation
-        if last is None or observation.target_id != last.target_id or observation.stamp < last.stamp:
-            self._filter = None
-            self._rays.clear()
+        usual, self._frame_period = self._frame_period, observation.stamp - last.stamp if last else math.inf
+        unbroken = bool(self._rays) and observation.state is State.TRACKING
+        stepped = not 0 <= self._frame_period <= abs(usual) + (CLOCK_STEP if unbroken else self.settings.max_age)
+        if last is None or observation.target_id != last.target_id or stepped:
+            self._forget_motion()
         ray = self._stated_ray(observation)
         if observation.state is not State.TRACKING or not np.isfinite(ray).all():
             self._rays.clear()
@@ -125,6 +129,9 @@ class Predictor:
 
     def predict(self, now: float) -> TargetPrediction | None:
         """For the moment at which a command given now starts to show."""
+        if self._rays and now - self._predicted_at > CLOCK_STEP:
+            self._forget_motion()
+        self._predicted_at = now
         if self._filter is None or self._last is None or self.is_stale(now) or self.camera.frozen:
             return None
         age, usual = now - self._last.stamp, self._stamp_age
@@ -141,6 +148,10 @@ class Predictor:
         (azimuth, elevation), rates, (right, up) = angles.tolist(), changes[0].tolist(), changes[1].tolist()
         age = max(moment - self._filter.seen_at, 0.0)
         return TargetPrediction(azimuth, elevation, rates[0], rates[1], age, uncertainty, measured, (right, up))
+
+    def _forget_motion(self) -> None:
+        self._filter = None
+        self._rays.clear()
 
     def _stated_ray(self, observation: Observation) -> np.ndarray:
         """Track's bearings may already use the learnt lens. This undoes that, so that nothing is corrected twice."""

@@ -59,10 +59,11 @@ def _models() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _transition(steps: int) -> tuple[np.ndarray, np.ndarray]:
     """The motion and the noise over `steps` of `TIME_STEP`: those of a short time, doubled until they span it."""
     dynamics, driving, _ = _models()
-    seconds = steps * TIME_STEP / 2**DOUBLINGS
+    doublings = max(DOUBLINGS, steps.bit_length())  # the series below diverges unless its time is short
+    seconds = steps * TIME_STEP / 2**doublings
     step = dynamics * seconds
     motion, noise = np.eye(ORDER) + step + step @ step / 2, driving * seconds
-    for _ in range(DOUBLINGS):
+    for _ in range(doublings):
         motion, noise = motion @ motion, motion @ noise @ motion.swapaxes(1, 2) + noise
     return motion, noise
 

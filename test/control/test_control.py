@@ -109,6 +109,14 @@ def test_coasting_carries_on_with_growing_age_and_uncertainty():
     assert coasting.uncertainty > 5 * seen.uncertainty
 
 
+def test_a_minute_of_coasting_keeps_the_course():
+    predictor = steady(0.01)
+    for time in np.arange(0.2, 60, 0.2):
+        predictor.see(Observation(time, State.COASTING, 1, 0, 0))
+    coasting = predictor.predict(60)
+    assert coasting.azimuth == pytest.approx(0.6, abs=0.15) and math.isfinite(coasting.uncertainty)
+
+
 def test_a_box_that_stalls_at_an_occluders_edge_is_not_taken_for_braking():
     predictor = steady(0.3)
     for frame in range(1, 7):
