@@ -190,7 +190,7 @@ def _remappings(node: str, values: Mapping[str, Any]) -> list[tuple[str, str]]:
     image = values["image"].removesuffix("/compressed")
     camera_info = values["camera_info"] or image[: image.rfind("/") + 1] + "camera_info"
     topics = {"image": values["image"], "camera_info": camera_info}
-    # The tracker records the pose. The MAVLink node must not publish its own on another program's topics.
-    if node in ("tracker", "locator"):
+    # The MAVLink node must not publish its own pose on another program's topics.
+    if node not in ("mavlink", "camera"):
         topics |= {"vehicle/odometry": values["odometry"], "vehicle/fix": values["fix"]}
     return [(name, topic) for name, topic in topics.items() if name != topic]

@@ -72,7 +72,7 @@ def test_topics_are_remapped():
         "camera_info": "/eo/camera_info",
         "vehicle/odometry": "/mavros/odom",
     }
-    assert dict(nodes["tracker"].remappings) == dict(nodes["locator"].remappings) == expected
+    assert [dict(nodes[name].remappings) for name in ("tracker", "locator", "predictor")] == [expected] * 3
     assert "vehicle/odometry" not in dict(nodes["mavlink"].remappings)
 
 
