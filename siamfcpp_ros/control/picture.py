@@ -2,15 +2,19 @@
 
 import enum
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from siamfcpp_ros.estimate import Estimate
+import numpy as np
+
+from siamfcpp_ros.estimate import Box, Estimate
 from siamfcpp_ros.geometry.lens import Lens
+from siamfcpp_ros.imaging.frame import Frame
 
 FROZEN_AFTER = 0.3  # seconds of repeats; a slow camera behind a fast driver repeats for less
 BRISK_SPEED = 0.02  # image widths a second, from which nothing real stops dead within one frame
 BRISK_SECONDS = 0.5  # for which that speed must have lasted, so that one jump does not count
 DUPLICATE_SECONDS = 0.15  # a shorter run of repeats is no stop
+TARGET_POINTS = 32  # along each side of the target, at which two frames are compared
 
 
 class LensSource(enum.IntEnum):
@@ -52,6 +56,31 @@ class LearntCamera:
             return stated
         learnt = self.focal_length if source == LensSource.NO_LENS else stated * self.zoom
         return learnt if learnt > 0 else stated
+
+
+class RepeatFinder:
+    """Finds the frames that repeat the last one, both in the middle and on the target.
+
+    The middle alone proves nothing: a blank sky, or a fixed camera's codec, repeats it while the target moves on.
+    """
+
+    def __init__(self) -> None:
+        self._last: tuple[Frame, bytes] | None = None
+        self._box: Box | None = None
+
+    def marked(self, frame: Frame, estimate: Estimate) -> Estimate:
+        """`frame` is kept until the next call, and must not be written to."""
+        probe = frame.probe()
+        last, self._last = self._last, (frame, probe)
+        if math.isfinite(sum(estimate.box)):
+            self._box = estimate.box
+        repeated = False
+        if last is not None and last[1] == probe and (box := self._box) is not None:
+            step, size = max(box.width, box.height, TARGET_POINTS) / TARGET_POINTS, (TARGET_POINTS, TARGET_POINTS)
+            left, top = (middle - step * TARGET_POINTS / 2 for middle in box.centre)
+            before, now = (each.sample(left, top, step, size, (0, 0, 0)) for each in (last[0], frame))
+            repeated = np.array_equal(before, now)
+        return estimate if estimate.repeated == repeated else replace(estimate, repeated=repeated)
 
 
 class FreezeWatch:

@@ -9,12 +9,13 @@ from typing import Protocol
 import numpy as np
 
 from siamfcpp_ros.control.follower import Follower, FollowerSettings
-from siamfcpp_ros.control.picture import FreezeWatch, LensSource, picture_report
+from siamfcpp_ros.control.picture import FreezeWatch, LensSource, RepeatFinder, picture_report
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings
 from siamfcpp_ros.estimate import BackgroundMotion, Estimate, State
 from siamfcpp_ros.geometry.attitude import Attitude, Rates, off_axis
 from siamfcpp_ros.geometry.lens import Lens, angles, horizontal_view, ideal_lens, shift_stretch
+from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.simulation.gimbal import World
 from siamfcpp_ros.simulation.rig import Exposure, Rig
 from siamfcpp_ros.tracking.tracker import Tracker
@@ -121,7 +122,7 @@ def true_boxes(world: World, noise: float = 1.0, background: bool = True) -> Eye
 
 
 def tracked_boxes(world: World, tracker: Tracker) -> Eye:
-    started = False
+    started, repeats = False, RepeatFinder()
 
     def look(frame: Exposure) -> Estimate:
         nonlocal started
@@ -129,7 +130,7 @@ def tracked_boxes(world: World, tracker: Tracker) -> Eye:
         if not started:
             started = True
             tracker.init(picture, world.box(frame.time, frame.attitude), stamp - 1 / world.scenario.fps)
-        return tracker.update(picture, stamp)
+        return repeats.marked(BgrFrame(picture), tracker.update(picture, stamp))
 
     return look
 

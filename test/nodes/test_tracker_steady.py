@@ -19,6 +19,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image
 from std_srvs.srv import Trigger
 
+from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.msg import Track
 from siamfcpp_ros.srv import InitTarget
 
@@ -75,6 +76,24 @@ def test_a_camera_without_stamps_is_not_coasted_through_an_outage(ros):
     assert after_an_outage(FOOTAGE.picture(0)).state == Track.TRACKING
     track = after_an_outage(0 * FOOTAGE.picture(0))
     assert track.state == Track.LOST and has_no_box(track)
+
+
+def test_a_fixed_camera_whose_background_repeats_is_frozen_only_when_its_target_stops_too(ros):
+    rig = Rig(ros).ready()
+    box = Box(*map(round, FOOTAGE.box(0)))
+    ground = FOOTAGE.picture(0)
+    car = ground[box.y : box.y + box.height, box.x : box.x + box.width].copy()
+    ground[:] = cv2.blur(ground, (61, 61))
+
+    def state(index, x):
+        picture = ground.copy()
+        picture[20 : 20 + box.height, x : x + box.width] = car
+        return rig.step(image_message(picture, stamp_of(index))).state
+
+    state(1, 20)
+    assert rig.choose(box._replace(x=20, y=20)).success
+    assert Track.NO_CAMERA not in [state(index, 20 + 2 * index) for index in range(2, 40)]
+    assert [state(index, 98) for index in range(40, 55)][-1] == Track.NO_CAMERA
 
 
 def test_odd_stamps_and_odd_boxes(ros):

@@ -8,6 +8,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 
+from siamfcpp_ros.control.picture import RepeatFinder
 from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.live.session import HintedFrame, Report, TargetChange
 from siamfcpp_ros.msg import TargetChoice, Track, TrackerInput
@@ -24,7 +25,7 @@ class ResultPublisher:
     ) -> None:
         """`dropped` counts the frames passed over, and `published` is called after each Track."""
         self._node, self._bearings, self._dropped, self._published = node, bearings, dropped, published
-        self._frame_id = ""
+        self._frame_id, self._repeats = "", RepeatFinder()
         self._tracks = node.create_publisher(Track, "track", 10)
         self._choices = node.create_publisher(TargetChoice, "target_choice", CHOICES_QOS)
         self._inputs = node.create_publisher(TrackerInput, "tracker_input", 100)
@@ -39,7 +40,10 @@ class ResultPublisher:
         else:
             header = report.shot.header
             self._frame_id = header.frame_id
-            angles = self._bearings.measure(header, report.target_id, report.shot.size, report.estimate)
+            estimate = report.estimate
+            if report.frame is not None and report.target_id:
+                estimate = self._repeats.marked(report.frame, estimate)
+            angles = self._bearings.measure(header, report.target_id, report.shot.size, estimate)
             if self._bearings.frozen:
                 report = dataclasses.replace(report, estimate=Estimate(State.NO_CAMERA))
         track = messages.track_message(header, report, angles, self._dropped())
