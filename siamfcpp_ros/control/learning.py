@@ -25,9 +25,11 @@ LEAST_EXPLAINED = 0.4
 REFUTED = 25.0  # the chi-square at which a belief is given up
 TARGET_DOUBT = 2.5  # times as much from the target, whose own motion the camera copies
 LEAST_ZOOM = 0.7  # that is reckoned with before anything is known
+MOST_PARALLAX = 2.0  # a zoom beyond this is not the ground's own motion
 FALSE_MATCH, MOST_FALSE = 4.0, 0.2  # times the median miss, and the share of the steps
 SAME_DELAY = 0.005
 SAME_ZOOM, TARGET_ZOOM = 0.05, 0.25  # the background's shift, and the target's first word, are no more exact
+WRONG_LENS, WRONG_SECONDS = 0.2, 6.0  # the share by which the picture must contradict it, and for how long
 FROZEN_TURN = 0.006  # image widths that the gimbal must have turned with no change in the picture
 USUAL_DELAYS = np.arange(-3, 7) * 0.1  # of a picture that has not yet shown its own
 
@@ -46,6 +48,7 @@ class CameraFit(NamedTuple):
     alignment: Alignment
     certainty: Certainty
     from_target: bool
+    as_stated: bool = False  # either witness is sure that the stated lens is about right
 
 
 class Steps:
@@ -93,7 +96,9 @@ class CameraLearner:
         self.picture: PictureReport | None = None
         self._background, self._target = Steps(BACKGROUND_STEP), Steps(TARGET_STEP)
         self._measured = self._confirmed = False
+        self._known: tuple[float, float] | None = None  # the delay and the zoom, as they were last known
         self._checked_at = self._refined_at = self._doubted_at = -math.inf
+        self._refuted_at = math.inf
 
     @property
     def has_stated_lens(self) -> bool:
@@ -119,13 +124,22 @@ class CameraLearner:
         """Whether the latest fit knew the delay and the zoom, rather than only an earlier one."""
         return self._confirmed and self.certainty is Certainty.KNOWN
 
+    @property
+    def refutes_lens(self) -> bool:
+        """Whether the picture has spoken against the stated lens for some time."""
+        return self._checked_at - self._refuted_at > WRONG_SECONDS
+
     def learnt(self) -> LearntCamera:
-        """Without the gimbal's reports, the figures also hold its own faults, so they are not passed on."""
+        """What was last known. While that is in doubt, it is still a better guess than what was stated.
+
+        Without the gimbal's reports, the figures also hold its own faults, so they are not passed on.
+        """
         source = int(self.picture.lens_source if self.picture else LensSource.NO_LENS)
-        if self.certainty is not Certainty.KNOWN or not self._measured:
+        if self._known is None or not self._measured:
             return LearntCamera(lens_source=source, frozen=self.frozen)
-        zoom = self.zoom if self.has_stated_lens else math.nan
-        return LearntCamera(self.delay, self.stated_focal_length * self.zoom, zoom, source, self.frozen)
+        delay, zoom = self._known
+        focal_length = self.stated_focal_length * zoom
+        return LearntCamera(delay, focal_length, zoom if self.has_stated_lens else math.nan, source, self.frozen)
 
     def see_picture(self, stamp: float, picture: PictureReport) -> None:
         last, self.picture = self.picture, picture
@@ -148,7 +162,7 @@ class CameraLearner:
         return self.picture is not None and self.picture.unchanged_seconds > DUPLICATE_SECONDS
 
     def _start_afresh(self) -> None:
-        self.certainty = Certainty.UNKNOWN
+        self.certainty, self._known, self._refuted_at = Certainty.UNKNOWN, None, math.inf
         self._forget(math.inf)
 
     def _forget(self, before: float) -> None:
@@ -174,6 +188,8 @@ class CameraLearner:
         self._checked_at = stamp
         if self.certainty:
             fit = self._fit(stamp - SHORT_SECONDS, stamp, both=not known)
+            if known and self.zoom == 1 and fit is not None and fit.certainty and self._is_contradicted_by(fit):
+                fit = self._fit(stamp - SHORT_SECONDS, stamp, both=True)
             if fit is not None and fit.certainty and self._is_contradicted_by(fit):
                 # The pilot zoomed, or the video fell behind.
                 self._forget(stamp - SHORT_SECONDS / 2)
@@ -197,7 +213,7 @@ class CameraLearner:
 
     def _is_contradicted_by(self, fit: CameraFit) -> bool:
         found = fit.alignment
-        zoomed = math.log(found.scale / self.zoom)
+        zoomed = math.log((1 if fit.as_stated and self.has_stated_lens else found.scale) / self.zoom)
         differs = abs(found.delay - self.delay) > 0.07 or (zoomed if fit.from_target else abs(zoomed)) > 0.2
         return differs and found.misfit(self.delay, self.zoom) > REFUTED * (TARGET_DOUBT if fit.from_target else 1)
 
@@ -210,8 +226,9 @@ class CameraLearner:
         self.certainty = fit.certainty if self.certainty and agrees else Certainty.ROUGH
         self.delay, self._fitted_zoom = found.fine_delay if abs(found.fine_delay) > SAME_DELAY else 0.0, found.scale
         sure = self.certainty is Certainty.KNOWN
-        least_change = TARGET_ZOOM if fit.from_target and not sure else SAME_ZOOM
-        if self.has_stated_lens and abs(found.scale - 1) < max(least_change, found.scale_spread * found.scale):
+        least_change = TARGET_ZOOM if fit.from_target and not (sure and found.scale > 1) else SAME_ZOOM
+        as_stated = fit.as_stated or abs(found.scale - 1) < max(least_change, found.scale_spread * found.scale)
+        if self.has_stated_lens and as_stated:
             self.zoom = 1.0  # what was stated stands unless the picture speaks against it
         elif sure:
             self.zoom = found.scale
@@ -219,9 +236,16 @@ class CameraLearner:
             # Too low a zoom raises the gain, and motion that the camera copies from elsewhere errs that way.
             highest = math.inf if fit.from_target else found.scale * (1 + found.scale_spread / 2)
             self.zoom = max(found.scale, min(self.zoom, highest, 1.0))
+        if sure:
+            self._known = self.delay, self.zoom
+            self._refuted_at = min(self._refuted_at, self._checked_at) if abs(self.zoom - 1) > WRONG_LENS else math.inf
 
     def _fit(self, since: float, until: float, both: bool) -> CameraFit | None:
-        """The background's word, or the target's if it is alone or, with `both`, the only sure one."""
+        """The background's word, or the target's if it is alone or, with `both`, the only sure one.
+
+        From an aircraft that keeps up with its target, the ground moves along with the gimbal's turns, so the
+        background errs high. The target errs low. So the stated lens stands if either of them bears it out.
+        """
         times, turns = self._turns(since, until)
         best = None
         if np.ptp(turns, axis=0).max() < JITTER:
@@ -236,9 +260,11 @@ class CameraLearner:
                 rows, trials = rows[kept], trials[kept]
             found = align(rows[:, :2], rows[:, 2:], trials, TRIAL_DELAYS, JITTER * min(self.zoom, 4))
             certainty = _certainty(found) if len(rows) > 2 else Certainty.UNKNOWN
-            if best is None or certainty is Certainty.KNOWN:
+            if best is None or (certainty is Certainty.KNOWN and best.certainty is not Certainty.KNOWN):
                 best = CameraFit(found, certainty, steps is self._target)
-            if certainty is Certainty.KNOWN or not both:
+            if certainty is Certainty.KNOWN and abs(found.scale - 1) < SPREADS[certainty][1]:
+                return best._replace(as_stated=True)
+            if not both or (certainty is Certainty.KNOWN and found.scale > MOST_PARALLAX):
                 break
         return best
 

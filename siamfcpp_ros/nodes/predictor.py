@@ -27,7 +27,6 @@ from siamfcpp_ros.nodes.common.running import run
 UNKNOWN = TargetPrediction(math.nan, math.nan, math.nan, math.nan, math.nan, math.nan, False)
 WITH_BOX = (State.TRACKING, State.COASTING)
 ESTIMATE_PERIOD, DIAGNOSTICS_PERIOD = 0.2, 1.0
-WRONG_CALIBRATION = 0.2  # the share by which the picture must contradict camera_info
 FROZEN = "the picture is frozen: frames repeat although the gimbal has turned"
 
 
@@ -99,8 +98,7 @@ class PredictorNode(Node):
         camera = self.predictor.camera
         if camera.frozen:
             return FROZEN
-        learnt = camera.learnt()
-        if learnt.lens_source == LensSource.CALIBRATED and abs(learnt.zoom - 1) > WRONG_CALIBRATION:
+        if camera.refutes_lens and camera.learnt().lens_source == LensSource.CALIBRATED:
             return "camera_info does not match the picture's motion, so track's bearings are wrong: is the lens zoomed?"
         return ""
 

@@ -8,11 +8,13 @@ import pytest
 
 from siamfcpp_ros.control.alignment import align
 from siamfcpp_ros.control.heading import Heading
-from siamfcpp_ros.control.learning import CameraLearner
-from siamfcpp_ros.control.picture import FreezeWatch, LensSource
+from siamfcpp_ros.control.learning import CameraLearner, Certainty
+from siamfcpp_ros.control.picture import FreezeWatch, LensSource, PictureReport, RepeatFinder
+from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.series import CAPACITY, Series
-from siamfcpp_ros.estimate import Estimate, State
+from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.geometry.attitude import Attitude
+from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.simulation.gimbal import Scenario, World
 from siamfcpp_ros.simulation.rig import RIGS
 from siamfcpp_ros.simulation.trial import Following, fly, true_boxes
@@ -58,9 +60,49 @@ def test_a_lens_that_nothing_states_is_learnt():
 
 
 def test_a_stale_calibration_is_corrected_for_the_follower_but_keeps_the_bearings():
-    trial, controller = flown("zoom-4", 6, LensSource.CALIBRATED)
-    assert trial.after(3).rms < 0.7
+    trial, controller = flown("zoom-4", 10, LensSource.CALIBRATED)
+    assert trial.after(3).rms < 0.7 and controller.predictor.camera.refutes_lens
     assert controller.predictor.camera.learnt().focal_length_for(LensSource.CALIBRATED, 554) == 554
+
+
+@pytest.mark.parametrize(("background", "target", "zoom"), [(1.35, 1, 1), (math.nan, 0.8, 1), (1.35, 1.3, 1.35)])
+def test_ground_or_a_target_that_moves_along_with_the_gimbal_does_not_refute_a_true_lens(background, target, zoom):
+    """`background` and `target` are the zooms that their motions in the picture suggest."""
+    camera = CameraLearner(pointing := Pointing())
+    times = np.arange(0, 10, 0.05)
+    yaws = 0.03 * np.sin(3 * times) + 0.02 * np.sin(7 * times)
+    for time, yaw, turn in zip(times[1:], yaws[1:], np.diff(yaws), strict=True):
+        pointing.reported(time, Attitude(yaw, 0))
+        shift = -2000 * background * turn
+        camera.see_picture(time, PictureReport(640, shift, 0, 0.05, 0, LensSource.CALIBRATED, 2000, 2000))
+        camera.see_target(time - 0.05, time, -target * turn, 0)
+    assert camera.learnt().zoom == pytest.approx(zoom, rel=0.02) and camera.refutes_lens == (zoom != 1)
+
+
+def test_what_was_learnt_is_passed_on_while_a_zoom_puts_it_in_doubt():
+    world, controller = World(Scenario(speed=10 * DEGREE, zoom=2.0, zoom_at=6, **RIGS["video-300ms"])), Following()
+    boxes, camera, doubted = true_boxes(world), controller.predictor.camera, []
+
+    def eye(frame):
+        if frame.time > 6 and camera.certainty is not Certainty.KNOWN:
+            doubted.append(camera.learnt().delay)
+        return boxes(frame)
+
+    fly(world, eye, controller, 10)
+    assert doubted and doubted == pytest.approx([0.3] * len(doubted), abs=0.045)
+
+
+@pytest.mark.parametrize("step", [0.7, 3600, 1.7e9, -3600])
+def test_a_clock_that_is_set_in_flight_does_not_throw_the_aim(step):
+    world, controller = World(Scenario(speed=10 * DEGREE)), Following()
+
+    def on_that_clock(method):
+        return lambda time, *rest: method(time + step * (time >= 4), *rest)
+
+    for name in "see", "reported", "rates":
+        setattr(controller, name, on_that_clock(getattr(controller, name)))
+    trial = fly(world, true_boxes(world), controller, 8)
+    assert trial.after(4).errors.max() < 3 and trial.after(6).rms < 0.7
 
 
 def test_over_a_blank_background_the_target_itself_shows_the_delay():
@@ -137,6 +179,18 @@ def test_without_a_gimbal_only_a_brisk_picture_that_stops_dead_is_frozen(speed, 
     assert watch.frozen == frozen
     watch.see(0.7, moving, 640)
     assert not watch.frozen
+
+
+def test_a_target_that_moves_on_while_the_middle_of_the_picture_repeats_is_no_repeat():
+    finder, car = RepeatFinder(), np.random.default_rng(0).integers(0, 255, (20, 40, 3))
+
+    def repeated(x):
+        sky = np.full((480, 640, 3), 255, np.uint8)
+        sky[100:120, x : x + 40] = car
+        estimate = Estimate(State.TRACKING, Box(x, 100, 40, 20), repeated=True)
+        return finder.marked(BgrFrame(sky), estimate).repeated
+
+    assert [repeated(x) for x in (500, 501, 502, 502, 502, 503)] == [False, False, False, True, True, False]
 
 
 @pytest.mark.parametrize("seed", range(5))
