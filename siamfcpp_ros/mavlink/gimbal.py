@@ -17,7 +17,7 @@ from siamfcpp_ros.mavlink.link import Link
 from siamfcpp_ros.mavlink.mount import Aim, MountReader, MountReport
 from siamfcpp_ros.mavlink.requests import FASTEST, Requester, Stream
 from siamfcpp_ros.mavlink.rotations import to_mavlink, turn
-from siamfcpp_ros.mavlink.takeover import RETRACT, Takeover, TakeoverWatch, is_gimbal_command, within
+from siamfcpp_ros.mavlink.takeover import RETRACT, StickWatch, Takeover, TakeoverWatch, is_gimbal_command, within
 from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Vehicle
 
 log = logging.getLogger(__name__)
@@ -54,6 +54,7 @@ class GimbalClient:
         self._setpoint: Aim | None = None  # yaw from the nose, and not wrapped
         self._advanced_at = self._sent_at = self._asked_at = -math.inf
         self._watch: TakeoverWatch | None = None
+        self._sticks: StickWatch | None = None
         self._asks = 0  # that have had no grant
         self._granted_at: float | None = None
         self._warnings: set[str] = set()
@@ -68,10 +69,11 @@ class GimbalClient:
 
     def start_target(self) -> None:
         self._has_target, self.taken, self._watch, self._setpoint = True, None, None, None
+        self._sticks = StickWatch(self._mount, self._parameters)
 
     def end_target(self, now: float) -> None:
         self.finish(now)
-        self._has_target, self._watch, self._moved_at = False, None, -math.inf
+        self._has_target, self._watch, self._sticks, self._moved_at = False, None, None, -math.inf
 
     def steer(self, rates: Rates, now: float) -> None:
         self._advance(now)
@@ -98,10 +100,10 @@ class GimbalClient:
 
     def handle(self, message: Any, now: float) -> None:
         kind, sender = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
-        if self._watch and sender != self._me and is_gimbal_command(message, self._link.system):
+        if self._sticks and sender != self._me and is_gimbal_command(message, self._link.system):
             self.give_way(Takeover.COMMAND, now)
-        elif self._watch and kind == "RC_CHANNELS" and sender == (self._link.system, AUTOPILOT):
-            self.give_way(self._watch.see_channels(message), now)
+        elif self._sticks and kind == "RC_CHANNELS" and sender == (self._link.system, AUTOPILOT):
+            self.give_way(self._sticks.see(message), now)
         elif sender != (self._link.system, self._manager):
             return
         elif kind == "COMMAND_ACK" and message.command == mavlink.MAV_CMD_DO_GIMBAL_MANAGER_CONFIGURE:
@@ -186,10 +188,10 @@ class GimbalClient:
         self._send(aim, locked)
         self._sent_at = now
         if self._watch is None or self._watch.locked != locked:
-            self._watch = TakeoverWatch(self._mount, self._parameters, locked)
-            if (
-                option := f"MNT{self._mount.number}_OPTIONS"
-            ) in self._parameters and not self._mount.reports_every_lock:
+            self._watch = TakeoverWatch(self._mount, locked)
+            self._sticks = self._sticks or StickWatch(self._mount, self._parameters)
+            option = f"MNT{self._mount.number}_OPTIONS"
+            if option in self._parameters and not self._mount.reports_every_lock:
                 self._warn_once(f"set bit 0 of {option}, or the pilot's region of interest may be overridden unseen")
         self._watch.commanded(aim, report, now)
 
@@ -251,7 +253,7 @@ class GimbalClient:
             self._configure(RELEASE, RELEASE)
         self._granted_at, self._asks, self._setpoint = None, 0, None
         if not self._has_target:
-            self._watch = None
+            self._watch = self._sticks = None
 
     def _warn_once(self, text: str) -> None:
         if text not in self._warnings:

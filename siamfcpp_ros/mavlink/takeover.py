@@ -48,17 +48,35 @@ class Takeover(enum.Enum):
     RESTART = "node restarted"
 
 
+class StickWatch:
+    """Watches the pilot's channels from the choice of a target, which may be long before our first command."""
+
+    def __init__(self, mount: MountReader, parameters: dict[str, float]) -> None:
+        self._mount, self._parameters = mount, parameters
+        self._channels: dict[int, int] = {}
+
+    def see(self, message: Any) -> Takeover | None:
+        """Unlike the mount's mode, the channels still show a movement after a command of ours has overridden it."""
+        for channel, name in enumerate(RC_OPTIONS[: message.chancount], 1):
+            option, pulse = self._parameters.get(name), getattr(message, f"chan{channel}_raw")
+            if 800 < pulse < 2200 and abs(pulse - self._channels.setdefault(channel, pulse)) > STICK_TRAVEL:
+                if option in STICKS[self._mount.number]:
+                    return Takeover.STICK
+                if option == RETRACT_SWITCH[self._mount.number]:
+                    return Takeover.SWITCH
+        return None
+
+
 class TakeoverWatch:
     """Watches the gimbal from our first command for a target. Yaws are from north with `locked`, else the nose."""
 
-    def __init__(self, mount: MountReader, parameters: dict[str, float], locked: bool) -> None:
-        self._mount, self._parameters, self.locked = mount, parameters, locked
+    def __init__(self, mount: MountReader, locked: bool) -> None:
+        self._mount, self.locked = mount, locked
         self._commands: deque[tuple[float, Aim]] = deque(maxlen=32)
         self._closest = math.inf  # that the gimbal has come to the last command
         self._confirmed_flags = 0  # the flags that have matched our commands; some gimbals never set theirs
         self._manager_unlocked = self._manager_locked_again = self._strayed = False
         self._certain_at = math.inf  # the last time without a doubt
-        self._channels: dict[int, int] = {}
 
     @property
     def in_doubt(self) -> bool:
@@ -90,17 +108,6 @@ class TakeoverWatch:
             locked = bool(status.flags & mavlink.GIMBAL_MANAGER_FLAGS_YAW_LOCK)
             self._manager_locked_again = locked and self._manager_unlocked
             self._manager_unlocked |= not locked
-
-    def see_channels(self, message: Any) -> Takeover | None:
-        """Unlike the mount's mode, the channels still show a movement after a command of ours has overridden it."""
-        for channel, name in enumerate(RC_OPTIONS[: message.chancount], 1):
-            option, pulse = self._parameters.get(name), getattr(message, f"chan{channel}_raw")
-            if 800 < pulse < 2200 and abs(pulse - self._channels.setdefault(channel, pulse)) > STICK_TRAVEL:
-                if option in STICKS[self._mount.number]:
-                    return Takeover.STICK
-                if option == RETRACT_SWITCH[self._mount.number]:
-                    return Takeover.SWITCH
-        return None
 
     def _error(self, report: MountReport) -> float:
         """How far the gimbal is from the last command, as far as its stops let it obey."""

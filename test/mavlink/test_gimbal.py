@@ -138,6 +138,20 @@ def test_the_pilot_takes_the_gimbal_and_keeps_it_until_the_next_target(start, pe
     assert_stays_off_until_the_next_target(companion, peer)
 
 
+@pytest.mark.parametrize("stick", [True, False], ids=["a stick", "a ground station"])
+def test_the_pilot_wins_between_the_choice_of_a_target_and_our_first_command(start, peer, stick):
+    companion = start(autopilot := ArduPilot(peer), steer_gimbal=True)
+    companion.run(1.5)
+    companion.view = seen(1, State.LOST)  # it was chosen on the last picture of a camera that is down
+    companion.run(0.3, STILL)
+    autopilot.move_stick(1400) if stick else peer.command(195, to=AUTOPILOT)
+    companion.run(0.3, STILL)
+    companion.view = seen(1)
+    companion.run(0.7, TURN)
+    assert not commands(peer) and autopilot.owner == (0, 0)
+    assert_stays_off_until_the_next_target(companion, peer)
+
+
 def test_a_stick_that_our_command_overrode_still_wins(start, peer):
     companion = steering(start, autopilot := ArduPilot(peer))
     autopilot.channels[0] = 1900  # the aircraft's own roll
