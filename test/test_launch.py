@@ -101,7 +101,7 @@ def test_the_manual_lists_every_argument():
     assert set(planning.ARGUMENTS) <= set(re.findall(r"`(\w+)`", "".join(first_cells)))
 
 
-def test_the_shipped_files_list_every_parameter_and_the_arguments_set_real_ones(ros):
+def test_the_shipped_files_and_the_manual_list_every_parameter_and_the_arguments_set_real_ones(ros):
     """The check for unknown parameters learns the other nodes' names from those files."""
     sections = [yaml.safe_load(path.read_text())["/**"]["ros__parameters"] for path in ROOT.glob("config/*.yaml")]
     listed = {name for section in sections for name in section} | {each.name for each in dataclasses.fields(Settings)}
@@ -116,6 +116,10 @@ def test_the_shipped_files_list_every_parameter_and_the_arguments_set_real_ones(
             process.stop()
     assert {each.partition("/")[2] for each in declared} - listed <= {"use_sim_time", "start_type_description_service"}
     assert {target for argument in planning.ARGUMENTS.values() for target in argument.sets} <= declared
+    pages = {"tracker": "node", "camera": "cameras", "mavlink": "mavlink", "follower": "gimbal", "locator": "locating"}
+    for node, _, name in (each.partition("/") for each in declared):
+        tables = "".join(re.findall(r"^\|[^|]*", (ROOT / f"docs/{pages[node]}.md").read_text(), re.MULTILINE))
+        assert name not in listed or f"`{name}`" in tables, f"docs/{pages[node]}.md lacks {name}"
 
 
 @pytest.fixture
