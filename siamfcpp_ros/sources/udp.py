@@ -13,7 +13,7 @@ from siamfcpp_ros.sources.addresses import redacted
 
 LISTEN_SECONDS = 5.0
 TELLING_PACKETS = 8
-MPEG_TS_SYNC = 0x47
+MPEG_TS_SYNC, MPEG_TS_BYTES = 0x47, 188
 FIRST_DYNAMIC_TYPE = 96  # of RTP payloads; FFmpeg knows the fixed ones below it, such as MPEG-TS
 # The first two bytes of an H.265 payload: a slice, a parameter set, an aggregate or a fragment, in layer 0.
 H265_HEADERS = {bytes((kind << 1, 1)) for kind in (0, 1, 19, 20, 21, 32, 33, 34, 35, 39, 40, 48, 49)}
@@ -52,7 +52,7 @@ def ffmpeg_input(address: str) -> Iterator[tuple[str, str]]:
         raise UserError(f"cannot listen on {redacted(address)}, which must name this machine: {error}") from error
     # Without localaddr, FFmpeg listens on every interface, whatever the address says.
     options = "buffer_size;4194304" + ("" if multicast else f"|localaddr;{host}")
-    if all(packet[0] == MPEG_TS_SYNC for packet in packets):
+    if is_mpeg_ts(packets):
         options += "|fflags;+noparse"  # its packets are whole frames already, and the parser would hold one back
     kind = packets[0][1] & 0x7F
     if not all(packet[0] >> 6 == 2 and packet[1] & 0x7F == kind for packet in packets):  # not RTP
@@ -65,6 +65,13 @@ def ffmpeg_input(address: str) -> Iterator[tuple[str, str]]:
             description.write(SDP.format(host=host, port=port, kind=kind, codec=codec))
             description.flush()
             yield description.name, f"{options}|protocol_whitelist;file,udp,rtp"
+
+
+def is_mpeg_ts(packets: list[bytes]) -> bool:
+    """A sender may cut the stream anywhere, so a datagram need not begin with one of its packets."""
+    stream = b"".join(packets)
+    in_step = (set(stream[offset::MPEG_TS_BYTES]) == {MPEG_TS_SYNC} for offset in range(MPEG_TS_BYTES))
+    return len(stream) >= 4 * MPEG_TS_BYTES and any(in_step)
 
 
 def _listen(host: str, port: int, multicast: bool) -> list[bytes]:

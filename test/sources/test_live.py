@@ -15,6 +15,7 @@ from siamfcpp_ros import UserError
 from siamfcpp_ros.sources import capture
 from siamfcpp_ros.sources.addresses import is_live, is_stream, redacted
 from siamfcpp_ros.sources.live import LiveSource
+from siamfcpp_ros.sources.udp import is_mpeg_ts
 
 
 class Reader:
@@ -176,3 +177,13 @@ def test_no_password_is_shown(password):
     for form in 'rtspsrc user-pw="{}" ! decodebin', "rtsp://camera/user=admin&password={}&channel=1":
         shown = redacted(form.format(password if '"' in form else password.replace(" ", "%20")))
         assert "hun" not in shown and "ter" not in shown
+
+
+@pytest.mark.parametrize(("start", "size"), [(0, 188), (0, 1316), (100, 1472)])
+def test_mpeg_ts_is_known_however_it_is_cut_into_datagrams(start, size):
+    """If it is not, FFmpeg's parser holds back a further frame."""
+    noise = np.random.default_rng(0).integers(0, 256, (80, 188), np.uint8)
+    stream = np.where(np.arange(188) == 0, np.uint8(0x47), noise).tobytes()
+    cuts = range(start, start + 8 * size, size)
+    assert is_mpeg_ts([stream[cut : cut + size] for cut in cuts])
+    assert not is_mpeg_ts([noise.tobytes()[cut : cut + size] for cut in cuts])
