@@ -41,7 +41,7 @@ class ResultPublisher:
             header = report.shot.header
             self._frame_id = header.frame_id
             estimate = report.estimate
-            if report.frame is not None and report.target_id:
+            if report.frame is not None and report.target_id and report.updated:
                 estimate = self._repeats.marked(report.frame, estimate)
             angles = self._bearings.measure(header, report.target_id, report.shot.size, estimate)
             if self._bearings.frozen:
