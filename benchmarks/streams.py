@@ -49,8 +49,9 @@ def main(frames, height):
     options = {"picture": lambda number: pictures[abs(number % 58 - 29)]}
     print("| ms | delay p50 | p99 | first frame after the hold-up | jitter of arrivals | of stamps |")
     print("|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder, contextlib.closing(RtspServer(Path(folder))) as server:
-        row("RTSP", server.address, Sender(server.address, "rtsp", **options), frames)
+    # The source reads by TCP. The sender does not, as ffmpeg then often waits 40 ms for an acknowledgement.
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(RtspServer(Path(folder), "tcp, udp")) as server:
+        row("RTSP", server.address, Sender(server.address, "rtsp", transport="udp", **options), frames)
     for label, scheme, container in ("RTP over UDP", "rtp", "rtp"), ("MPEG-TS over UDP", "udp", "mpegts"):
         place = f"127.0.0.1:{free_port(socket.SOCK_DGRAM)}"
         row(label, f"udp://{place}", Sender(f"{scheme}://{place}?localaddr=127.0.0.1", container, **options), frames)

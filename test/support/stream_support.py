@@ -16,7 +16,9 @@ USER, PASSWORD = "pilot", "s3cr3t!word"
 SERVER = """
 logLevel: info
 rtspAddress: 127.0.0.1:{port}
-rtspTransports: [tcp]
+rtspTransports: [{transports}]
+rtpAddress: 127.0.0.1:{rtp}
+rtcpAddress: 127.0.0.1:{rtcp}
 rtmp: no
 hls: no
 webrtc: no
@@ -61,10 +63,14 @@ def number_of(picture):
 
 
 class RtspServer:
-    def __init__(self, folder):
+    def __init__(self, folder, transports="tcp"):
         self._folder, self.port = folder, free_port()
         self.address = f"rtsp://{USER}:{PASSWORD}@127.0.0.1:{self.port}/camera"
-        (folder / "mediamtx.yml").write_text(SERVER.format(port=self.port, user=USER, password=PASSWORD))
+        rtp = free_port(socket.SOCK_DGRAM) // 2 * 2
+        ports = {"port": self.port, "rtp": rtp, "rtcp": rtp + 1}
+        (folder / "mediamtx.yml").write_text(
+            SERVER.format(transports=transports, user=USER, password=PASSWORD, **ports)
+        )
         self.start()
 
     def start(self):
@@ -81,7 +87,7 @@ class RtspServer:
 class Sender:
     """Encodes numbered pictures in real time. `sent[n]` is when picture n went to the encoder."""
 
-    def __init__(self, address, container, codec="h264", picture=None, fps=30):
+    def __init__(self, address, container, codec="h264", picture=None, fps=30, transport="tcp"):
         self._picture = picture or (lambda _: np.full((96, 160, 3), 90, np.uint8))
         height, width = self._picture(0).shape[:2]
         command = f"ffmpeg -v quiet -probesize 32 -f rawvideo -pix_fmt bgr24 -s {width}x{height} -r {fps} -i -".split()
@@ -89,7 +95,7 @@ class Sender:
             *ENCODERS[codec],
             *["-threads", "1", "-preset", "ultrafast", "-tune", "zerolatency", "-pix_fmt", "yuv420p", "-g", "10"],
         ]
-        command += ["-rtsp_transport", "tcp"] if container == "rtsp" else []
+        command += ["-rtsp_transport", transport] if container == "rtsp" else []
         command += ["-flush_packets", "1", "-f", container, address]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0)
         self.sent, self._fps = [], fps
