@@ -83,6 +83,6 @@ RIGS: dict[str, dict] = {
     "together-mild": {**late_video(0.3), "clock_offset": -0.3, "attitude_delay": 0.1, "zoom": 2.0},
     "together-worst": {**late_video(0.6), "clock_offset": 0.3, "attitude_delay": 0.2, "zoom": 4.0},
     "angle-commands": {"step_rate": 10.0, "yaw_lock": True},
-    "turning": {"turn_rate": math.radians(30), "turn_at": 12.0, "turn_seconds": 4.0},
-    "turning-locked": {"turn_rate": math.radians(30), "turn_at": 12.0, "turn_seconds": 4.0, "yaw_lock": True},
+    "turning": {"turn_rate": math.radians(30), "turn_at": 12.0, "turn_seconds": 3.0},
+    "turning-locked": {"turn_rate": math.radians(30), "turn_at": 12.0, "turn_seconds": 3.0, "yaw_lock": True},
 }
