@@ -16,13 +16,13 @@ def _setting(default: float, low: float, high: float, description: str) -> Any:
 class Settings:
     coast_seconds: float = _setting(1, 0, 60, "How long an unseen target is predicted (COASTING) before it is LOST.")
     redetect_seconds: float = _setting(600, 0, 86400, "How long an unseen target is searched for over the frame.")
-    keep_score: float = _setting(0.3, 0, 1, "The least score that keeps TRACKING. Higher gives up sooner.")
+    keep_score: float = _setting(0.26, 0, 1, "The least score that keeps TRACKING. Higher gives up sooner.")
     resume_score: float = _setting(0.3, 0, 1, "The least score near the prediction that ends COASTING.")
     redetect_score: float = _setting(
         0.4, 0, 1, "The least score to find a target again. Higher risks fewer distractors."
     )
     identity_margin: float = _setting(
-        0.62,
+        0.38,
         -2,
         3,
         "The least margin by which a doubtful candidate must pass the backward check. Higher risks fewer ID switches.",
@@ -35,20 +35,20 @@ class Settings:
         "How long a sure target may be followed by its unchanged pixels between two network passes. 0 is never.",
     )
     template_seconds: float = _setting(0.25, 0, 60, "The time between two updates of the running template.")
-    trust_score: float = _setting(0.45, 0, 1, "The least score at which the running template learns from a frame.")
+    trust_score: float = _setting(0.55, 0, 1, "The least score at which the running template learns from a frame.")
     recent_template: float = _setting(
-        0.75, 0, 1, "The running template's share beside the first. Higher adapts, and drifts."
+        0.62, 0, 1, "The running template's share beside the first. Higher adapts, and drifts."
     )
     resize_rate: float = _setting(0.65, 0, 1, "Higher lets the box's size follow faster, with more jitter.")
-    size_anchor: float = _setting(0.12, 0, 1, "Higher holds the box nearer its first size, against swelling.")
+    size_anchor: float = _setting(0.14, 0, 1, "Higher holds the box nearer its first size, against swelling.")
     distance_penalty: float = _setting(1, 0, 10, "Higher distrusts a candidate far from the prediction more.")
-    shape_penalty: float = _setting(0.4, 0, 10, "Higher distrusts a sudden change of size or shape more.")
+    shape_penalty: float = _setting(0.6, 0, 10, "Higher distrusts a sudden change of size or shape more.")
     lookalike_penalty: float = _setting(1, 0, 1, "How much of its score a remembered distractor loses.")
     appeal_lead: float = _setting(
         0.22, 0, 2, "The lead by the first template with which a rival takes over. 2 is never."
     )
     colour_weight: float = _setting(1, 0, 5, "Higher distrusts a candidate of other colours more.")
-    target_motion: float = _setting(0.8, 0, 1, "The share of the target's velocity that the prediction uses.")
+    target_motion: float = _setting(0.9, 0, 1, "The share of the target's velocity that the prediction uses.")
     camera_motion: float = _setting(1, 0, 1, "The share of a camera jolt that the prediction uses.")
     penalty_k: float = _setting(0.15, 0, 1, "Plain only. Higher distrusts a sudden change of size or shape more.")
     window_influence: float = _setting(0.3, 0, 1, "Plain only. Higher prefers a cell near the last box more.")

@@ -1,4 +1,4 @@
-"""Says how much a candidate resembles the target, apart from the network's score, by descriptors that compare cheaply."""
+"""How much a candidate resembles the target, apart from the network's score, by descriptors that compare cheaply."""
 
 from abc import ABC, abstractmethod
 from collections import deque
@@ -13,8 +13,9 @@ from siamfcpp_ros.tracking.settings import Settings
 MOST_VIEWS = 12
 NEW_VIEW = 0.8  # a trusted view whose cosine to all in the bank is less than this joins them
 RECENT_RATE = 0.3
-SAME_COLOURS, COLOUR_WEIGHT = 0.75, 1.0
-NEUTRAL_IDENTITY, IDENTITY_WEIGHT = 0.57, 1.5
+# The cosines at which a view speaks neither for a candidate nor against it.
+SAME_COLOURS, NEUTRAL_IDENTITY = 0.75, 0.68
+IDENTITY_WEIGHT = 1.5
 
 
 class Appearance(ABC):
@@ -55,7 +56,7 @@ class Colours(Appearance):
         return colour_signature(frame, candidate.box, (128, 128, 128))
 
     def support(self, frame: Frame, candidate: Candidate, settings: Settings) -> float:
-        return COLOUR_WEIGHT * settings.colour_weight * min(self.likeness(frame, candidate) - SAME_COLOURS, 0)
+        return settings.colour_weight * min(self.likeness(frame, candidate) - SAME_COLOURS, 0)
 
 
 class Identities(Appearance):

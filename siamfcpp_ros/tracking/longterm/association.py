@@ -9,8 +9,6 @@ from siamfcpp_ros.tracking.longterm.target import Target
 from siamfcpp_ros.tracking.matcher import context_side
 from siamfcpp_ros.tracking.settings import Settings
 
-IDENTITY_SHARE, USUAL_SUPPORT = 0.5, 0.15
-
 
 @dataclass(frozen=True)
 class Match:
@@ -30,8 +28,7 @@ def associate(candidates: list[Candidate], expected: Vector, target: Target, set
         reshaping = abs(math.log(each.size.x / size.x)) + abs(math.log(each.size.y / size.y))
         doubt = settings.distance_penalty * distance**2 + settings.shape_penalty * reshaping
         known = settings.lookalike_penalty * target.distractors.explains(each, expected, size)
-        strength = max(each.score + IDENTITY_SHARE * (target.vouching(each, settings) - USUAL_SUPPORT), 0)
-        return strength * math.exp(-doubt) * (1 - known)
+        return target.strength(each, settings) * math.exp(-doubt) * (1 - known)
 
     (value, best), *rest = sorted(((plausibility(each), each) for each in candidates), key=lambda pair: -pair[0])
     return Match(best, value, rest[0][0] if rest else 0, separation(best.centre, expected, size))

@@ -17,6 +17,10 @@ class Confidence:
         self._record += blend_rate(elapsed, RECORD_SECONDS) * (evidence - self._record)
         return (self.unseen(evidence, elapsed) + self._record) / 2
 
+    def found_again(self, margin: float) -> None:
+        """A find is no surer than its check, however well it scores from here on."""
+        self._record = min(self._record, margin)
+
     def unseen(self, evidence: float, elapsed: float) -> float:
         self._recent += blend_rate(elapsed, RECENT_SECONDS) * (evidence - self._recent)
         return (evidence + self._recent) / 2

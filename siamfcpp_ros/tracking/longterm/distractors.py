@@ -30,10 +30,6 @@ class Distractors:
     def __init__(self) -> None:
         self._known: list[Distractor] = []
 
-    @property
-    def strong(self) -> bool:
-        return any(each.score >= STRONG_SCORE for each in self._known)
-
     def advance(self, camera_step: Vector, elapsed: float) -> None:
         for each in self._known:
             each.centre = each.centre + camera_step + each.velocity * elapsed

@@ -5,7 +5,7 @@ import numpy as np
 from siamfcpp_ros.geometry.vector import Vector
 
 # The running template is half the last few views, which follow a turn, and half the last fifty, which resist drift.
-QUICK_RATE = 0.35
+QUICK_RATE = 0.45
 SLOW_RATE = 0.02
 # A template cut from a box that is too large asks for a larger one still, so the box branch mostly keeps the first.
 BOX_BRANCH_SHARE = 0.3

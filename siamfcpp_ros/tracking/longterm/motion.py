@@ -9,7 +9,7 @@ import math
 from siamfcpp_ros.geometry.vector import ZERO, Vector
 from siamfcpp_ros.tracking.settings import Settings
 
-VELOCITY_SECONDS = 0.15
+VELOCITY_SECONDS = 0.12
 # An unseen target's own motion is trusted for about this long.
 MOMENTUM_SECONDS = 1.0
 LONGEST_STEP_SECONDS = 0.5

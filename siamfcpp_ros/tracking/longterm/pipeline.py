@@ -22,17 +22,18 @@ from siamfcpp_ros.tracking.settings import Settings
 from siamfcpp_ros.tracking.step import Step
 
 # Falls of the score below its running level: one that ends the fast path, and one that needs a backward check.
-SLIGHT_FALL, DOUBTFUL_FALL = 0.12, 0.2
+SLIGHT_FALL, DOUBTFUL_FALL = 0.17, 0.2
 # Distances from the prediction, in target sizes: one that ends the fast path, and one that needs a backward check.
-FAST_REACH, JUMP = 0.35, 0.6
+FAST_REACH, JUMP = 0.45, 0.8
 # A match too weak to report still steers the prediction if it is no jump, and this plausible.
 GLIMPSE_SCORE = 0.15
-VOUCHING = 0.33
-WIDE_SECONDS = 0.65  # the longest time between two wide searches, which keep the distractors known
+# A fall of the score is no cause for doubt if the identity vector adds this much to it.
+VOUCHING = 0.08
+WIDE_SECONDS = 0.85  # the longest time between two wide searches, which keep the distractors known
 LONGEST_FAST_SECONDS = 0.25  # between two frames; over a longer step the camera is measured first
 JUDGING_SECONDS = 0.65
 SHORTEST_GAP_SECONDS = 1.0
-MOST_PATCH_FRAMES = 2
+MOST_PATCH_FRAMES = 3
 
 
 @dataclass
@@ -129,7 +130,8 @@ class LongTermTracking:
 
     def _is_doubtful(self, match: Match) -> bool:
         target, found = self.target, match.candidate
-        fell = found.score < target.level - DOUBTFUL_FALL and target.vouching(found, self._settings) < VOUCHING
+        fell = found.score < target.level - DOUBTFUL_FALL
+        fell = fell and target.strength(found, self._settings) < found.score + VOUCHING
         return fell or match.plausibility < self._settings.keep_score or match.away > JUMP or self._scene.cuts.elsewhere
 
     def _verify(self, search: Search, step: Step) -> Match | None:
@@ -152,6 +154,7 @@ class LongTermTracking:
         if glimpse and separation(found.centre, glimpse.centre, target.size) < NEAR:
             return match
         target.in_sight = False
+        self._confidence.found_again(self._recovery.margin)
         return Match(found, found.score, 0, 0)
 
     def _undo_switch(self, search: Search, match: Match) -> Match | None:
@@ -175,8 +178,7 @@ class LongTermTracking:
             target.restart_at(found)
         elif not search.fast:
             target.motion.seen(found.centre - target.centre, scene.elapsed)
-        others = [each for each in search.candidates if each is not found]
-        target.distractors.observe(others, found, target.size, scene.elapsed)
+        target.seen_among(found, [each for each in search.candidates if each is not found], scene.elapsed)
         target.move_to(found, scene, settings, verified=self._recovery is not None)
         if not (self._recovery or self._switch.pending) and found.score >= settings.trust_score:
             target.learn(found, scene, settings)

@@ -12,7 +12,8 @@ from siamfcpp_ros.tracking.matcher import Matcher
 # How much of the difference between the first box and the network's idea of it is kept as the operator's style.
 STYLE_SHARE = 0.7
 STYLE_LIMITS = 0.7, 1.3
-ZOOM = 0.96
+# The crop is made for a target a little smaller than it is, which shows it larger and gives a tighter box.
+ZOOM = 0.89
 ELSEWHERE_TRUST = 0.75  # of a score, after a cut to another scene
 
 

@@ -6,8 +6,8 @@ from collections import deque
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.vector import Vector
 from siamfcpp_ros.tracking.longterm.appearance import Appearance, Colours, Identities
-from siamfcpp_ros.tracking.longterm.candidates import Candidate
-from siamfcpp_ros.tracking.longterm.distractors import Distractors
+from siamfcpp_ros.tracking.longterm.candidates import Candidate, separation
+from siamfcpp_ros.tracking.longterm.distractors import LEAST_SEPARATION, Distractors
 from siamfcpp_ros.tracking.longterm.memory import Memory
 from siamfcpp_ros.tracking.longterm.motion import Motion, blend_rate
 from siamfcpp_ros.tracking.longterm.scene import Scene
@@ -20,6 +20,8 @@ FIRST_LEVEL = 0.6
 LEVEL_SECONDS = 0.35
 TRUSTING_SECONDS = 0.45
 SURE_STRENGTH = 0.6
+IDENTITY_SHARE = 0.5
+CLUTTER_SECONDS = 4
 # A box that swells gets a wider crop and template, and so swells again. A pull towards the first size breaks that loop,
 # and takes no notice of a change beyond this ratio, so that real growth goes through.
 PULLED_RATIO = 1.35
@@ -37,6 +39,7 @@ class Target:
         self.motion = Motion(scene.camera.error)
         self.distractors = Distractors()
         self.level = FIRST_LEVEL  # the running score
+        self.clutter = 0.0  # the best score of anything else in the last seconds that the target was seen
         self.unseen = 0.0  # seconds
         self.in_sight = True  # seen or glimpsed in every frame since it was last seen
         self.trusted = deque([TrustedFrame.of(scene, self.centre, self.size)], maxlen=2)
@@ -46,9 +49,15 @@ class Target:
     def box(self) -> Box:
         return Box.around(*self.centre, *self.size)
 
-    def vouching(self, candidate: Candidate, settings: Settings) -> float:
-        """The support that costs nothing to know, and so is asked for in every frame."""
-        return self.identities.support(self._scene.frame, candidate, settings) if self.identities else 0
+    def strength(self, candidate: Candidate, settings: Settings) -> float:
+        """Its score, with the support of its identity vector, which costs next to nothing to ask for in every frame."""
+        support = self.identities.support(self._scene.frame, candidate, settings) if self.identities else 0
+        return max(candidate.score + IDENTITY_SHARE * support, 0)
+
+    def seen_among(self, seen: Candidate, others: list[Candidate], elapsed: float) -> None:
+        self.distractors.observe(others, seen, self.size, elapsed)
+        apart = (each.score for each in others if separation(each.centre, seen.centre, self.size) > LEAST_SEPARATION)
+        self.clutter = max([self.clutter * math.exp(-elapsed / CLUTTER_SECONDS), *apart])
 
     def move_to(self, seen: Candidate, scene: Scene, settings: Settings, verified: bool) -> None:
         rate = settings.resize_rate * min(seen.score * seen.quality / SURE_STRENGTH, 1)

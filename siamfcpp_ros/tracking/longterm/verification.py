@@ -43,7 +43,7 @@ class BackwardCheck:
     ) -> None:
         self._searcher, self._trusted = searcher, trusted
         self._kernel = searcher.embed(candidate.box)
-        self.at_target, self.elsewhere = math.nan, 0.0
+        self.at_target, self.elsewhere, self.begun = 0.0, 0.0, False
         self._places = [(trusted.centre, trusted.size)]
         if not far:
             return
@@ -63,9 +63,10 @@ class BackwardCheck:
         return not self._places
 
     def step(self) -> None:
-        trusted, first = self._trusted, math.isnan(self.at_target)
+        trusted = self._trusted
         found = self._searcher.look(*self._places.pop(0), self._kernel, frame=trusted.frame)
         placed = [(separation(each.centre, trusted.centre, trusted.size), each.score) for each in found]
-        if first:
+        if not self.begun:
             self.at_target = max((score for away, score in placed if away < SAME_PLACE), default=0)
+        self.begun = True
         self.elsewhere = max([self.elsewhere, *(score for away, score in placed if away > OTHER_PLACE)])

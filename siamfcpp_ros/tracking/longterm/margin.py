@@ -1,0 +1,51 @@
+"""Weighs the evidence that a doubtful candidate is the target. The weights are fitted on hidden-target trials."""
+
+import math
+from typing import NamedTuple
+
+from siamfcpp_ros.tracking.longterm.target import Target
+
+USUAL_LEVEL, LOWEST_LEVEL = 0.8, 0.0
+EASING_SECONDS = 2.5
+SPREADING = 0.8  # template sides a second, by which the target's likely places spread
+
+
+class Weights(NamedTuple):
+    """Each is against the forward score's 1."""
+
+    appearance: float
+    at_target: float  # the backward score at the target
+    elsewhere: float  # the best backward score elsewhere, squared, since faint matches are everywhere
+    distance: float
+    clutter: float  # the strongest distractor's score before the loss
+    # These two ease with time: a target that scored high still does a moment later, but may look different in seconds.
+    level: float
+    caution: float
+
+
+# Near the track, the usual mistake is whatever covers the target, which its appearance gives away.
+UNBROKEN = Weights(appearance=1, at_target=0.5, elsewhere=1, distance=0.45, clutter=0, level=1.2, caution=0)
+NEARBY = UNBROKEN._replace(caution=0.35)
+# Farther off it is a distractor, which looks right as well, and the target may have turned meanwhile.
+DISTANT = Weights(appearance=0.27, at_target=0.2, elsewhere=0.55, distance=0.15, clutter=0.35, level=1.6, caution=0.33)
+
+
+class Evidence(NamedTuple):
+    forward: float
+    appearance: float
+    at_target: float
+    elsewhere: float
+    distance: float  # in template sides, from the nearer of where the target was seen and where it is expected
+
+
+def margin(evidence: Evidence, weights: Weights, target: Target) -> float:
+    level = max(target.level, LOWEST_LEVEL) - USUAL_LEVEL
+    return (
+        evidence.forward
+        + weights.appearance * evidence.appearance
+        + weights.at_target * evidence.at_target
+        - weights.elsewhere * evidence.elsewhere**2
+        - weights.distance * math.log1p(evidence.distance / (1 + SPREADING * target.unseen))
+        - weights.clutter * target.clutter
+        - (weights.caution + weights.level * level) * math.exp(-target.unseen / EASING_SECONDS)
+    )
