@@ -58,6 +58,9 @@ class RawFrame(Frame):
     def bgr(self) -> np.ndarray:
         return _as_bgr(self._whole_stretch()(self._whole()))
 
+    def probe(self) -> bytes:
+        return self._points(max(self.width // 2 - 24, 0), max(self.height // 2 - 24, 0), 3, (16, 16)).tobytes()
+
     @abstractmethod
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
         """As `sample`, but with the frame's edge repeated outside it, and in the form of `_whole`.
@@ -83,7 +86,11 @@ class RawFrame(Frame):
     def _grid(self, points: int, shift: int = 0) -> np.ndarray:
         step = min(int(math.sqrt(self.width * self.height / points)) | 1, self.width, self.height)
         size = max(self.width // step, 2), max(self.height // step, 2)
-        return self._sample(step // 2 + shift, step // 2, step, size)
+        return self._points(step // 2 + shift, step // 2, step, size)
+
+    def _points(self, left: int, top: int, step: int, size: Size) -> np.ndarray:
+        """As `_sample`, for whole pixels, which some layouts can give with no arithmetic."""
+        return self._sample(left, top, step, size)
 
 
 class BgrFrame(RawFrame):
@@ -98,6 +105,10 @@ class BgrFrame(RawFrame):
 
     def _whole(self) -> np.ndarray:
         return native(self._pixels)
+
+    def _points(self, left: int, top: int, step: int, size: Size) -> np.ndarray:
+        points = self._pixels[top::step, left::step][: size[1], : size[0]]
+        return native(points) if points.shape[1::-1] == size else super()._points(left, top, step, size)
 
     def exact(self) -> Frame:
         return BilinearFrame(self.bgr()) if self._pixels.ndim == 3 and self._pixels.itemsize == 1 else self

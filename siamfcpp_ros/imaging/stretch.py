@@ -18,6 +18,7 @@ NOISE_PROOF_DEEP_GAIN = 4  # levels a count of 16 bits, which is allowed however
 MOST_CAST = 48  # levels between a channel and grey, up to which colour is stretched too
 MOST_BLUR = 1.5  # pixels, as a standard deviation
 TAIL_SLOPE = 0.25
+FEW_PIXELS = 200
 
 Stretch = Callable[[np.ndarray], np.ndarray]  # to uint8, with the same channels
 
@@ -28,9 +29,13 @@ def unchanged(pixels: np.ndarray) -> np.ndarray:
 
 def plainly_wide(grid: np.ndarray, tail: float = 0.2) -> bool:
     """Whether even a few 8-bit pixels, less their darkest and brightest `tail`, rule out a stretch."""
-    levels = np.sort(grid[..., 1] if grid.ndim == 3 else grid, axis=None, kind="stable")
+    if grid.itemsize != 1:
+        return False
+    green = grid[..., 1] if grid.ndim == 3 else grid
+    # For a few dozen pixels on a cold cache, Python's sort is the quicker.
+    levels = sorted(green.tobytes()) if green.size < FEW_PIXELS else np.sort(green, axis=None, kind="stable")
     skipped = int(tail * len(levels))
-    return grid.itemsize == 1 and levels[-1 - skipped] - levels[skipped] > WIDE_SPREAD
+    return levels[-1 - skipped] - levels[skipped] > WIDE_SPREAD
 
 
 def choose_stretch(grid: np.ndarray, beside: Callable[[], np.ndarray]) -> Stretch:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from siamfcpp_ros.estimate import Estimate, State
 
@@ -14,15 +13,13 @@ QUALITY_CURVE = "quality"
 
 def calibrated(estimate: Estimate, curves: Mapping[str, Sequence[float]]) -> Estimate:
     """Without a curve, a number stays as it is. A box that is more likely wrong than right is not TRACKING."""
+    state = estimate.state
+    confidence = _through(curves.get(CONFIDENCE_CURVES.get(state, "")), estimate.confidence)
+    quality = _through(curves.get(QUALITY_CURVE), estimate.quality)
+    if state is State.TRACKING and confidence < LEAST_TRACKING_CONFIDENCE:
+        state, quality = State.COASTING, math.nan
+    return Estimate(state, estimate.box, confidence, quality, estimate.velocity, estimate.background, estimate.repeated)
 
-    def through(name: str | None, raw: float) -> float:
-        if name is None or name not in curves:
-            return raw
-        slope, offset = curves[name]
-        return (1 + math.tanh((slope * raw + offset) / 2)) / 2
 
-    confidence = through(CONFIDENCE_CURVES.get(estimate.state), estimate.confidence)
-    quality = through(QUALITY_CURVE, estimate.quality)
-    if estimate.state is State.TRACKING and confidence < LEAST_TRACKING_CONFIDENCE:
-        return replace(estimate, state=State.COASTING, confidence=confidence, quality=math.nan)
-    return replace(estimate, confidence=confidence, quality=quality)
+def _through(curve: Sequence[float] | None, raw: float) -> float:
+    return raw if curve is None else (1 + math.tanh((curve[0] * raw + curve[1]) / 2)) / 2

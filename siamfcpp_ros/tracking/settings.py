@@ -22,7 +22,7 @@ class Settings:
         0.4, 0, 1, "The least score to find a target again. Higher risks fewer distractors."
     )
     identity_margin: float = _setting(
-        0.38,
+        0.42,
         -2,
         3,
         "The least margin by which a doubtful candidate must pass the backward check. Higher risks fewer ID switches.",
@@ -34,12 +34,12 @@ class Settings:
         0.25,
         "How long a sure target may be followed by its unchanged pixels between two network passes. 0 is never.",
     )
-    template_seconds: float = _setting(0.25, 0, 60, "The time between two updates of the running template.")
+    template_seconds: float = _setting(0.25, 0, 60, "The least time between two updates of the running template.")
     trust_score: float = _setting(0.55, 0, 1, "The least score at which the running template learns from a frame.")
     recent_template: float = _setting(
         0.62, 0, 1, "The running template's share beside the first. Higher adapts, and drifts."
     )
-    resize_rate: float = _setting(0.65, 0, 1, "Higher lets the box's size follow faster, with more jitter.")
+    resize_rate: float = _setting(0.7, 0, 1, "Higher lets the box's size follow faster, with more jitter.")
     size_anchor: float = _setting(0.14, 0, 1, "Higher holds the box nearer its first size, against swelling.")
     distance_penalty: float = _setting(1, 0, 10, "Higher distrusts a candidate far from the prediction more.")
     shape_penalty: float = _setting(0.6, 0, 10, "Higher distrusts a sudden change of size or shape more.")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from siamfcpp_ros.tracking.longterm.target import Target
 
-USUAL_LEVEL, LOWEST_LEVEL = 0.8, 0.0
+USUAL_LEVEL = 0.8  # of the running score
 EASING_SECONDS = 2.5
 SPREADING = 0.8  # template sides a second, by which the target's likely places spread
 
@@ -27,7 +27,7 @@ class Weights(NamedTuple):
 UNBROKEN = Weights(appearance=1, at_target=0.5, elsewhere=1, distance=0.45, clutter=0, level=1.2, caution=0)
 NEARBY = UNBROKEN._replace(caution=0.35)
 # Farther off it is a distractor, which looks right as well, and the target may have turned meanwhile.
-DISTANT = Weights(appearance=0.27, at_target=0.2, elsewhere=0.55, distance=0.15, clutter=0.35, level=1.6, caution=0.33)
+DISTANT = Weights(appearance=0.4, at_target=0.17, elsewhere=0.75, distance=0.1, clutter=0.3, level=1.6, caution=0.36)
 
 
 class Evidence(NamedTuple):
@@ -39,7 +39,7 @@ class Evidence(NamedTuple):
 
 
 def margin(evidence: Evidence, weights: Weights, target: Target) -> float:
-    level = max(target.level, LOWEST_LEVEL) - USUAL_LEVEL
+    strictness = weights.caution + weights.level * (target.level - USUAL_LEVEL)
     return (
         evidence.forward
         + weights.appearance * evidence.appearance
@@ -47,5 +47,5 @@ def margin(evidence: Evidence, weights: Weights, target: Target) -> float:
         - weights.elsewhere * evidence.elsewhere**2
         - weights.distance * math.log1p(evidence.distance / (1 + SPREADING * target.unseen))
         - weights.clutter * target.clutter
-        - (weights.caution + weights.level * level) * math.exp(-target.unseen / EASING_SECONDS)
+        - strictness * math.exp(-target.unseen / EASING_SECONDS)
     )

@@ -12,10 +12,10 @@ from siamfcpp_ros.geometry.vector import Vector
 from siamfcpp_ros.imaging.frame import Frame
 
 SAMPLES = 20  # across a square target
-MIDDLE = 0.85  # of the box, whose rim is mostly background
-REACH = 5  # samples from the prediction
+MIDDLE = 0.75  # of the box, whose rim is mostly background
+REACH = 6  # samples from the prediction
 LEAST_CORRELATION = 0.85
-LEAST_RELIEF = 0.2
+LEAST_RELIEF = 0.2  # between the best correlation and the worst
 
 
 class Patch:

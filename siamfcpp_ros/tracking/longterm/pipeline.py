@@ -24,15 +24,16 @@ from siamfcpp_ros.tracking.step import Step
 # Falls of the score below its running level: one that ends the fast path, and one that needs a backward check.
 SLIGHT_FALL, DOUBTFUL_FALL = 0.17, 0.2
 # Distances from the prediction, in target sizes: one that ends the fast path, and one that needs a backward check.
-FAST_REACH, JUMP = 0.45, 0.8
+FAST_REACH, JUMP = 0.45, 0.85
 # A match too weak to report still steers the prediction if it is no jump, and this plausible.
 GLIMPSE_SCORE = 0.15
 # A fall of the score is no cause for doubt if the identity vector adds this much to it.
-VOUCHING = 0.08
+VOUCHING = 0.065
 WIDE_SECONDS = 0.85  # the longest time between two wide searches, which keep the distractors known
 LONGEST_FAST_SECONDS = 0.25  # between two frames; over a longer step the camera is measured first
-JUDGING_SECONDS = 0.65
-SHORTEST_GAP_SECONDS = 1.0
+SWEEP_SECONDS = 0.22
+JUDGING_SECONDS = 0.65  # between two checks for an ID switch, while a distractor is in sight
+SHORTEST_GAP_SECONDS = 1.0  # between two stamps; a longer step is an outage, or a step of the clock
 MOST_PATCH_FRAMES = 3
 
 
@@ -87,17 +88,15 @@ class LongTermTracking:
 
     def _find_patch(self, expected: Vector) -> Search | None:
         if self._patch:
-            patch, match, cut_at = self._patch
-            scene = self._scene
-            if scene.time - cut_at <= min(self._settings.patch_seconds, (MOST_PATCH_FRAMES + 0.5) * scene.elapsed) and (
-                centre := patch.find(scene.frame, expected)
-            ):
+            scene, (patch, match, cut_at) = self._scene, self._patch
+            longest = min(self._settings.patch_seconds, (MOST_PATCH_FRAMES + 0.5) * scene.elapsed)
+            if scene.time - cut_at <= longest and (centre := patch.find(scene.frame, expected)):
                 found = replace(match.candidate, centre=centre)
                 return Search(expected, [found], Match(found, match.plausibility, match.runner_up, 0))
         return None
 
     def _search(self, earlier: Search | None) -> Search:
-        """Predicts with the camera's measured motion, and searches widely there unless `earlier` has."""
+        """Predicts with the camera's measured motion, and searches there unless `earlier` has."""
         scene, target, settings = self._scene, self.target, self._settings
         shift, lined_up = scene.measure_shift(target.box)
         step = target.motion.expected_step(shift if lined_up else None, scene.elapsed, settings)
@@ -107,7 +106,9 @@ class LongTermTracking:
         elif earlier and earlier.wide and separation(earlier.expected, expected, target.size) < NEAR:
             search = Search(expected, earlier.candidates, associate(earlier.candidates, expected, target, settings))
         else:
-            search = self._look(expected, wide=True, earlier=earlier.candidates[:1] if earlier else [])
+            # Once the sweep is under way, it covers the surroundings.
+            swept = lined_up and target.unseen > SWEEP_SECONDS
+            search = self._look(expected, wide=not swept, earlier=earlier.candidates[:1] if earlier else [])
         search.lined_up = lined_up
         return search
 
@@ -180,7 +181,8 @@ class LongTermTracking:
             target.motion.seen(found.centre - target.centre, scene.elapsed)
         target.seen_among(found, [each for each in search.candidates if each is not found], scene.elapsed)
         target.move_to(found, scene, settings, verified=self._recovery is not None)
-        if not (self._recovery or self._switch.pending) and found.score >= settings.trust_score:
+        # A patch's score is that of the last pass, and so vouches for nothing new.
+        if not (self._recovery or self._switch.pending or self._patch) and found.score >= settings.trust_score:
             target.learn(found, scene, settings)
         if search.fast and not self._patch and scene.elapsed <= settings.patch_seconds:
             self._patch = Patch(scene.frame, found.centre, target.size), seen, scene.time

@@ -9,9 +9,8 @@ import numpy as np
 
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.vector import ZERO, Vector
-from siamfcpp_ros.tracking.longterm import margin as mg
 from siamfcpp_ros.tracking.longterm.candidates import Candidate, separation
-from siamfcpp_ros.tracking.longterm.margin import Evidence, margin
+from siamfcpp_ros.tracking.longterm.margin import DISTANT, NEARBY, UNBROKEN, Evidence, margin
 from siamfcpp_ros.tracking.longterm.scene import Scene
 from siamfcpp_ros.tracking.longterm.searcher import Searcher
 from siamfcpp_ros.tracking.longterm.sweep import Sweep
@@ -29,9 +28,9 @@ NEARBY_SIZES, NEARBY_SECONDS, FEWEST_FRAMES = 1.0, 0.45, 2
 LARGEST_MOVE = 1.2  # target sizes between two frames
 # What spoke against a refused candidate counts against others within this many sizes of it, fading over this time.
 RETRY_SIZES, RETRY_SECONDS = 0.5, 1.2
+RETRY_GAIN = 0.04  # what a refused candidate must gain beyond that, so that noise alone earns it no second check
 # The last moments before a loss may have spoilt the running template, so every third tile uses the first.
 FIRST_TEMPLATE_TURN = 3
-RETRY_GAIN = 0.04
 
 
 @dataclass
@@ -106,7 +105,7 @@ class Recovery:
         backward = (check.at_target, check.elsewhere) if check and check.begun else (hoped, 0)
         distance = min(math.dist(seen.centre, place) for place in (self._last_seen, self._expected))
         sides = distance / context_side(*self._target.memory.size)
-        weights = mg.UNBROKEN if suspect.unbroken else mg.NEARBY if self._is_near(seen) else mg.DISTANT
+        weights = UNBROKEN if suspect.unbroken else NEARBY if self._is_near(seen) else DISTANT
         return margin(Evidence(forward, fmean(suspect.supports), *backward, sides), weights, self._target)
 
     def _try_detection(self, boxes: list[Box]) -> bool:
@@ -120,7 +119,9 @@ class Recovery:
 
     def _search_tile(self) -> bool:
         scene, target, memory, settings = self._scene, self._target, self._target.memory, self._settings
-        if scene.time - self._began >= settings.redetect_seconds or scene.spent + 1 > settings.search_budget:
+        # While the target coasts, one pass goes to the prediction, and a target that jumped is soonest found now.
+        budget = max(settings.search_budget, 2 if target.unseen <= settings.coast_seconds else 0)
+        if scene.time - self._began >= settings.redetect_seconds or scene.spent + 1 > budget:
             return False
         self._sweep = self._sweep or Sweep(self._last_seen, memory.size, self._searcher.wide_ratio, scene.size)
         self._tiles += 1

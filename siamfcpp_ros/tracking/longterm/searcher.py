@@ -13,7 +13,7 @@ from siamfcpp_ros.tracking.matcher import Matcher
 STYLE_SHARE = 0.7
 STYLE_LIMITS = 0.7, 1.3
 # The crop is made for a target a little smaller than it is, which shows it larger and gives a tighter box.
-ZOOM = 0.89
+ZOOM = 0.93
 ELSEWHERE_TRUST = 0.75  # of a score, after a cut to another scene
 
 

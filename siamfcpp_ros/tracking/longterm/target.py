@@ -19,12 +19,14 @@ SMALLEST_SIDE = 8
 FIRST_LEVEL = 0.6
 LEVEL_SECONDS = 0.35
 TRUSTING_SECONDS = 0.45
-SURE_STRENGTH = 0.6
-IDENTITY_SHARE = 0.5
+# A template that still scores this much has little to learn, and waits this many times as long.
+FITTING_SCORE, FITTING_WAIT = 0.82, 2.5
+SURE_STRENGTH = 0.7
+IDENTITY_SHARE = 0.4
 CLUTTER_SECONDS = 4
 # A box that swells gets a wider crop and template, and so swells again. A pull towards the first size breaks that loop,
 # and takes no notice of a change beyond this ratio, so that real growth goes through.
-PULLED_RATIO = 1.35
+PULLED_RATIO = 1.45
 
 
 class Target:
@@ -73,7 +75,8 @@ class Target:
 
     def learn(self, seen: Candidate, scene: Scene, settings: Settings) -> None:
         """Call on trusted frames only."""
-        if scene.time - self._learnt_at < settings.template_seconds or not scene.affords(self._searcher.embed_cost):
+        wait = settings.template_seconds * (FITTING_WAIT if seen.score > FITTING_SCORE else 1)
+        if scene.time - self._learnt_at < wait or not scene.affords(self._searcher.embed_cost):
             return
         self._learnt_at = scene.time
         if scene.holds(self.box):
