@@ -22,7 +22,7 @@ class Settings:
         0.4, 0, 1, "The least score to find a target again. Higher risks fewer distractors."
     )
     identity_margin: float = _setting(
-        0.42,
+        0.48,
         -2,
         3,
         "The least margin by which a doubtful candidate must pass the backward check. Higher risks fewer ID switches.",
@@ -47,7 +47,7 @@ class Settings:
     appeal_lead: float = _setting(
         0.22, 0, 2, "The lead by the first template with which a rival takes over. 2 is never."
     )
-    colour_weight: float = _setting(1, 0, 5, "Higher distrusts a candidate of other colours more.")
+    colour_weight: float = _setting(0.7, 0, 5, "Higher distrusts a candidate of other colours more.")
     target_motion: float = _setting(0.9, 0, 1, "The share of the target's velocity that the prediction uses.")
     camera_motion: float = _setting(1, 0, 1, "The share of a camera jolt that the prediction uses.")
     penalty_k: float = _setting(0.15, 0, 1, "Plain only. Higher distrusts a sudden change of size or shape more.")

@@ -1,26 +1,35 @@
-"""The raw confidence: the evidence for the box now, over the last moments, and over the last seconds."""
+"""The raw confidence: the evidence for the box now and over the last moments, less the doubts that linger.
+
+After an ID switch the distractor scores as well as the target did. So what gives a switch away is the close rival or
+the narrowly passed check that came before it, and their doubt must outlast them.
+"""
+
+import math
 
 from siamfcpp_ros.tracking.longterm.association import Match
 from siamfcpp_ros.tracking.longterm.motion import blend_rate
 
-RECENT_SECONDS = 0.3
-# An ID switch shows as a spell of poor evidence, and the distractor then scores well. So doubt must outlast the spell.
-RECORD_SECONDS = 2
+RECENT_SECONDS, RIVALRY_SECONDS, DOUBT_SECONDS = 0.3, 1, 8
+# From a logistic fit of whether the box was on the target.
+QUALITY_SHARE, RIVALRY_WEIGHT, DOUBT_WEIGHT = 0.6, 1.1, 0.33
 
 
 class Confidence:
     def __init__(self) -> None:
-        self._recent = self._record = 1.0
+        self._recent = 1.0
+        self._rivalry = self._doubt = 0.0
 
     def seen(self, match: Match, elapsed: float) -> float:
-        evidence = match.plausibility - match.runner_up / 2
-        self._record += blend_rate(elapsed, RECORD_SECONDS) * (evidence - self._record)
-        return (self.unseen(evidence, elapsed) + self._record) / 2
+        self._rivalry += blend_rate(elapsed, RIVALRY_SECONDS) * (match.runner_up - self._rivalry)
+        self._doubt *= math.exp(-elapsed / DOUBT_SECONDS)
+        evidence = self.unseen(match.plausibility, elapsed)
+        evidence += QUALITY_SHARE * (match.candidate.quality - evidence)
+        return min(max(evidence - RIVALRY_WEIGHT * self._rivalry - DOUBT_WEIGHT * self._doubt, 0), 1)
 
-    def found_again(self, margin: float) -> None:
-        """A find is no surer than its check, however well it scores from here on."""
-        self._record = min(self._record, margin)
+    def verified(self, margin: float) -> None:
+        """A margin of 1 leaves no doubt."""
+        self._doubt = max(self._doubt, min(1 - margin, 1))
 
     def unseen(self, evidence: float, elapsed: float) -> float:
         self._recent += blend_rate(elapsed, RECENT_SECONDS) * (evidence - self._recent)
-        return (evidence + self._recent) / 2
+        return min((evidence + self._recent) / 2, 1)

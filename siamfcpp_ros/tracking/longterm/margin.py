@@ -24,10 +24,10 @@ class Weights(NamedTuple):
 
 
 # Near the track, the usual mistake is whatever covers the target, which its appearance gives away.
-UNBROKEN = Weights(appearance=1, at_target=0.5, elsewhere=1, distance=0.45, clutter=0, level=1.2, caution=0)
-NEARBY = UNBROKEN._replace(caution=0.35)
+UNBROKEN = Weights(appearance=1, at_target=0.5, elsewhere=1, distance=0.45, clutter=0, level=1.2, caution=-0.07)
+NEARBY = UNBROKEN._replace(caution=0.26)
 # Farther off it is a distractor, which looks right as well, and the target may have turned meanwhile.
-DISTANT = Weights(appearance=0.4, at_target=0.17, elsewhere=0.75, distance=0.1, clutter=0.3, level=1.6, caution=0.36)
+DISTANT = Weights(appearance=0.35, at_target=0.15, elsewhere=0.58, distance=0.08, clutter=0.35, level=1.6, caution=0.27)
 
 
 class Evidence(NamedTuple):

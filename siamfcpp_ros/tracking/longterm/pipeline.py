@@ -152,10 +152,10 @@ class LongTermTracking:
         found = self._recovery.step(search.expected, glimpse, search.candidates, step.detections, self._settings)
         if found is None:
             return None
+        self._confidence.verified(self._recovery.margin)
         if glimpse and separation(found.centre, glimpse.centre, target.size) < NEAR:
             return match
         target.in_sight = False
-        self._confidence.found_again(self._recovery.margin)
         return Match(found, found.score, 0, 0)
 
     def _undo_switch(self, search: Search, match: Match) -> Match | None:

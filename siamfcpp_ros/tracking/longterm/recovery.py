@@ -20,14 +20,14 @@ from siamfcpp_ros.tracking.matcher import context_side
 from siamfcpp_ros.tracking.settings import Settings
 
 # What is not measured yet may turn out this much better than the forward score so far.
-CLOSER_LOOK_GAIN, BACKWARD_GAIN = 0.22, 0.25
+CLOSER_LOOK_GAIN, BACKWARD_GAIN = 0.28, 0.25
 # A glimpse is worth checking from this share of `keep_score`.
 GLIMPSE_SHARE = 0.75
 # A suspect within this many target sizes of the prediction, this soon, is believed in one frame and not in several.
 NEARBY_SIZES, NEARBY_SECONDS, FEWEST_FRAMES = 1.0, 0.45, 2
 LARGEST_MOVE = 1.2  # target sizes between two frames
 # What spoke against a refused candidate counts against others within this many sizes of it, fading over this time.
-RETRY_SIZES, RETRY_SECONDS = 0.5, 1.2
+RETRY_SIZES, RETRY_SECONDS = 0.5, 0.9
 RETRY_GAIN = 0.04  # what a refused candidate must gain beyond that, so that noise alone earns it no second check
 # The last moments before a loss may have spoilt the running template, so every third tile uses the first.
 FIRST_TEMPLATE_TURN = 3

@@ -6,11 +6,11 @@ from siamfcpp_ros.geometry.vector import Vector
 from siamfcpp_ros.tracking.matcher import context_side
 
 # Sizes against the last trusted one, and how likely each is. The network finds a target up to 1.5 times off.
-SCALES = (1.2, 1.0), (0.6, 0.25), (2.6, 0.25)
-TILE_STEP = 0.78  # of a tile's side
+SCALES = (1.35, 1.0), (0.65, 0.3), (2.8, 0.3)
+TILE_STEP = 0.82  # of a tile's side
 MOST_TILES_A_SIDE = 40
 # In template sides, how far the target is likely to be from where it was expected: at once, and after each second.
-FIRST_REACH, SPREADING = 0.7, 0.4
+FIRST_REACH, SPREADING = 0.8, 0.17
 
 
 class Sweep:

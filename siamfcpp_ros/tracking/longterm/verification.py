@@ -18,7 +18,7 @@ SAME_PLACE = 0.5  # in target sizes
 OTHER_PLACE = 0.7
 COVERED = 0.3  # of a crop's side: an object this near its centre is whole in it
 SIMILAR_SIZE = 1.4
-TRAVEL_SPEED = 0.7  # template sides a second, at which a distractor may have moved
+TRAVEL_SPEED = 0.4  # template sides a second, at which a distractor may have moved
 
 
 @dataclass(frozen=True)
