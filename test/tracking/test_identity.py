@@ -52,9 +52,24 @@ def test_a_distractor_in_the_targets_place_after_an_outage_is_not_taken(model, s
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("pause", [0, 3, 3600])
-def test_a_paused_bag_resumes_at_once(model, pause):
-    assert is_on(settled(model).show(BOTH, pause, after_gap=True), PARK.box())
+def test_a_paused_bag_resumes_with_no_loss(model):
+    flight = settled(model)
+    estimates = [flight.show(BOTH, after_gap=True), flight.show(BOTH)]
+    assert State.LOST not in phases(estimates) and is_on(estimates[-1], PARK.box())
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("outage", [0, 3, 3600])
+def test_the_target_is_taken_up_again_after_an_outage(model, outage):
+    flight = settled(model)
+    flight.show(BOTH, outage, after_gap=True)
+    assert is_on(until_tracking(flight, BOTH, 6), PARK.box())
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_an_outage_that_only_the_stamps_show_does_not_lead_to_a_distractor(model):
+    flight, beside = settled(model), PARK.picture(target=None, distractor=(330, 190))
+    assert State.TRACKING not in phases([flight.show(beside, 3), *(flight.show(beside) for _ in range(10))])
 
 
 @pytest.mark.parametrize("step", [2, 1e9])
@@ -118,9 +133,8 @@ def test_a_fault_of_the_engine_does_not_excuse_a_candidate_from_its_check(failin
     with pytest.raises(EngineFault):
         flight.show(BOTH, 0.1, after_gap=True)
     flight.engine.failing_search = None
-    first = flight.show(BOTH)
-    assert is_on(first, PARK.box())
-    assert flight.engine.searches.count(flight.engine.search_sizes[-1]) >= 2
+    assert until_tracking(flight, REPLACED, 5).state != State.TRACKING
+    assert is_on(until_tracking(flight, BOTH, 30), PARK.box())
 
 
 def test_a_frame_buffer_that_the_caller_uses_again_changes_nothing():

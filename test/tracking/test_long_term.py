@@ -104,7 +104,8 @@ def test_a_cut_to_another_place_does_not_carry_the_track_over_to_a_distractor():
     elsewhere = cv2.resize(np.random.default_rng(0).integers(0, 90, (30, 40, 3), np.uint8), picture.shape[1::-1])
     elsewhere[..., 0] += 160
     elsewhere[y : y + height, x : x + width] = cv2.blur(picture, (9, 9))[y : y + height, x : x + width] // 2
-    assert State.TRACKING not in phases([flight.show(elsewhere) for _ in range(45)])
+    # While a target is sure, the rest of the picture is looked at only five times a second.
+    assert State.TRACKING not in phases([flight.show(elsewhere) for _ in range(45)][5:])
     assert iou(flight.fly(range(10, 40))[-1], flight.footage.box(39)) > 0.6
 
 

@@ -73,7 +73,7 @@ def test_a_distractor_that_walks_up_to_the_target_is_not_taken_for_it(penalty, f
         distractors.observe([at(x, 0.7)], target, SIZE, PERIOD)
     distractors.advance(ZERO, PERIOD)
     half_hidden = [at(118, 0.8), at(100, 0.45)]
-    known = SimpleNamespace(size=SIZE, distractors=distractors, vouching=lambda *_: 0)
+    known = SimpleNamespace(size=SIZE, distractors=distractors, strength=lambda each, _: each.score)
     choice = associate(half_hidden, target.centre, known, Settings(lookalike_penalty=penalty))
     assert choice.candidate.centre.x == followed
 

@@ -11,7 +11,8 @@ from siamfcpp_ros.tracking.longterm.motion import blend_rate
 
 RECENT_SECONDS, RIVALRY_SECONDS, DOUBT_SECONDS = 0.3, 1, 8
 # From a logistic fit of whether the box was on the target.
-QUALITY_SHARE, RIVALRY_WEIGHT, DOUBT_WEIGHT = 0.6, 1.1, 0.33
+QUALITY_SHARE, RIVALRY_WEIGHT, DOUBT_WEIGHT = 0.75, 1.1, 0.3
+MOST_RIVALRY = 0.15  # a rival that stays in sight is seldom taken
 
 
 class Confidence:
@@ -24,7 +25,7 @@ class Confidence:
         self._doubt *= math.exp(-elapsed / DOUBT_SECONDS)
         evidence = self.unseen(match.plausibility, elapsed)
         evidence += QUALITY_SHARE * (match.candidate.quality - evidence)
-        return min(max(evidence - RIVALRY_WEIGHT * self._rivalry - DOUBT_WEIGHT * self._doubt, 0), 1)
+        return min(max(evidence - RIVALRY_WEIGHT * min(self._rivalry, MOST_RIVALRY) - DOUBT_WEIGHT * self._doubt, 0), 1)
 
     def verified(self, margin: float) -> None:
         """A margin of 1 leaves no doubt."""

@@ -17,7 +17,7 @@ class Weights(NamedTuple):
     at_target: float  # the backward score at the target
     elsewhere: float  # the best backward score elsewhere, squared, since faint matches are everywhere
     distance: float
-    clutter: float  # the strongest distractor's score before the loss
+    clutter: float  # the strongest distractor's score before the loss, as far as the backward check has not met one
     # These two ease with time: a target that scored high still does a moment later, but may look different in seconds.
     level: float
     caution: float
@@ -27,7 +27,7 @@ class Weights(NamedTuple):
 UNBROKEN = Weights(appearance=1, at_target=0.5, elsewhere=1, distance=0.45, clutter=0, level=1.2, caution=-0.07)
 NEARBY = UNBROKEN._replace(caution=0.26)
 # Farther off it is a distractor, which looks right as well, and the target may have turned meanwhile.
-DISTANT = Weights(appearance=0.35, at_target=0.15, elsewhere=0.58, distance=0.08, clutter=0.35, level=1.6, caution=0.27)
+DISTANT = Weights(appearance=0.35, at_target=0.15, elsewhere=0.62, distance=0.08, clutter=0.4, level=1.6, caution=0.27)
 
 
 class Evidence(NamedTuple):
@@ -46,6 +46,6 @@ def margin(evidence: Evidence, weights: Weights, target: Target) -> float:
         + weights.at_target * evidence.at_target
         - weights.elsewhere * evidence.elsewhere**2
         - weights.distance * math.log1p(evidence.distance / (1 + SPREADING * target.unseen))
-        - weights.clutter * target.clutter
+        - weights.clutter * target.clutter * (1 - evidence.elsewhere)
         - strictness * math.exp(-target.unseen / EASING_SECONDS)
     )

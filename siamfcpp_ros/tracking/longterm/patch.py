@@ -16,6 +16,7 @@ MIDDLE = 0.75  # of the box, whose rim is mostly background
 REACH = 6  # samples from the prediction
 LEAST_CORRELATION = 0.85
 LEAST_RELIEF = 0.2  # between the best correlation and the worst
+MOST_BRIGHTENING = 15  # levels
 
 
 class Patch:
@@ -26,7 +27,8 @@ class Patch:
 
     def find(self, frame: Frame, expected: Vector) -> Vector | None:
         """The target's centre, if its pixels are near `expected`."""
-        scores = cv2.matchTemplate(self._sample(frame, expected, REACH), self._pixels, cv2.TM_CCOEFF_NORMED)
+        window = self._sample(frame, expected, REACH)
+        scores = cv2.matchTemplate(window, self._pixels, cv2.TM_CCOEFF_NORMED)
         lowest, peak, _, (column, row) = cv2.minMaxLoc(scores)
         # A flat patch matches everywhere, and a peak on the rim may be the slope of one beyond it.
         if (
@@ -34,6 +36,10 @@ class Patch:
             or peak - lowest < LEAST_RELIEF
             or not (0 < column < 2 * REACH and 0 < row < 2 * REACH)
         ):
+            return None
+        # Correlation is blind to brightness, and so to a target that is replaced by its like in another shade.
+        found = window[row : row + self._size[1], column : column + self._size[0]]
+        if abs(cv2.mean(found)[0] - cv2.mean(self._pixels)[0]) > MOST_BRIGHTENING:
             return None
         left, _, right = scores[row, column - 1 : column + 2].tolist()
         above, _, below = scores[row - 1 : row + 2, column].tolist()

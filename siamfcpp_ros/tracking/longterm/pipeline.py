@@ -33,7 +33,8 @@ WIDE_SECONDS = 0.85  # the longest time between two wide searches, which keep th
 LONGEST_FAST_SECONDS = 0.25  # between two frames; over a longer step the camera is measured first
 SWEEP_SECONDS = 0.22
 JUDGING_SECONDS = 0.65  # between two checks for an ID switch, while a distractor is in sight
-SHORTEST_GAP_SECONDS = 1.0  # between two stamps; a longer step is an outage, or a step of the clock
+# A step between two stamps that is longer than the first is an outage or a step of the clock. The second caps it.
+SHORTEST_GAP_SECONDS, LONGEST_GAP_SECONDS = 1.0, 60
 MOST_PATCH_FRAMES = 3
 
 
@@ -65,6 +66,8 @@ class LongTermTracking:
         # Stamps far apart may be a step of the clock, so the motion is then predicted over the usual period.
         gap = step.after_gap or step.elapsed > SHORTEST_GAP_SECONDS
         scene.begin(frame, scene.elapsed if gap else step.elapsed, step.zoom)
+        if step.after_gap:
+            self._break_track(step)
         if step.zoom != 1:
             target.zoom(step.zoom, scene)
         steady = not (self._recovery or gap) and step.zoom == 1 and scene.elapsed <= LONGEST_FAST_SECONDS
@@ -73,7 +76,13 @@ class LongTermTracking:
             search = self._search(search)
         scene.drift = scene.drift + target.motion.camera_step
         seen = self._verify(search, step)
-        return self._update(search, seen) if seen else self._coast(search, step)
+        return self._update(search, seen) if seen else self._coast(search)
+
+    def _break_track(self, step: Step) -> None:
+        """The camera was away, so whatever is at the target's place now must be verified as after a loss."""
+        self._recovery = self._recovery or Recovery(self._searcher, self._scene, self.target, self._settings)
+        self.target.in_sight = False
+        self.target.unseen += min(step.elapsed - self._scene.elapsed, LONGEST_GAP_SECONDS)
 
     def _fast_search(self) -> Search:
         """A target found just where its velocity put it shows that there was no jolt, which saves measuring one."""
@@ -139,12 +148,17 @@ class LongTermTracking:
         """The target, if it is seen: a match that is beyond doubt, or a suspect that has passed its check."""
         scene, target, match = self._scene, self.target, search.match
         target.distractors.advance(target.motion.camera_step, scene.elapsed)
-        if match and not (self._recovery or step.after_gap or self._is_doubtful(match)):
+        plain = match is not None and not (self._recovery or self._is_doubtful(match))
+        if step.elapsed > SHORTEST_GAP_SECONDS:
+            # Only the picture can tell a step of the clock from an outage. Even then, the match is checked.
+            if not (plain or step.after_gap):
+                self._break_track(step)
+        elif match and plain:
             return self._undo_switch(search, match) or match
         self._recovery = self._recovery or Recovery(self._searcher, scene, target, self._settings)
         near = [each for each in search.candidates if separation(each.centre, search.expected, target.size) < JUMP]
         search.match = match = associate(near, search.expected, target, self._settings)
-        unbroken = target.in_sight and not (step.after_gap or scene.cuts.elsewhere)
+        unbroken = target.in_sight and not scene.cuts.elsewhere
         glimpse = match.candidate if match and unbroken and match.plausibility >= GLIMPSE_SCORE else None
         target.in_sight = glimpse is not None
         if scene.camera.blank:
@@ -190,7 +204,7 @@ class LongTermTracking:
         scene.cuts.settle()
         return self._estimate(State.TRACKING, self._confidence.seen(seen, scene.elapsed), found.quality)
 
-    def _coast(self, search: Search, step: Step) -> Estimate:
+    def _coast(self, search: Search) -> Estimate:
         scene, target, match = self._scene, self.target, search.match
         others = [each for each in search.candidates if not match or each is not match.candidate]
         target.distractors.observe(others, None, target.size, scene.elapsed)
@@ -199,7 +213,7 @@ class LongTermTracking:
             target.motion.seen(glimpse.candidate.centre - target.centre, scene.elapsed)
         target.centre = glimpse.candidate.centre if glimpse else search.expected
         target.motion.unseen(scene.elapsed, measured_camera=search.lined_up)
-        target.unseen += scene.elapsed if glimpse else step.elapsed
+        target.unseen += scene.elapsed
         confidence = self._confidence.unseen(glimpse.plausibility if glimpse else 0, scene.elapsed)
         if target.unseen <= self._settings.coast_seconds:
             return self._estimate(State.COASTING, confidence, math.nan)

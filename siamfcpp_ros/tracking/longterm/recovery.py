@@ -157,8 +157,9 @@ class Recovery:
             if affords := scene.affords(searcher.embed_cost):
                 # Before a loss, the latest trusted frame may already show the target half covered.
                 trusted = self._target.trusted[-1 if suspect.unbroken else 0]
-                far = not self._is_near(suspect.candidate)
-                suspect.check = BackwardCheck(searcher, scene, trusted, suspect.candidate, far)
+                age = max(scene.time - trusted.time, self._target.unseen)  # only the second counts an outage
+                seconds = None if self._is_near(suspect.candidate) else age
+                suspect.check = BackwardCheck(searcher, scene, trusted, suspect.candidate, seconds)
         elif affords := scene.affords(1):
             suspect.check.step()
         return affords
@@ -190,7 +191,7 @@ class Recovery:
 
     def _is_near(self, candidate: Candidate) -> bool:
         away = separation(candidate.centre, self._expected, self._target.size)
-        return self._target.unseen <= NEARBY_SECONDS and away < NEARBY_SIZES
+        return self._target.unseen <= NEARBY_SECONDS and away < NEARBY_SIZES and not self._scene.cuts.elsewhere
 
     def _least_score(self, candidate: Candidate) -> float:
         return self._settings.resume_score if self._is_near(candidate) else self._settings.redetect_score

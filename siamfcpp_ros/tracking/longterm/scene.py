@@ -38,7 +38,7 @@ class Scene:
     def measure_shift(self, target: Box) -> tuple[Vector, bool]:
         """The background's likeliest shift since the last frame, and whether the frames lined up."""
         shift, lined_up = self.camera.shift(self.frame, target)
-        self.cuts.observe(self.camera.thumbnail, lined_up)
+        self.cuts.observe(self.camera.thumbnail, lined_up or self._zoomed)
         lined_up = lined_up and not self._zoomed
         if lined_up:
             self.background = BackgroundMotion(shift.x, shift.y, self.time - self._measured_at)
