@@ -18,7 +18,7 @@ def calibrated(estimate: Estimate, curves: Mapping[str, Sequence[float]]) -> Est
     quality = _through(curves.get(QUALITY_CURVE), estimate.quality)
     if state is State.TRACKING and confidence < LEAST_TRACKING_CONFIDENCE:
         state, quality = State.COASTING, math.nan
-    return Estimate(state, estimate.box, confidence, quality, estimate.velocity, estimate.background, estimate.repeated)
+    return Estimate(state, estimate.box, confidence, quality, estimate.velocity, estimate.background)
 
 
 def _through(curve: Sequence[float] | None, raw: float) -> float:

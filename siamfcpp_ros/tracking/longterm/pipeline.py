@@ -218,8 +218,8 @@ class LongTermTracking:
         if target.unseen <= self._settings.coast_seconds:
             return self._estimate(State.COASTING, confidence, math.nan)
         target.in_sight = False
-        return Estimate(State.LOST, NO_BOX, 0.0, background=scene.background, repeated=scene.repeated)
+        return Estimate(State.LOST, NO_BOX, 0.0, background=scene.background)
 
     def _estimate(self, state: State, confidence: float, quality: float) -> Estimate:
         scene, (right, down) = self._scene, self.target.motion.velocity
-        return Estimate(state, self.target.box, confidence, quality, (right, down), scene.background, scene.repeated)
+        return Estimate(state, self.target.box, confidence, quality, (right, down), scene.background)

@@ -20,7 +20,6 @@ class Scene:
         self.time = 0.0
         self.drift = ZERO  # how far the background has moved since the first frame
         self._assumed, self._measured_at = ZERO, 0.0
-        self._probe = b""
         self.begin(frame, 0, 1)
         self.elapsed = 1 / 30  # for a gap that comes before any step
 
@@ -29,8 +28,6 @@ class Scene:
         self.time += elapsed
         self.background: BackgroundMotion | None = None
         self._zoomed = zoom != 1
-        probe = frame.probe()
-        self.repeated, self._probe = probe == self._probe, probe
 
     def affords(self, passes: float) -> bool:
         return self.spent + passes <= MOST_PASSES
