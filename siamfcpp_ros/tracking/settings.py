@@ -16,23 +16,15 @@ def _setting(default: float, low: float, high: float, description: str) -> Any:
 class Settings:
     coast_seconds: float = _setting(1, 0, 60, "How long an unseen target is predicted (COASTING) before it is LOST.")
     redetect_seconds: float = _setting(600, 0, 86400, "How long an unseen target is searched for over the frame.")
-    keep_score: float = _setting(0.26, 0, 1, "The least score that keeps TRACKING. Higher gives up sooner.")
-    resume_score: float = _setting(0.3, 0, 1, "The least score near the prediction that ends COASTING.")
-    redetect_score: float = _setting(
-        0.4, 0, 1, "The least score to find a target again. Higher risks fewer distractors."
-    )
+    keep_score: float = _setting(0.26, 0, 1, "The least score that keeps a track with no check. Higher doubts sooner.")
+    resume_score: float = _setting(0.3, 0, 1, "The least score at which a candidate near the prediction is checked.")
+    redetect_score: float = _setting(0.4, 0, 1, "The least score at which any other candidate is checked.")
     identity_margin: float = _setting(
-        0.48,
-        -2,
-        3,
-        "The least margin by which a doubtful candidate must pass the backward check. Higher risks fewer ID switches.",
+        0.48, -2, 3, "The least margin in the backward check. Higher risks fewer ID switches."
     )
-    search_budget: float = _setting(2, 1, 3, "Wide network passes a frame while the target is searched for.")
+    search_budget: float = _setting(2, 1, 3, "Wide network passes a frame while the target is LOST.")
     patch_seconds: float = _setting(
-        0.085,
-        0,
-        0.25,
-        "How long a sure target may be followed by its unchanged pixels between two network passes. 0 is never.",
+        0.085, 0, 0.25, "How long a sure target may be followed by its pixels alone. 0 is never."
     )
     template_seconds: float = _setting(0.25, 0, 60, "The least time between two updates of the running template.")
     trust_score: float = _setting(0.55, 0, 1, "The least score at which the running template learns from a frame.")
@@ -44,9 +36,7 @@ class Settings:
     distance_penalty: float = _setting(1, 0, 10, "Higher distrusts a candidate far from the prediction more.")
     shape_penalty: float = _setting(0.6, 0, 10, "Higher distrusts a sudden change of size or shape more.")
     lookalike_penalty: float = _setting(1, 0, 1, "How much of its score a remembered distractor loses.")
-    appeal_lead: float = _setting(
-        0.22, 0, 2, "The lead by the first template with which a rival takes over. 2 is never."
-    )
+    appeal_lead: float = _setting(0.22, 0, 2, "The lead, by the first template, that undoes an ID switch. 2 is never.")
     colour_weight: float = _setting(0.7, 0, 5, "Higher distrusts a candidate of other colours more.")
     target_motion: float = _setting(0.9, 0, 1, "The share of the target's velocity that the prediction uses.")
     camera_motion: float = _setting(1, 0, 1, "The share of a camera jolt that the prediction uses.")

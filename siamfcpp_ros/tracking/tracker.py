@@ -22,7 +22,7 @@ from siamfcpp_ros.tracking.step import Step
 
 # Stamps may be missing, zero or repeated, or jump back as a bag loops.
 ASSUMED_PERIOD = 1 / 30
-SHORTEST_PERIOD = 1e-3
+SHORTEST_PERIOD = 5e-4
 LARGEST_ZOOM = 100
 
 

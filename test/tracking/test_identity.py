@@ -1,7 +1,9 @@
 """The tracker follows its own target or nothing, however it came to doubt."""
 
 import math
+from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 from tracking_support import MODELS, CarPark, Flight, is_on, phases
@@ -100,6 +102,50 @@ def lost_with_no_sweep():
     flight = settled(redetect_seconds=0)
     assert until_tracking(flight, HIDDEN, 40).state == State.LOST
     return flight
+
+
+def lost():
+    flight, empty = settled(), PARK.picture(target=None, distractor=None)
+    assert [flight.show(empty) for _ in range(40)][-1].state == State.LOST
+    return flight
+
+
+@pytest.mark.parametrize("frames_before", [1, 2])
+@pytest.mark.parametrize("outage", [True, False])
+def test_a_check_that_began_before_a_gap_does_not_vouch_for_what_comes_after_it(frames_before, outage):
+    flight = lost()
+    assert until_tracking(flight, BOTH, frames_before).state == State.LOST
+    gap = [flight.show(REPLACED, 30, after_gap=True)] if outage else [flight.show(BOTH * 0) for _ in range(150)]
+    assert State.TRACKING not in phases([*gap, *(flight.show(REPLACED) for _ in range(15))])
+
+
+@pytest.mark.parametrize("count", [1, 12])
+def test_a_detector_that_misses_the_target_does_not_stop_the_sweep(count):
+    stray = [(20 + 45 * index, 20, 40, 30) for index in range(count)]
+    assert is_on(until_tracking(lost(), BOTH, 30, candidates=stray), PARK.box())
+
+
+def test_the_sweep_follows_a_zoom():
+    flight = lost()
+    flight.show(PARK.picture(target=None, distractor=None), zoom=5)
+    closer = cv2.getRotationMatrix2D(PARK.TARGET, 0, 5) + np.array([[0, 0, 60], [0, 0, 0]])
+    estimate = until_tracking(flight, cv2.warpAffine(BOTH, closer, BOTH.shape[1::-1]), 10)
+    assert is_on(estimate, (170, 105, 300, 150))
+
+
+def test_a_speck_in_an_empty_sky_is_found_again():
+    sky = np.full((1080, 1920, 3), 255, np.uint8)
+    picture, box = sky.copy(), (952, 532, 16, 8)
+    picture[532:540, 952:968] = cv2.resize(BOTH[165:195, 230:290], box[2:], interpolation=cv2.INTER_AREA)
+    flight = Flight(SimpleNamespace(picture=lambda _: picture, box=lambda _: box))
+    assert [flight.show(each).state for each in [picture] * 10 + [sky] * 3][-1] == State.COASTING
+    assert is_on(until_tracking(flight, picture, 10), box)
+
+
+def test_an_outage_that_is_shorter_than_the_last_step_does_not_lengthen_the_coasting():
+    flight = settled()
+    flight.show(BOTH, 0.9)
+    assert [flight.show(HIDDEN, 0.1, after_gap=True), flight.show(HIDDEN, 0.2)][-1].state == State.LOST
 
 
 def test_a_detectors_box_finds_a_target_that_is_not_searched_for():

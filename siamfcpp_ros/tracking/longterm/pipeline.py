@@ -35,6 +35,8 @@ SWEEP_SECONDS = 0.22
 JUDGING_SECONDS = 0.65  # between two checks for an ID switch, while a distractor is in sight
 # A step between two stamps that is longer than the first is an outage or a step of the clock. The second caps it.
 SHORTEST_GAP_SECONDS, LONGEST_GAP_SECONDS = 1.0, 60
+# In footage that is slow throughout, a gap is longer than this many of its steps.
+GAP_PERIODS, SLOWEST_PERIOD = 1.5, 2.5
 MOST_PATCH_FRAMES = 3
 
 
@@ -60,29 +62,33 @@ class LongTermTracking:
         self._patch: tuple[Patch, Match, float] | None = None  # with the match that it was cut from, and its time
         self._switch = IdSwitchCheck()
         self._wide_at = self._judged_at = -math.inf
+        self._last_step = 0.0
 
     def follow(self, frame: Frame, step: Step, settings: Settings) -> Estimate:
         scene, target, self._settings = self._scene, self.target, settings
         # Stamps far apart may be a step of the clock, so the motion is then predicted over the usual period.
-        gap = step.after_gap or step.elapsed > SHORTEST_GAP_SECONDS
+        gap = step.after_gap or step.elapsed > max(SHORTEST_GAP_SECONDS, GAP_PERIODS * self._last_step)
+        self._last_step = step.elapsed if step.elapsed < SLOWEST_PERIOD and not step.after_gap else 0
         scene.begin(frame, scene.elapsed if gap else step.elapsed, step.zoom)
         if step.after_gap:
             self._break_track(step)
         if step.zoom != 1:
             target.zoom(step.zoom, scene)
+            self._recovery = self._recovery and Recovery(self._searcher, scene, target, settings)
         steady = not (self._recovery or gap) and step.zoom == 1 and scene.elapsed <= LONGEST_FAST_SECONDS
         search = self._fast_search() if steady else None
         if not (search and search.fast):
             search = self._search(search)
         scene.drift = scene.drift + target.motion.camera_step
-        seen = self._verify(search, step)
+        seen = self._verify(search, step, gap)
         return self._update(search, seen) if seen else self._coast(search)
 
     def _break_track(self, step: Step) -> None:
         """The camera was away, so whatever is at the target's place now must be verified as after a loss."""
         self._recovery = self._recovery or Recovery(self._searcher, self._scene, self.target, self._settings)
+        self._recovery.drop_suspect()
         self.target.in_sight = False
-        self.target.unseen += min(step.elapsed - self._scene.elapsed, LONGEST_GAP_SECONDS)
+        self.target.unseen += min(max(step.elapsed - self._scene.elapsed, 0), LONGEST_GAP_SECONDS)
 
     def _fast_search(self) -> Search:
         """A target found just where its velocity put it shows that there was no jolt, which saves measuring one."""
@@ -110,7 +116,7 @@ class LongTermTracking:
         shift, lined_up = scene.measure_shift(target.box)
         step = target.motion.expected_step(shift if lined_up else None, scene.elapsed, settings)
         expected = scene.inside(target.centre + step)
-        if scene.camera.blank or target.unseen > settings.coast_seconds:
+        if target.unseen > settings.coast_seconds:
             search = Search(expected, [], None)
         elif earlier and earlier.wide and separation(earlier.expected, expected, target.size) < NEAR:
             search = Search(expected, earlier.candidates, associate(earlier.candidates, expected, target, settings))
@@ -144,12 +150,12 @@ class LongTermTracking:
         fell = fell and target.strength(found, self._settings) < found.score + VOUCHING
         return fell or match.plausibility < self._settings.keep_score or match.away > JUMP or self._scene.cuts.elsewhere
 
-    def _verify(self, search: Search, step: Step) -> Match | None:
+    def _verify(self, search: Search, step: Step, gap: bool) -> Match | None:
         """The target, if it is seen: a match that is beyond doubt, or a suspect that has passed its check."""
         scene, target, match = self._scene, self.target, search.match
         target.distractors.advance(target.motion.camera_step, scene.elapsed)
         plain = match is not None and not (self._recovery or self._is_doubtful(match))
-        if step.elapsed > SHORTEST_GAP_SECONDS:
+        if gap:
             # Only the picture can tell a step of the clock from an outage. Even then, the match is checked.
             if not (plain or step.after_gap):
                 self._break_track(step)
@@ -161,8 +167,6 @@ class LongTermTracking:
         unbroken = target.in_sight and not scene.cuts.elsewhere
         glimpse = match.candidate if match and unbroken and match.plausibility >= GLIMPSE_SCORE else None
         target.in_sight = glimpse is not None
-        if scene.camera.blank:
-            return None
         found = self._recovery.step(search.expected, glimpse, search.candidates, step.detections, self._settings)
         if found is None:
             return None

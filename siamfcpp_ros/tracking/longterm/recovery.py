@@ -59,11 +59,11 @@ class Recovery:
     def __init__(self, searcher: Searcher, scene: Scene, target: Target, settings: Settings) -> None:
         self._searcher, self._scene, self._target, self._settings = searcher, scene, target, settings
         self._last_seen = self._expected = target.centre
-        self._began = scene.time
         self._sweep: Sweep | None = None
         self._suspect: Suspect | None = None
         self._refusals: list[Refusal] = []
         self._tiles = self._hints = 0
+        self._spent_on_hints = 0.0  # in this frame
         self.margin = 0.0  # of the suspect that was verified
 
     def step(
@@ -84,7 +84,7 @@ class Recovery:
         self._offer([each for each in nearby if each is not glimpse], target.memory.kernel)
         # The boxes take turns, as a frame's passes may not reach to all of them.
         turn = self._hints % max(len(detections), 1)
-        hints = [*detections[turn:], *detections[:turn]]
+        hints, self._spent_on_hints = [*detections[turn:], *detections[:turn]], 0
         while True:
             if (suspect := self._suspect) is None:
                 if not (self._try_detection(hints) or self._search_tile()):
@@ -97,22 +97,28 @@ class Recovery:
             elif not self._examine(suspect):
                 return None
 
+    def drop_suspect(self) -> None:
+        """After a gap in the pictures, what is at its place may be another object."""
+        self._suspect = None
+
     def _margin(self, suspect: Suspect) -> float:
         """The most that it can still reach."""
         seen, check = suspect.candidate, suspect.check
         forward = fmean(suspect.scores) + (0 if suspect.looks else CLOSER_LOOK_GAIN)
         hoped = min(forward + BACKWARD_GAIN, 1)
-        backward = (check.at_target, check.elsewhere) if check and check.begun else (hoped, 0)
+        at_target, elsewhere = (check.at_target, check.elsewhere) if check and check.begun else (hoped, 0)
         distance = min(math.dist(seen.centre, place) for place in (self._last_seen, self._expected))
         sides = distance / context_side(*self._target.memory.size)
         weights = UNBROKEN if suspect.unbroken else NEARBY if self._is_near(seen) else DISTANT
-        return margin(Evidence(forward, fmean(suspect.supports), *backward, sides), weights, self._target)
+        return margin(Evidence(forward, fmean(suspect.supports), at_target, elsewhere, sides), weights, self._target)
 
     def _try_detection(self, boxes: list[Box]) -> bool:
-        if not (boxes and self._scene.affords(self._searcher.narrow_cost)):
+        """A detector may miss the target, so its boxes get about one pass a frame, and the sweep keeps its own."""
+        if not (boxes and self._spent_on_hints < 1 and self._scene.affords(self._searcher.narrow_cost)):
             return False
         box, kernel = boxes.pop(0), self._target.memory.kernel
         self._hints += 1
+        self._spent_on_hints += self._searcher.narrow_cost
         found = self._searcher.look(Vector(*box.centre), Vector(box.width, box.height), kernel, narrow=True)
         self._offer(found, kernel)
         return True
@@ -121,7 +127,7 @@ class Recovery:
         scene, target, memory, settings = self._scene, self._target, self._target.memory, self._settings
         # While the target coasts, one pass goes to the prediction, and a target that jumped is soonest found now.
         budget = max(settings.search_budget, 2 if target.unseen <= settings.coast_seconds else 0)
-        if scene.time - self._began >= settings.redetect_seconds or scene.spent + 1 > budget:
+        if target.unseen >= settings.redetect_seconds or not scene.affords(1, budget + self._spent_on_hints):
             return False
         self._sweep = self._sweep or Sweep(self._last_seen, memory.size, self._searcher.wide_ratio, scene.size)
         self._tiles += 1

@@ -1,13 +1,16 @@
 """What belongs to the frame rather than to a target: the camera's motion, a cut, and the budget of network passes."""
 
+import numpy as np
+
 from siamfcpp_ros.estimate import BackgroundMotion, Box
 from siamfcpp_ros.geometry.vector import ZERO, Vector
 from siamfcpp_ros.imaging.frame import Colour, Frame
-from siamfcpp_ros.tracking.longterm.camera_motion import CameraMotion
+from siamfcpp_ros.tracking.longterm.camera_motion import BLANK_CONTRAST, CameraMotion
 from siamfcpp_ros.tracking.longterm.cuts import Cuts
 
 MOST_PASSES = 3.0  # wide ones, or as many pixels in smaller ones
 LONGEST_REST_SECONDS = 0.17  # between measurements of the camera
+BLANK_SAMPLES = 32
 
 
 class Scene:
@@ -29,8 +32,17 @@ class Scene:
         self.background: BackgroundMotion | None = None
         self._zoomed = zoom != 1
 
-    def affords(self, passes: float) -> bool:
-        return self.spent + passes <= MOST_PASSES
+    def affords(self, passes: float, budget: float = MOST_PASSES) -> bool:
+        return self.spent + passes <= min(budget, MOST_PASSES)
+
+    def is_blank(self, centre: Vector, side: float) -> bool:
+        """Whether a square shows nothing at all. The thumbnail alone would miss a small target in an empty sky."""
+        if not self.camera.blank:
+            return False
+        blue, green, red = self.camera.thumbnail[0, 0].tolist()
+        size, step = (BLANK_SAMPLES, BLANK_SAMPLES), side / BLANK_SAMPLES
+        pixels = self.frame.sample(centre.x - side / 2, centre.y - side / 2, step, size, (blue, green, red))
+        return bool(np.ptp(pixels, axis=(0, 1)).max() < BLANK_CONTRAST)
 
     def measure_shift(self, target: Box) -> tuple[Vector, bool]:
         """The background's likeliest shift since the last frame, and whether the frames lined up."""

@@ -7,7 +7,7 @@ from siamfcpp_ros.geometry.vector import Vector
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.tracking.longterm.candidates import NEAR, Candidate, find_candidates, separation
 from siamfcpp_ros.tracking.longterm.scene import Scene
-from siamfcpp_ros.tracking.matcher import Matcher
+from siamfcpp_ros.tracking.matcher import Matcher, context_side
 
 # How much of the difference between the first box and the network's idea of it is kept as the operator's style.
 STYLE_SHARE = 0.7
@@ -50,6 +50,8 @@ class Searcher:
         """Objects of about `size` around `centre`, in the present frame unless an earlier one is given."""
         scene = self._scene
         scene.spent += self.narrow_cost if narrow else 1
+        if frame is None and scene.is_blank(centre, context_side(size.x, size.y) * self.wide_ratio):
+            return []
         around = Box.around(centre.x, centre.y, size.x * ZOOM, size.y * ZOOM)
         response = self._matcher.search(frame or scene.frame, around, kernel, scene.fill, narrow)
         trust = ELSEWHERE_TRUST if scene.cuts.elsewhere and frame is None else 1

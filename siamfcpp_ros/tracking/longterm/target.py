@@ -93,5 +93,7 @@ class Target:
         middle = scene.size / 2
         self.centre = scene.inside(middle + (self.centre - middle) * ratio)
         self.size = (self.size * ratio).clipped(SMALLEST_SIDE, scene.size)
-        self.memory.size, self.memory.first_size = self.memory.size * ratio, self.memory.first_size * ratio
+        memory = self.memory
+        memory.size = (memory.size * ratio).clipped(SMALLEST_SIDE, scene.size)
+        memory.first_size = (memory.first_size * ratio).clipped(SMALLEST_SIDE, scene.size)
         self.distractors = Distractors()
