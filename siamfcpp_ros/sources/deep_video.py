@@ -18,7 +18,7 @@ def needs_depth(path: Path, first_picture: np.ndarray) -> bool:
     av = require("av", "reading a deep video")
     try:
         with av.open(str(path.absolute())) as container:
-            form = container.streams.video[0].format
+            form = container.streams.video[0].codec_context.format
             return form is not None and form.components[0].bits > 8
     except av.FFmpegError:
         return False

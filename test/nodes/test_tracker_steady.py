@@ -73,7 +73,8 @@ def test_a_camera_without_stamps_is_not_coasted_through_an_outage(ros):
         ros.until(lambda: rig.tracks[-1].state == Track.NO_CAMERA)
         return rig.step(image_message(picture, 0))
 
-    assert after_an_outage(FOOTAGE.picture(0)).state == Track.TRACKING
+    assert after_an_outage(FOOTAGE.picture(0)).state == Track.LOST  # until it is verified
+    assert [rig.step(image_message(FOOTAGE.picture(index), 0)) for index in range(1, 7)][-1].state == Track.TRACKING
     track = after_an_outage(0 * FOOTAGE.picture(0))
     assert track.state == Track.LOST and has_no_box(track)
 

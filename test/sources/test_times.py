@@ -106,7 +106,7 @@ def test_frames_after_damage_keep_their_rows(tmp_path, caplog, suffix, b_frames)
     path = tmp_path / f"a{suffix}"
     with av.open(str(path), "w") as container:
         stream = container.add_stream("h264", 30, options={"g": "10", "bf": str(b_frames), "crf": "12"})
-        stream.width, stream.height = 64, 48
+        stream.codec_context.width, stream.codec_context.height = 64, 48
         for number in range(120):
             frame = av.VideoFrame.from_ndarray(numbered(number), "bgr24")
             frame.pts = number

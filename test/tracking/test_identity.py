@@ -54,10 +54,15 @@ def test_a_distractor_in_the_targets_place_after_an_outage_is_not_taken(model, s
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_a_paused_bag_resumes_with_no_loss(model):
+def test_a_bag_that_is_stepped_through_keeps_its_target_in_every_frame(model):
     flight = settled(model)
-    estimates = [flight.show(BOTH, after_gap=True), flight.show(BOTH)]
-    assert State.LOST not in phases(estimates) and is_on(estimates[-1], PARK.box())
+    assert all(is_on(flight.show(BOTH, after_gap=True), PARK.box()) for _ in range(10))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_camera_so_slow_that_each_frame_follows_an_outage_is_tracked(model):
+    flight = settled(model)
+    assert all(is_on(each, PARK.box()) for each in [flight.show(BOTH, 0.8, after_gap=True) for _ in range(12)][6:])
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -142,10 +147,13 @@ def test_a_speck_in_an_empty_sky_is_found_again():
     assert is_on(until_tracking(flight, picture, 10), box)
 
 
-def test_an_outage_that_is_shorter_than_the_last_step_does_not_lengthen_the_coasting():
+@pytest.mark.parametrize("steps_before", [[0.5], [0.5, 3]])
+def test_an_outage_that_is_shorter_than_the_step_before_it_ends_in_a_loss_as_usual(steps_before):
     flight = settled()
-    flight.show(BOTH, 0.9)
-    assert [flight.show(HIDDEN, 0.1, after_gap=True), flight.show(HIDDEN, 0.2)][-1].state == State.LOST
+    for step in steps_before:
+        flight.show(BOTH, step)
+    estimates = [flight.show(HIDDEN, 0.2, after_gap=True), *(flight.show(HIDDEN, 0.2) for _ in range(5))]
+    assert phases(estimates) == [State.COASTING, State.LOST]
 
 
 def test_a_detectors_box_finds_a_target_that_is_not_searched_for():

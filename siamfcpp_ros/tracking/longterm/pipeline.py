@@ -35,8 +35,8 @@ SWEEP_SECONDS = 0.22
 JUDGING_SECONDS = 0.65  # between two checks for an ID switch, while a distractor is in sight
 # A step between two stamps that is longer than the first is an outage or a step of the clock. The second caps it.
 SHORTEST_GAP_SECONDS, LONGEST_GAP_SECONDS = 1.0, 60
-# In footage that is slow throughout, a gap is longer than this many of its steps.
-GAP_PERIODS, SLOWEST_PERIOD = 1.5, 2.5
+# A step of up to this many times the last one is regular, unless that one was longer than any camera's period.
+REGULAR_PERIODS, SLOWEST_PERIOD = 1.5, 2.5
 MOST_PATCH_FRAMES = 3
 
 
@@ -66,11 +66,12 @@ class LongTermTracking:
 
     def follow(self, frame: Frame, step: Step, settings: Settings) -> Estimate:
         scene, target, self._settings = self._scene, self.target, settings
+        regular = step.elapsed <= REGULAR_PERIODS * self._last_step  # as in slow footage, or a bag that was paused
+        self._last_step = step.elapsed if step.elapsed < SLOWEST_PERIOD else 0
+        gap = step.after_gap or (step.elapsed > SHORTEST_GAP_SECONDS and not regular)
         # Stamps far apart may be a step of the clock, so the motion is then predicted over the usual period.
-        gap = step.after_gap or step.elapsed > max(SHORTEST_GAP_SECONDS, GAP_PERIODS * self._last_step)
-        self._last_step = step.elapsed if step.elapsed < SLOWEST_PERIOD and not step.after_gap else 0
-        scene.begin(frame, scene.elapsed if gap else step.elapsed, step.zoom)
-        if step.after_gap:
+        scene.begin(frame, scene.elapsed if gap and not regular else step.elapsed, step.zoom)
+        if step.after_gap and not regular:
             self._break_track(step)
         if step.zoom != 1:
             target.zoom(step.zoom, scene)
@@ -80,6 +81,8 @@ class LongTermTracking:
         if not (search and search.fast):
             search = self._search(search)
         scene.drift = scene.drift + target.motion.camera_step
+        if gap and not (regular or step.after_gap or self._is_plain(search.match)):
+            self._break_track(step)  # only the picture can tell an outage from a step of the clock
         seen = self._verify(search, step, gap)
         return self._update(search, seen) if seen else self._coast(search)
 
@@ -144,6 +147,9 @@ class LongTermTracking:
         least = max(self.target.level - SLIGHT_FALL, self._settings.keep_score)
         return match.candidate.score >= least and match.away < FAST_REACH and match.runner_up < match.plausibility / 2
 
+    def _is_plain(self, match: Match | None) -> bool:
+        return match is not None and not (self._recovery or self._is_doubtful(match))
+
     def _is_doubtful(self, match: Match) -> bool:
         target, found = self.target, match.candidate
         fell = found.score < target.level - DOUBTFUL_FALL
@@ -154,12 +160,7 @@ class LongTermTracking:
         """The target, if it is seen: a match that is beyond doubt, or a suspect that has passed its check."""
         scene, target, match = self._scene, self.target, search.match
         target.distractors.advance(target.motion.camera_step, scene.elapsed)
-        plain = match is not None and not (self._recovery or self._is_doubtful(match))
-        if gap:
-            # Only the picture can tell a step of the clock from an outage. Even then, the match is checked.
-            if not (plain or step.after_gap):
-                self._break_track(step)
-        elif match and plain:
+        if match and not gap and self._is_plain(match):
             return self._undo_switch(search, match) or match
         self._recovery = self._recovery or Recovery(self._searcher, scene, target, self._settings)
         near = [each for each in search.candidates if separation(each.centre, search.expected, target.size) < JUMP]
