@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from tracking_support import FPS, MODELS, Flight, iou, is_on, moved, phases, real_engine
+from tracking_support import FPS, MODELS, CarPark, Flight, iou, is_on, moved, phases, real_engine
 
 from siamfcpp_ros import State, Tracker, UserError
 from siamfcpp_ros.engines.base import Engine
@@ -151,6 +151,15 @@ def test_a_jolt_of_the_camera_does_not_lose_the_target(camera_motion, held):
     flight.fly(range(1, 10))
     estimate = flight.show(moved(flight.footage.picture(10), 150))
     assert (estimate.state == State.TRACKING and iou(estimate, flight.footage.box(10), 150) > 0.6) == held
+
+
+@pytest.mark.parametrize("there", [True, False])
+def test_a_jolt_after_which_the_frames_line_up_poorly_is_believed_only_if_the_target_is_there(monkeypatch, there):
+    flight = Flight(CarPark())
+    flight.fly(range(1, 10))
+    monkeypatch.setattr("siamfcpp_ros.tracking.longterm.camera_motion.LEAST_PEAK", 2)
+    estimate = flight.show(moved(flight.footage.picture(target=CarPark.TARGET if there else None), 150))
+    assert is_on(estimate, flight.footage.box(), 150) if there else iou(estimate, flight.footage.box()) > 0.5
 
 
 @pytest.mark.parametrize("clear_frames", range(7, 13))

@@ -128,6 +128,20 @@ class LongTermTracking:
             swept = lined_up and target.unseen > SWEEP_SECONDS
             search = self._look(expected, wide=not swept, earlier=earlier.candidates[:1] if earlier else [])
         search.lined_up = lined_up
+        if settings.camera_motion and not (lined_up or self._recovery or self._is_plain(search.match)):
+            return self._try_jolt(shift, expected) or search
+        return search
+
+    def _try_jolt(self, shift: Vector, steady: Vector) -> Search | None:
+        """Frames line up poorly after a large jolt, so their best guess is believed only if the target is there."""
+        scene, target = self._scene, self.target
+        expected = scene.inside(steady + shift - target.motion.camera_step)
+        if separation(expected, steady, target.size) < NEAR or not scene.affords(self._searcher.narrow_cost):
+            return None
+        search = self._look(expected, wide=False)
+        if not self._is_plain(search.match):
+            return None
+        target.motion.expected_step(shift, scene.elapsed, self._settings)
         return search
 
     def _look(self, expected: Vector, wide: bool, earlier: Sequence[Candidate] = ()) -> Search:
