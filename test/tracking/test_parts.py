@@ -14,9 +14,9 @@ from siamfcpp_ros.tracking.longterm.association import associate
 from siamfcpp_ros.tracking.longterm.candidates import Candidate, find_candidates
 from siamfcpp_ros.tracking.longterm.cuts import Cuts
 from siamfcpp_ros.tracking.longterm.distractors import Distractors
-from siamfcpp_ros.tracking.longterm.id_switch import IdSwitchCheck
 from siamfcpp_ros.tracking.longterm.motion import Motion
-from siamfcpp_ros.tracking.longterm.sweep import Sweep
+from siamfcpp_ros.tracking.longterm.verify.id_switch import IdSwitchCheck
+from siamfcpp_ros.tracking.longterm.verify.sweep import Sweep
 from siamfcpp_ros.tracking.matcher import Response, context_side
 
 SIZE = Vector(20, 40)

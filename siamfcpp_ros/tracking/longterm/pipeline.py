@@ -11,12 +11,12 @@ from siamfcpp_ros.tracking.longterm.association import Match, associate
 from siamfcpp_ros.tracking.longterm.candidates import NEAR, Candidate, separation
 from siamfcpp_ros.tracking.longterm.confidence import Confidence
 from siamfcpp_ros.tracking.longterm.distractors import STRONG_SCORE
-from siamfcpp_ros.tracking.longterm.id_switch import IdSwitchCheck
 from siamfcpp_ros.tracking.longterm.patch import Patch
-from siamfcpp_ros.tracking.longterm.recovery import Recovery
 from siamfcpp_ros.tracking.longterm.scene import Scene
 from siamfcpp_ros.tracking.longterm.searcher import Searcher
 from siamfcpp_ros.tracking.longterm.target import Target
+from siamfcpp_ros.tracking.longterm.verify.id_switch import IdSwitchCheck
+from siamfcpp_ros.tracking.longterm.verify.recovery import Recovery
 from siamfcpp_ros.tracking.matcher import Matcher
 from siamfcpp_ros.tracking.settings import Settings
 from siamfcpp_ros.tracking.step import Step

@@ -12,7 +12,7 @@ from siamfcpp_ros.tracking.longterm.memory import Memory
 from siamfcpp_ros.tracking.longterm.motion import Motion, blend_rate
 from siamfcpp_ros.tracking.longterm.scene import Scene
 from siamfcpp_ros.tracking.longterm.searcher import Searcher
-from siamfcpp_ros.tracking.longterm.verification import TrustedFrame
+from siamfcpp_ros.tracking.longterm.verify.backward import TrustedFrame
 from siamfcpp_ros.tracking.settings import Settings
 
 SMALLEST_SIDE = 8

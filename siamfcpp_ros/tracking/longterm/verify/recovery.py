@@ -10,12 +10,12 @@ import numpy as np
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.vector import ZERO, Vector
 from siamfcpp_ros.tracking.longterm.candidates import Candidate, separation
-from siamfcpp_ros.tracking.longterm.margin import DISTANT, NEARBY, UNBROKEN, Evidence, margin
 from siamfcpp_ros.tracking.longterm.scene import Scene
 from siamfcpp_ros.tracking.longterm.searcher import Searcher
-from siamfcpp_ros.tracking.longterm.sweep import Sweep
 from siamfcpp_ros.tracking.longterm.target import Target
-from siamfcpp_ros.tracking.longterm.verification import BackwardCheck
+from siamfcpp_ros.tracking.longterm.verify.backward import BackwardCheck
+from siamfcpp_ros.tracking.longterm.verify.margin import DISTANT, NEARBY, UNBROKEN, Evidence, margin
+from siamfcpp_ros.tracking.longterm.verify.sweep import Sweep
 from siamfcpp_ros.tracking.matcher import context_side
 from siamfcpp_ros.tracking.settings import Settings
 
