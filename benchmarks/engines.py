@@ -22,7 +22,7 @@ from siamfcpp_ros.datasets.discovery import open_dataset
 from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.engines.selection import ENGINES, open_engine
 from siamfcpp_ros.evaluation.metrics import overlaps, present, success_curve
-from siamfcpp_ros.model import load_model
+from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.tracking.tracker import Tracker
 
 REFERENCE = "FP32"

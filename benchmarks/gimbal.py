@@ -13,10 +13,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from siamfcpp_ros.camera.lens import Lens, angles
 from siamfcpp_ros.control.follower import FollowerSettings
 from siamfcpp_ros.estimate import Estimate
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
-from siamfcpp_ros.geometry.lens import Lens, angles
 from siamfcpp_ros.simulation.gimbal import Scenario, World
 from siamfcpp_ros.simulation.paths import PATHS
 from siamfcpp_ros.simulation.rig import RIGS, SETTLED

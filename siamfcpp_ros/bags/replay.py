@@ -20,7 +20,7 @@ from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.session import Action
-from siamfcpp_ros.model import MANIFEST, SHIPPED, load_model
+from siamfcpp_ros.model.tracker_model import MANIFEST, SHIPPED, load_model
 from siamfcpp_ros.sources.ahead import read_ahead
 from siamfcpp_ros.sources.base import is_outage
 from siamfcpp_ros.tracking.tracker import Tracker

@@ -19,7 +19,7 @@ from siamfcpp_ros.bags.steering import STEERING
 from siamfcpp_ros.bags.truth import Truth, score_table
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation import metrics, page
-from siamfcpp_ros.files import write_atomically
+from siamfcpp_ros.files.atomic import write_atomically
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS
 from siamfcpp_ros.live.session import Action
 

@@ -9,7 +9,7 @@ import click
 from click.core import ParameterSource
 
 from siamfcpp_ros.cli.options import TrackerOptions
-from siamfcpp_ros.model import SHIPPED
+from siamfcpp_ros.model.tracker_model import SHIPPED
 
 if TYPE_CHECKING:
     from siamfcpp_ros.bags.flight import Flight

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from siamfcpp_ros.datasets.boxfiles import result_line
 from siamfcpp_ros.estimate import Estimate
+from siamfcpp_ros.files.outputs import GrowingFile
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.imaging.video import VideoWriter
-from siamfcpp_ros.outputs import GrowingFile
 
 # The frame's stamp, the frame unless it is missing, its estimate, and the seconds that this took.
 AddFrame = Callable[[float, Frame | None, Estimate, float], None]

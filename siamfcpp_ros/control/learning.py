@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from siamfcpp_ros.camera.lens import horizontal_view, shift_stretch
+from siamfcpp_ros.camera.picture import DUPLICATE_SECONDS, FROZEN_AFTER, LearntCamera, LensSource, PictureReport
 from siamfcpp_ros.control.alignment import Alignment, align
-from siamfcpp_ros.control.picture import DUPLICATE_SECONDS, FROZEN_AFTER, LearntCamera, LensSource, PictureReport
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.series import interpolate
-from siamfcpp_ros.geometry.lens import horizontal_view, shift_stretch
 
 TRIAL_DELAYS = np.arange(-30, 61) * 0.02
 GUESSED_VIEW = math.radians(45)  # stands in for a stated lens where there is none

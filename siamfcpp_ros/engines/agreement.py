@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from siamfcpp_ros.engines.base import Engine
-from siamfcpp_ros.model import BOX_ROWS
-from siamfcpp_ros.models.reference import Reference, centre_crop
+from siamfcpp_ros.model.reference import Reference, centre_crop
+from siamfcpp_ros.model.tracker_model import BOX_ROWS
 
 COMPARED_CELLS = 5
 

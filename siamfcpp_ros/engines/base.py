@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from siamfcpp_ros.model import BOX_ROWS, TEMPLATE_GRAPH, Model
-from siamfcpp_ros.models.folder import ModelFolder
+from siamfcpp_ros.model.folder import ModelFolder
+from siamfcpp_ros.model.tracker_model import BOX_ROWS, TEMPLATE_GRAPH, Model
 
 # Takes a graph's inputs in order, and returns its output, which is valid until its next call.
 LoadedGraph = Callable[..., np.ndarray]

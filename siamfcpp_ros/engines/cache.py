@@ -11,7 +11,7 @@ from typing import TypeVar
 import filelock
 import platformdirs
 
-from siamfcpp_ros.files import write_atomically
+from siamfcpp_ros.files.atomic import write_atomically
 
 Loaded = TypeVar("Loaded")
 DIGEST_BYTES = hashlib.sha256().digest_size

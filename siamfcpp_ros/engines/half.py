@@ -9,10 +9,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from siamfcpp_ros.model import TEMPLATE_GRAPH, Model
-from siamfcpp_ros.models.folder import ModelFolder, graph_file
-from siamfcpp_ros.models.reference import Reference, centre_crop
-from siamfcpp_ros.models.session import open_session
+from siamfcpp_ros.model.folder import ModelFolder, graph_file
+from siamfcpp_ros.model.reference import Reference, centre_crop
+from siamfcpp_ros.model.session import open_session
+from siamfcpp_ros.model.tracker_model import TEMPLATE_GRAPH, Model
 from siamfcpp_ros.network.rewrite import simplified
 
 Feed = dict[str, np.ndarray]

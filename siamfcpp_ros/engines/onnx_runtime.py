@@ -5,8 +5,8 @@ import onnxruntime
 
 from siamfcpp_ros.engines.base import Backend, LoadedGraph
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.models.folder import ModelFolder, graph_file
-from siamfcpp_ros.models.session import open_session
+from siamfcpp_ros.model.folder import ModelFolder, graph_file
+from siamfcpp_ros.model.session import open_session
 
 
 class OnnxRuntimeBackend(Backend):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
 from siamfcpp_ros.engines.base import Backend, Engine, GraphEngine, LoadedGraph
 from siamfcpp_ros.errors import REMEDIES, UserError
-from siamfcpp_ros.model import Model
-from siamfcpp_ros.models.folder import ModelFolder
+from siamfcpp_ros.model.folder import ModelFolder
+from siamfcpp_ros.model.tracker_model import Model
 
 
 class EngineKind(NamedTuple):

@@ -15,7 +15,7 @@ from siamfcpp_ros.engines.base import Backend, LoadedGraph
 from siamfcpp_ros.engines.cache import StalePlan, load_or_build
 from siamfcpp_ros.engines.gpu import Gpu
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.models.folder import ModelFolder
+from siamfcpp_ros.model.folder import ModelFolder
 
 # `conversion` counts changes to half.py, after which cached plans are out of date.
 OPTIONS = {"conversion": 1, "workspace_bytes": 1 << 29}

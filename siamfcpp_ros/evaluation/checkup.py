@@ -21,8 +21,8 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.interfaces import package_version
-from siamfcpp_ros.model import Model
-from siamfcpp_ros.models.reference import centre_crop
+from siamfcpp_ros.model.reference import centre_crop
+from siamfcpp_ros.model.tracker_model import Model
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.tracker import Tracker
 

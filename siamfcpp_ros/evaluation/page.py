@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from siamfcpp_ros.files import write_atomically
+from siamfcpp_ros.files.atomic import write_atomically
 
 SIGNATURE = '<!DOCTYPE html>\n<meta name="generator" content="siamfcpp_ros">\n'
 STYLE = """

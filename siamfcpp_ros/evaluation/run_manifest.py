@@ -13,8 +13,8 @@ import numpy as np
 from siamfcpp_ros.datasets.boxfiles import result_line
 from siamfcpp_ros.datasets.labels import listed
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.files import write_atomically
-from siamfcpp_ros.models.manifest import ForeignManifest, read_manifest, sha256, write_manifest
+from siamfcpp_ros.files.atomic import write_atomically
+from siamfcpp_ros.model.manifest import ForeignManifest, read_manifest, sha256, write_manifest
 from siamfcpp_ros.tracking.tracker import Tracker
 
 FORMAT = "siamfcpp_ros results"

@@ -9,7 +9,7 @@ import numpy as np
 from siamfcpp_ros.datasets.boxfiles import read_results
 from siamfcpp_ros.datasets.sequence import ClipSet
 from siamfcpp_ros.evaluation.metrics import held
-from siamfcpp_ros.files import replacing
+from siamfcpp_ros.files.atomic import replacing
 
 
 def write_submission(dataset: ClipSet, folder: Path, path: Path) -> None:

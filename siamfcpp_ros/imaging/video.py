@@ -15,9 +15,9 @@ import numpy as np
 
 from siamfcpp_ros.errors import UserError, require
 from siamfcpp_ros.estimate import Estimate
+from siamfcpp_ros.files.outputs import GrowingFile
 from siamfcpp_ros.imaging.drawing import annotate
 from siamfcpp_ros.imaging.frame import Frame
-from siamfcpp_ros.outputs import GrowingFile
 
 CONTAINERS = {".mp4": "mp4", ".mkv": "matroska", ".mov": "mov", ".avi": "avi"}
 LONGEST_SIDE = 1920

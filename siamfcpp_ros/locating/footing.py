@@ -10,9 +10,9 @@ import math
 
 import numpy as np
 
+from siamfcpp_ros.camera.lens import Lens
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.ground import UP
-from siamfcpp_ros.geometry.lens import Lens
 
 SHAPES = np.array(
     [  # length, width and height, in metres

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.files import check_unused
-from siamfcpp_ros.model import Model
+from siamfcpp_ros.files.atomic import check_unused
+from siamfcpp_ros.model.tracker_model import Model
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.export import export_model
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from siamfcpp_ros.models.click_model import CLICK, CROP, SIGNATURE
+from siamfcpp_ros.model.click_model import CLICK, CROP, SIGNATURE
 from siamfcpp_ros.network.export import traced
 from siamfcpp_ros.network.layers import Backbone, ConvBlock
 

@@ -14,8 +14,11 @@ import torch
 from torch import Tensor, nn
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.files import check_unused
-from siamfcpp_ros.model import (
+from siamfcpp_ros.files.atomic import check_unused
+from siamfcpp_ros.model.folder import graph_file
+from siamfcpp_ros.model.reference import Reference, centre_crop, scene
+from siamfcpp_ros.model.session import open_session
+from siamfcpp_ros.model.tracker_model import (
     NARROW_GRAPH,
     REFERENCE,
     SEARCH_GRAPH,
@@ -25,9 +28,6 @@ from siamfcpp_ros.model import (
     ModelSpec,
     save_model,
 )
-from siamfcpp_ros.models.folder import graph_file
-from siamfcpp_ros.models.reference import Reference, centre_crop, scene
-from siamfcpp_ros.models.session import open_session
 from siamfcpp_ros.network import light, paper
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.light import LightSiamFCpp

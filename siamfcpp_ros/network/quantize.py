@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
 
-from siamfcpp_ros.models.session import open_session
+from siamfcpp_ros.model.session import open_session
 from siamfcpp_ros.network.rewrite import Graph, attributes_of
 
 Feed = dict[str, np.ndarray]

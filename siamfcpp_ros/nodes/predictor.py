@@ -15,8 +15,8 @@ from std_msgs.msg import Header
 from threadpoolctl import threadpool_limits
 
 from siamfcpp_ros import msg
+from siamfcpp_ros.camera.picture import LensSource, PictureReport
 from siamfcpp_ros.control.learning import Certainty
-from siamfcpp_ros.control.picture import LensSource, PictureReport
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import CLOCK_SLACK, Observation, Predictor, PredictorSettings, TargetPrediction
 from siamfcpp_ros.estimate import State

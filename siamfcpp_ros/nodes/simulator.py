@@ -9,9 +9,9 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
+from siamfcpp_ros.camera.lens import Lens
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.attitude import Attitude, Rates
-from siamfcpp_ros.geometry.lens import Lens
 from siamfcpp_ros.msg import Track
 from siamfcpp_ros.nodes.common.dds import use_shared_memory
 from siamfcpp_ros.nodes.common.messages import time_message

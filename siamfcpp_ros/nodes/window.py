@@ -13,10 +13,10 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import NO_BOX
 from siamfcpp_ros.msg import Track
 from siamfcpp_ros.nodes.common.running import run
-from siamfcpp_ros.nodes.tracker_parts.overlays import COMPRESSED_OVERLAY
+from siamfcpp_ros.nodes.tracker.overlays import COMPRESSED_OVERLAY
+from siamfcpp_ros.operating.window import POLL_SECONDS, Window
 from siamfcpp_ros.srv import InitTarget
 from siamfcpp_ros.tracking.encodings import decode_compressed
-from siamfcpp_ros.window import POLL_SECONDS, Window
 
 HINT = "Click a target, or drag a box round it. Right click stops. Esc closes."
 

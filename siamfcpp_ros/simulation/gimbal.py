@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from siamfcpp_ros import synthetic
+from siamfcpp_ros.camera.lens import Lens, ideal_lens, lens_from_view
 from siamfcpp_ros.control.pointing import lagged
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates, bearing, direction
-from siamfcpp_ros.geometry.lens import Lens, ideal_lens, lens_from_view
 from siamfcpp_ros.simulation.paths import TargetPath
 
 HOME = Attitude(0, math.radians(-40))

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from siamfcpp_ros import synthetic
+from siamfcpp_ros.camera.lens import lens_from_view
 from siamfcpp_ros.estimate import NO_BOX, Box
 from siamfcpp_ros.geometry.ground import BodyPose
-from siamfcpp_ros.geometry.lens import lens_from_view
 
 CAR = (4.5, 1.9, 1.5)  # length, width and height
 GROUND_DETAIL = 4  # texture pixels a metre

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from siamfcpp_ros.camera.lens import Lens, angles
 from siamfcpp_ros.estimate import NO_BOX, Box, State
 from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, BodyPose
-from siamfcpp_ros.geometry.lens import Lens, angles
 from siamfcpp_ros.locating.footing import angular_size
 from siamfcpp_ros.locating.locator import Bearing, Locator, LocatorSettings
 from siamfcpp_ros.simulation.aircraft import MOUNT, Aircraft, Sensors

@@ -8,13 +8,13 @@ from typing import Protocol
 
 import numpy as np
 
+from siamfcpp_ros.camera.lens import Lens, angles, horizontal_view, ideal_lens, shift_stretch
+from siamfcpp_ros.camera.picture import FreezeWatch, LensSource, RepeatFinder, picture_report
 from siamfcpp_ros.control.follower import Follower, FollowerSettings
-from siamfcpp_ros.control.picture import FreezeWatch, LensSource, RepeatFinder, picture_report
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings
 from siamfcpp_ros.estimate import BackgroundMotion, Estimate, State
 from siamfcpp_ros.geometry.attitude import Attitude, Rates, off_axis
-from siamfcpp_ros.geometry.lens import Lens, angles, horizontal_view, ideal_lens, shift_stretch
 from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.simulation.gimbal import World
 from siamfcpp_ros.simulation.rig import Exposure, Rig

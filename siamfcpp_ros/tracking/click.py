@@ -14,7 +14,7 @@ from siamfcpp_ros.engines.selection import open_graph
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.imaging.frame import Frame, as_frame
-from siamfcpp_ros.models.click_model import CLICK, CLICK_GRAPH, CROP, OUTSIDE, SHIPPED_CLICK_MODEL, load_click_model
+from siamfcpp_ros.model.click_model import CLICK, CLICK_GRAPH, CROP, OUTSIDE, SHIPPED_CLICK_MODEL, load_click_model
 
 SCALES = 12
 SMALLEST_VIEW = 24  # pixels across

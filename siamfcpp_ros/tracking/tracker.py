@@ -12,7 +12,7 @@ from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.imaging.frame import Frame, as_frame
-from siamfcpp_ros.model import load_model
+from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.tracking.calibration import calibrated
 from siamfcpp_ros.tracking.longterm.pipeline import LongTermTracking
 from siamfcpp_ros.tracking.matcher import Matcher

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from siamfcpp_ros.datasets.objects import Dataset
-from siamfcpp_ros.model import Model
+from siamfcpp_ros.model.tracker_model import Model
 from siamfcpp_ros.network.architectures import check_search_size
 from siamfcpp_ros.network.export import export_model
 from siamfcpp_ros.training.pairs import PairMaker

@@ -11,8 +11,8 @@ import pydantic
 import torch
 
 from siamfcpp_ros.datasets.objects import Dataset
-from siamfcpp_ros.model import SEARCH_GRAPH, Model, save_model
-from siamfcpp_ros.models.folder import graph_file
+from siamfcpp_ros.model.folder import graph_file
+from siamfcpp_ros.model.tracker_model import SEARCH_GRAPH, Model, save_model
 from siamfcpp_ros.network.export import load_network
 from siamfcpp_ros.training.exporting import export_run
 from siamfcpp_ros.training.held_back import MOST_CLIPS, success_on

@@ -12,7 +12,7 @@ from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.evaluation import metrics, scoring
 from siamfcpp_ros.evaluation.running import track_clip
-from siamfcpp_ros.model import Model
+from siamfcpp_ros.model.tracker_model import Model
 from siamfcpp_ros.tracking.tracker import Tracker
 
 # These keep the scoring to a few minutes on any data set.

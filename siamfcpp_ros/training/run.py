@@ -15,8 +15,8 @@ from safetensors.torch import load, load_file
 from torch import nn
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.files import replacing
-from siamfcpp_ros.model import MANIFEST, SHIPPED, WEIGHTS, Model, load_model
+from siamfcpp_ros.files.atomic import replacing
+from siamfcpp_ros.model.tracker_model import MANIFEST, SHIPPED, WEIGHTS, Model, load_model
 from siamfcpp_ros.network.siamfcpp import SiamFCpp
 from siamfcpp_ros.training.optimizers import make_optimizers
 from siamfcpp_ros.training.recipe import Recipe, Stage

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from siamfcpp_ros.camera.lens import angles
 from siamfcpp_ros.control.follower import Follower, FollowerSettings
 from siamfcpp_ros.control.learning import Certainty
 from siamfcpp_ros.control.pointing import Pointing
@@ -13,7 +14,6 @@ from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSet
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates, bearing, direction
-from siamfcpp_ros.geometry.lens import angles
 from siamfcpp_ros.simulation.gimbal import HOME, Gimbal, Scenario, World
 from siamfcpp_ros.simulation.trial import Following, fly, tracked_boxes, true_boxes
 from siamfcpp_ros.tracking.tracker import Tracker

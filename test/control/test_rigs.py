@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from siamfcpp_ros.camera.picture import FreezeWatch, LensSource, PictureReport, RepeatFinder
 from siamfcpp_ros.control.alignment import align
 from siamfcpp_ros.control.heading import Heading
 from siamfcpp_ros.control.learning import CameraLearner, Certainty
-from siamfcpp_ros.control.picture import FreezeWatch, LensSource, PictureReport, RepeatFinder
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.series import CAPACITY, Series
 from siamfcpp_ros.estimate import Box, Estimate, State

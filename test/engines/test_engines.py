@@ -16,9 +16,9 @@ from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.model import REFERENCE, SHIPPED, load_model, save_model
-from siamfcpp_ros.models.reference import centre_crop
-from siamfcpp_ros.models.session import open_session
+from siamfcpp_ros.model.reference import centre_crop
+from siamfcpp_ros.model.session import open_session
+from siamfcpp_ros.model.tracker_model import REFERENCE, SHIPPED, load_model, save_model
 from siamfcpp_ros.network.architectures import ARCHITECTURES, build_network
 from siamfcpp_ros.network.export import export_model, load_network
 from siamfcpp_ros.network.quantize import _regroup_stem

@@ -12,7 +12,7 @@ from torch.nn import functional
 from siamfcpp_ros.engines import half
 from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
 from siamfcpp_ros.engines.base import Backend, GraphEngine
-from siamfcpp_ros.model import SEARCH_GRAPH
+from siamfcpp_ros.model.tracker_model import SEARCH_GRAPH
 from siamfcpp_ros.network.architectures import ARCHITECTURES
 from siamfcpp_ros.network.export import export_model
 

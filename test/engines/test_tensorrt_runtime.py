@@ -20,7 +20,7 @@ from siamfcpp_ros.engines.agreement import deviation_of  # noqa: E402
 from siamfcpp_ros.engines.cache import cache_folder  # noqa: E402
 from siamfcpp_ros.engines.selection import open_engine  # noqa: E402
 from siamfcpp_ros.errors import UserError  # noqa: E402
-from siamfcpp_ros.model import save_model  # noqa: E402
+from siamfcpp_ros.model.tracker_model import save_model  # noqa: E402
 from siamfcpp_ros.synthetic import Footage  # noqa: E402
 from siamfcpp_ros.tracking.click import ClickToBox  # noqa: E402
 from siamfcpp_ros.tracking.tracker import Tracker  # noqa: E402

@@ -13,7 +13,7 @@ from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
 from siamfcpp_ros.engines.base import Backend, GraphEngine
 from siamfcpp_ros.engines.pytorch import cuda_graph
 from siamfcpp_ros.engines.pytorch.program import TorchCall, translate
-from siamfcpp_ros.model import load_model
+from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.network.architectures import ARCHITECTURES
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.click import ClickToBox

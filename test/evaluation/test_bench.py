@@ -17,7 +17,7 @@ from siamfcpp_ros.evaluation.speed import formats, soak
 from siamfcpp_ros.evaluation.speed.peers import PEERS
 from siamfcpp_ros.evaluation.speed.stages import TimedTracker
 from siamfcpp_ros.imaging.frame import BgrFrame
-from siamfcpp_ros.model import load_model
+from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.tracker import Tracker
 

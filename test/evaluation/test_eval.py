@@ -11,7 +11,7 @@ from benchmark_support import scored, siamfcpp, write, write_footage, write_rows
 from siamfcpp_ros import Estimate, State, Tracker
 from siamfcpp_ros.datasets.footage import Zipped
 from siamfcpp_ros.evaluation import benchmark_report, run_manifest, running
-from siamfcpp_ros.model import load_model
+from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.sources import open_source
 
 

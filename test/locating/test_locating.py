@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
+from siamfcpp_ros.camera.lens import angles, lens_from_view
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.attitude import Attitude, bearing
 from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, BodyPose, Mount, rotation_matrix
-from siamfcpp_ros.geometry.lens import angles, lens_from_view
 from siamfcpp_ros.locating.footing import angular_size, implied_lens
 from siamfcpp_ros.locating.geodesy import Fix, Georeference
 from siamfcpp_ros.locating.history import PoseHistory

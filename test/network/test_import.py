@@ -10,7 +10,7 @@ import pytest
 import torch
 from engines_support import siamfcpp
 
-from siamfcpp_ros.model import load_model
+from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.export import load_network
 from siamfcpp_ros.tracking.tracker import Tracker

@@ -25,11 +25,11 @@ from stream_support import PASSWORD, RtspServer, Sender, free_port, needs, numbe
 from siamfcpp_ros import State, Tracker, UserError
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.replay import replay
+from siamfcpp_ros.camera.calibration_file import read_calibration
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS
 from siamfcpp_ros.msg import Track, VideoStream
-from siamfcpp_ros.nodes.common.calibration_file import read_calibration
 from siamfcpp_ros.nodes.common.messages import LATCHED, time_message
-from siamfcpp_ros.nodes.tracker_parts.shots import MessageReader
+from siamfcpp_ros.nodes.tracker.shots import MessageReader
 from siamfcpp_ros.tracking.encodings import decode_compressed
 
 CALIBRATION = {

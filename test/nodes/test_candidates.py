@@ -3,7 +3,7 @@
 import math
 from types import SimpleNamespace as Fields
 
-from siamfcpp_ros.nodes.tracker_parts.candidates import MOST_CANDIDATES, candidate_boxes
+from siamfcpp_ros.nodes.tracker.candidates import MOST_CANDIDATES, candidate_boxes
 
 
 def detection(x, width=10, scores=()):

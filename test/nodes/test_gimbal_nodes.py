@@ -23,7 +23,7 @@ from std_msgs.msg import Float32, Header
 
 from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.msg import CameraEstimate, PictureMotion, Prediction, Track
-from siamfcpp_ros.nodes.tracker_parts.bearings import Bearings
+from siamfcpp_ros.nodes.tracker.bearings import Bearings
 
 SEEN = Estimate(State.TRACKING, Box.around(420, 190, 20, 20), velocity=(50, -25))
 STILL_SCENE = replace(SEEN, velocity=(0, 0))

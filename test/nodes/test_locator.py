@@ -20,7 +20,7 @@ from siamfcpp_ros.geometry.ground import BodyPose, Mount, rotation_matrix
 from siamfcpp_ros.locating.locator import Location
 from siamfcpp_ros.msg import CameraEstimate, Track
 from siamfcpp_ros.nodes.common.messages import time_message
-from siamfcpp_ros.nodes.locator_parts.outputs import transforms
+from siamfcpp_ros.nodes.locator.outputs import transforms
 
 STEP = 50_000_000
 NORTH = (0.0, 0.0, math.sin(math.pi / 4), math.cos(math.pi / 4))

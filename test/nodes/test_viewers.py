@@ -21,9 +21,9 @@ from siamfcpp_ros import Box, Estimate, State, UserError
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS
 from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.msg import Track
-from siamfcpp_ros.nodes.tracker_parts import rviz_picture
-from siamfcpp_ros.nodes.tracker_parts.overlays import RVIZ_PICTURE, Pacer
-from siamfcpp_ros.nodes.tracker_parts.viewers import Viewers
+from siamfcpp_ros.nodes.tracker import rviz_picture
+from siamfcpp_ros.nodes.tracker.overlays import RVIZ_PICTURE, Pacer
+from siamfcpp_ros.nodes.tracker.viewers import Viewers
 from siamfcpp_ros.synthetic import Footage
 
 RVIZ = yaml.safe_load((Path(__file__).parents[2] / "config/tracker.rviz").read_text())["Visualization Manager"]

@@ -12,8 +12,8 @@ from sensor_msgs.msg import Image
 
 from siamfcpp_ros import Estimate, State, UserError
 from siamfcpp_ros.msg import TargetChoice, Track
+from siamfcpp_ros.operating.window import Window, gesture_box, has_screen
 from siamfcpp_ros.synthetic import Footage
-from siamfcpp_ros.window import Window, gesture_box, has_screen
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_no_screen_is_an_answer_not_a_crash(monkeypatch, display):
 
 
 def test_the_toolkit_is_loaded_only_for_a_window():
-    check = "import sys, siamfcpp_ros.window; sys.exit('pygame' in sys.modules)"
+    check = "import sys, siamfcpp_ros.operating.window; sys.exit('pygame' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
 
 

@@ -9,8 +9,8 @@ import torch
 from click.testing import CliRunner
 
 from siamfcpp_ros.cli.main import main
-from siamfcpp_ros.model import load_model
-from siamfcpp_ros.models.reference import scene
+from siamfcpp_ros.model.reference import scene
+from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.export import export_model, load_network
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.engines.selection import open_engine
-from siamfcpp_ros.nodes import tracker
-from siamfcpp_ros.nodes.tracker_parts import tracker_parameters
+from siamfcpp_ros.nodes.tracker import parameters
+from siamfcpp_ros.nodes.tracker.__main__ import main
 
 SLOW = 0.05
 
@@ -49,5 +49,5 @@ class ScriptedEngine(Engine):
 
 
 if __name__ == "__main__":
-    tracker_parameters.open_engine = ScriptedEngine
-    tracker.main()
+    parameters.open_engine = ScriptedEngine
+    main()

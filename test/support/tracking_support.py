@@ -11,7 +11,7 @@ from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.evaluation.metrics import overlaps
-from siamfcpp_ros.model import load_model
+from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.synthetic import VEHICLE, Footage, ground, paste, vehicle
 
 FPS = 30

@@ -8,7 +8,7 @@ import pytest
 
 from siamfcpp_ros import UserError
 from siamfcpp_ros.evaluation.metrics import overlaps
-from siamfcpp_ros.models.click_model import MANIFEST, SHIPPED_CLICK_MODEL
+from siamfcpp_ros.model.click_model import MANIFEST, SHIPPED_CLICK_MODEL
 from siamfcpp_ros.sources import open_source
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.click import ClickToBox

@@ -10,7 +10,7 @@ from training_support import write_indexed
 
 from siamfcpp_ros.datasets.objects import find_datasets
 from siamfcpp_ros.evaluation import benchmark_report
-from siamfcpp_ros.model import WEIGHTS, load_model
+from siamfcpp_ros.model.tracker_model import WEIGHTS, load_model
 from siamfcpp_ros.training import exporting, fine_tuning
 from siamfcpp_ros.training.choosing import choose_recipe
 from siamfcpp_ros.training.fine_tuning import HeldBackScore

@@ -20,8 +20,8 @@ def command(model: str, datasets: tuple[Path, ...], out: Path) -> None:
     from siamfcpp_ros.datasets.discovery import open_dataset
     from siamfcpp_ros.engines.selection import open_engine
     from siamfcpp_ros.evaluation.reliability import Claims, fit_curves, fitting_runs
-    from siamfcpp_ros.files import check_unused
-    from siamfcpp_ros.model import load_model, save_model
+    from siamfcpp_ros.files.atomic import check_unused
+    from siamfcpp_ros.model.tracker_model import load_model, save_model
     from siamfcpp_ros.tracking.tracker import Tracker
 
     check_unused(out)

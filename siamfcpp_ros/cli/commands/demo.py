@@ -40,8 +40,8 @@ def command(
     from siamfcpp_ros.nodes.common.dds import confine_to_this_machine
     from siamfcpp_ros.nodes.common.running import run
     from siamfcpp_ros.nodes.demos.tracking import Demo
+    from siamfcpp_ros.operating.window import has_screen
     from siamfcpp_ros.sources import open_source
-    from siamfcpp_ros.window import has_screen
 
     window = has_screen() and not no_window
     source = open_source(video) if video else generated_footage()

@@ -11,9 +11,9 @@ import click
 
 from siamfcpp_ros.engines.selection import ENGINE_NAMES, ENGINES, why_absent
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.files import write_atomically
-from siamfcpp_ros.model import load_model
-from siamfcpp_ros.outputs import check_outputs
+from siamfcpp_ros.files.atomic import write_atomically
+from siamfcpp_ros.files.outputs import check_outputs
+from siamfcpp_ros.model.tracker_model import load_model
 
 ENGINE_SECONDS = 1800  # enough for a first TensorRT build on a small Jetson
 

@@ -41,7 +41,7 @@ def command(
     from siamfcpp_ros.evaluation import run_manifest, running, scorecard
     from siamfcpp_ros.evaluation.benchmark_report import write_report
     from siamfcpp_ros.evaluation.submission import write_submission
-    from siamfcpp_ros.model import load_model
+    from siamfcpp_ros.model.tracker_model import load_model
 
     dataset = open_dataset(dataset_path, subset, fps, object_id).only(sequences)
     names = [run_manifest.MANIFEST, run_manifest.REPORT, run_manifest.SUBMISSION, *(f"{c.name}.txt" for c in dataset)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from siamfcpp_ros.outputs import check_outputs
+from siamfcpp_ros.files.outputs import check_outputs
 
 
 @click.command()

@@ -1,6 +1,7 @@
 """`siamfcpp node`: a ROS 2 node, where there is no `ros2` command."""
 
 import importlib
+import runpy
 from pathlib import Path
 
 import click
@@ -8,8 +9,10 @@ import click
 from siamfcpp_ros import nodes
 from siamfcpp_ros.sources.addresses import redacted
 
-# Read, not imported, so that the help needs no ROS.
-NAMES = sorted(path.stem for path in Path(nodes.__path__[0]).glob("*.py") if "\ndef main(" in path.read_text("utf-8"))
+# Listed, not imported, so that the help needs no ROS.
+FOLDER = Path(nodes.__path__[0])
+PACKAGES = [each.parent for each in FOLDER.glob("*/__main__.py")]
+NAMES = sorted(each.stem for each in [*FOLDER.glob("[a-z]*.py"), *PACKAGES])
 
 
 @click.command(context_settings={"ignore_unknown_options": True}, epilog=f"NAME is one of {', '.join(NAMES)}.")
@@ -26,4 +29,4 @@ def command(arguments: tuple[str, ...]) -> None:
     if name not in NAMES or len(own) > 1:
         raise click.UsageError(f"expected one of {', '.join(NAMES)}, or --ros-args, but got {redacted(' '.join(own))}")
     importlib.import_module("rclpy")  # the first thing to be missed without ROS, which the message then names
-    importlib.import_module(f"{nodes.__name__}.{name}").main()  # rclpy reads sys.argv itself
+    runpy.run_module(f"{nodes.__name__}.{name}", run_name="__main__")  # rclpy reads sys.argv itself

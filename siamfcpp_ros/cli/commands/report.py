@@ -5,7 +5,7 @@ import click
 from siamfcpp_ros.cli.bag_options import bag_options, echo_scores, given, model_files, new_replay
 from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.outputs import check_outputs, ending_cleanly
+from siamfcpp_ros.files.outputs import check_outputs, ending_cleanly
 
 PAGE, UNMARKED = "report.html", "unmarked.mp4"
 RUNS = "recorded", "replay"

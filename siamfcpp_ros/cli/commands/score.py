@@ -8,7 +8,7 @@ import click
 
 from siamfcpp_ros.cli.data_options import check_own_outputs, dataset_options
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.outputs import check_outputs
+from siamfcpp_ros.files.outputs import check_outputs
 
 EXISTING = click.Path(exists=True, path_type=Path)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.outputs import check_outputs
+from siamfcpp_ros.files.outputs import check_outputs
 
 
 @click.command()

@@ -15,15 +15,15 @@ from siamfcpp_ros.cli.data_options import checked_rate
 from siamfcpp_ros.cli.options import TrackerOptions, pixels, tracker_options
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box, Estimate, State
+from siamfcpp_ros.files.outputs import check_outputs, ending_cleanly
 from siamfcpp_ros.imaging.frame import Frame
-from siamfcpp_ros.outputs import check_outputs, ending_cleanly
 from siamfcpp_ros.tracking.tracker import checked_box
 
 if TYPE_CHECKING:
     from siamfcpp_ros.bags.flight import Flight
     from siamfcpp_ros.bags.truth import Truth
+    from siamfcpp_ros.operating.window import Window
     from siamfcpp_ros.sources import Source
-    from siamfcpp_ros.window import Window
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 LONGEST_PAUSE = 2.0  # seconds of a gap that a window sits through
@@ -108,7 +108,7 @@ def _source_files(source: str) -> list[Path]:
 
 
 def _window(title: str) -> "Window":
-    from siamfcpp_ros.window import Window, has_screen
+    from siamfcpp_ros.operating.window import Window, has_screen
 
     if not has_screen():
         raise UserError("there is no screen for a window: give --box X,Y,W,H or --click X,Y, without --show")

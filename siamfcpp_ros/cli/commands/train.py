@@ -34,7 +34,7 @@ def command(
     With --pretrained default, it adapts the shipped model gently, and scores both on a part of DATA that it held back.
     """
     from siamfcpp_ros.datasets.objects import find_datasets
-    from siamfcpp_ros.files import check_unused
+    from siamfcpp_ros.files.atomic import check_unused
     from siamfcpp_ros.training.choosing import choose_recipe
     from siamfcpp_ros.training.exporting import export_run
     from siamfcpp_ros.training.fine_tuning import finish

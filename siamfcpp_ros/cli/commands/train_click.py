@@ -21,8 +21,8 @@ def command(data: tuple[Path, ...], out: Path, samples: int, minutes: float | No
     DATA is as for `siamfcpp train`. The model is written to OUT/model. Repeat the command to resume a stopped run.
     """
     from siamfcpp_ros.datasets.objects import find_datasets
-    from siamfcpp_ros.files import check_unused
-    from siamfcpp_ros.models.click_model import save_click_model
+    from siamfcpp_ros.files.atomic import check_unused
+    from siamfcpp_ros.model.click_model import save_click_model
     from siamfcpp_ros.network.click import export_click_graph
     from siamfcpp_ros.training.click.heads import with_heads
     from siamfcpp_ros.training.click.run import ClickRun

@@ -10,7 +10,7 @@ from siamfcpp_ros.engines.base import Backend, LoadedGraph
 from siamfcpp_ros.engines.half import half_graph
 from siamfcpp_ros.engines.pytorch.program import TorchCall, translate
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.models.folder import ModelFolder, Signature
+from siamfcpp_ros.model.folder import ModelFolder, Signature
 
 DEVICE = torch.device("cuda")
 # No layer of these networks fills a GPU, so those that do not depend on each other run side by side.

@@ -6,8 +6,8 @@ import torch
 from siamfcpp_ros.engines.base import Backend, LoadedGraph
 from siamfcpp_ros.engines.pytorch.cuda_graph import cuda_device_name
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.model import Model
-from siamfcpp_ros.models.folder import ModelFolder
+from siamfcpp_ros.model.folder import ModelFolder
+from siamfcpp_ros.model.tracker_model import Model
 from siamfcpp_ros.network.export import graph_modules, load_network
 
 

@@ -11,7 +11,7 @@ import onnx
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.imaging.frame import BgrFrame
-from siamfcpp_ros.models.session import open_session
+from siamfcpp_ros.model.session import open_session
 from siamfcpp_ros.tracking.matcher import context_side, shape_penalty
 
 TEMPLATE_SIZE = 127

@@ -13,7 +13,7 @@ from siamfcpp_ros.errors import UserError, needed_for
 from siamfcpp_ros.evaluation.speed.peers import PEERS, Peer
 from siamfcpp_ros.evaluation.speed.stages import WARM_UP_FRAMES, Clock, TimedTracker, summary
 from siamfcpp_ros.imaging.frame import Frame
-from siamfcpp_ros.model import Model
+from siamfcpp_ros.model.tracker_model import Model
 from siamfcpp_ros.sources import Source
 from siamfcpp_ros.tracking.tracker import Tracker
 

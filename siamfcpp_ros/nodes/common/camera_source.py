@@ -10,10 +10,10 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
+from siamfcpp_ros.camera.calibration_file import read_calibration
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.loop import settle
-from siamfcpp_ros.nodes.common.calibration_file import read_calibration
 from siamfcpp_ros.nodes.common.messages import time_message
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.sources import Source, open_source

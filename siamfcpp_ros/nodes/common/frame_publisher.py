@@ -10,7 +10,7 @@ from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.history import Shot
 from siamfcpp_ros.live.jpeg import CompactJpeg
 from siamfcpp_ros.live.worker import Worker
-from siamfcpp_ros.nodes.tracker_parts.pictures import image_message, jpeg_message
+from siamfcpp_ros.nodes.tracker.pictures import image_message, jpeg_message
 
 MOST_WAITING = 8  # frames
 

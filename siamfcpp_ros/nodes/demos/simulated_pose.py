@@ -10,7 +10,7 @@ from std_msgs.msg import Header
 
 from siamfcpp_ros.locating.geodesy import Fix, moved
 from siamfcpp_ros.nodes.common.messages import time_message
-from siamfcpp_ros.nodes.locator_parts.outputs import filled
+from siamfcpp_ros.nodes.locator.outputs import filled
 from siamfcpp_ros.simulation.aircraft import AerialWorld
 
 ODOMETRY_PERIOD_NS, FIX_PERIOD_NS = 19_000_000, 190_000_000  # at least; the simulator's steps make them 50 and 5 Hz

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from siamfcpp_ros.datasets.objects import Sighting, Track
-from siamfcpp_ros.models.click_model import CLICK, CROP, OUTSIDE
+from siamfcpp_ros.model.click_model import CLICK, CROP, OUTSIDE
 from siamfcpp_ros.network.click import IDEAL_SIDE, OCTAVES
 from siamfcpp_ros.training import photometry, sprites, warping
 from siamfcpp_ros.training.sampler import Sampler, can_be_cut_out, pick

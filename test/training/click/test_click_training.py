@@ -9,7 +9,7 @@ from benchmark_support import siamfcpp
 from siamfcpp_ros import UserError
 from siamfcpp_ros.datasets.objects import Sighting, find_datasets
 from siamfcpp_ros.evaluation.metrics import overlaps
-from siamfcpp_ros.models.click_model import CLICK
+from siamfcpp_ros.model.click_model import CLICK
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.click import ClickToBox
 from siamfcpp_ros.training.click.heads import head_of

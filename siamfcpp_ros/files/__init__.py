@@ -1,0 +1,1 @@
+"""Writing files safely: whole or not at all, and never over an input."""

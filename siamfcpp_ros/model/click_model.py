@@ -1,0 +1,37 @@
+"""The click model's files: one ONNX graph, and a manifest that describes and checks it. Needs no torch."""
+
+from pathlib import Path
+from typing import Any
+
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.model.folder import SHIPPED, ModelFolder, Signature, TensorSpec, graph_file, save_folder
+from siamfcpp_ros.model.manifest import read_manifest
+
+FORMAT = "siamfcpp_ros click model"
+VERSION = 1
+MANIFEST = "click.json"
+CLICK_GRAPH = "click"
+SHIPPED_CLICK_MODEL = SHIPPED / "click"
+
+# Version 1 maps uint8 BGR (1, CROP, CROP, 3), clicked at pixel (CLICK, CLICK), to one row: the box's left, top, right
+# and bottom from the click in crop pixels, and its expected IoU (0 where the scale does not suit the object).
+CROP = 128
+CLICK = 64
+OUTSIDE = 114  # the grey beyond the frame's edge
+SIGNATURE = TensorSpec("crop", (1, CROP, CROP, 3), "uint8"), TensorSpec("opinion", (1, 5))
+
+
+class ClickModel(ModelFolder):
+    @property
+    def graphs(self) -> dict[str, Signature]:
+        return {CLICK_GRAPH: SIGNATURE}
+
+
+def load_click_model(folder: Path) -> ClickModel:
+    if not (folder / MANIFEST).is_file():
+        raise UserError(f"{folder} is not a click model: expected a folder that holds {MANIFEST}")
+    return ClickModel(folder, read_manifest(folder / MANIFEST, FORMAT, VERSION).get("sha256", {}))
+
+
+def save_click_model(folder: Path, graph: bytes, provenance: dict[str, Any]) -> None:
+    save_folder(folder / MANIFEST, FORMAT, VERSION, {"provenance": provenance}, {graph_file(CLICK_GRAPH): graph})

@@ -1,0 +1,84 @@
+"""What the tracker's models and the click model share: a folder of checksummed files, with named ONNX graphs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.files.atomic import new_folder
+from siamfcpp_ros.model.manifest import sha256, write_manifest
+
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+class TensorSpec(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+
+
+Signature = tuple[TensorSpec, ...]  # a graph's inputs, and then its one output
+
+
+def graph_file(graph: str, *, int8: bool = False) -> str:
+    return f"{graph}.int8.onnx" if int8 else f"{graph}.onnx"
+
+
+@dataclass(frozen=True)
+class ModelFolder(ABC):
+    folder: Path
+    checksums: dict[str, str]
+
+    def __post_init__(self) -> None:
+        table = self.checksums
+        if not isinstance(table, dict) or any("/" in name or not isinstance(table[name], str) for name in table):
+            raise self.damaged("sha256 must be a table of file names and checksums")
+
+    @property
+    @abstractmethod
+    def graphs(self) -> dict[str, Signature]:
+        """The graphs that an engine can run, by name."""
+
+    def read(self, name: str) -> bytes:
+        """A file's content, checked against the manifest."""
+        try:
+            content = (self.folder / name).read_bytes()
+        except OSError as error:
+            raise self.damaged(f"cannot read {name} ({error.strerror})") from error
+        if sha256(content) != self.checksums.get(name):
+            raise self.damaged(f"{name} does not match its checksum")
+        return content
+
+    def files(self) -> dict[str, bytes]:
+        """Every file but the manifest, as `save_folder` takes them."""
+        return {name: self.read(name) for name in self.checksums}
+
+    def check_shapes(self, graph: str, found: Mapping[str, Sequence[int]]) -> None:
+        """Refuses a manifest that misdescribes the network, since boxes would come out in the wrong place."""
+        stated = {each.name: each.shape for each in self.graphs[graph]}
+        for name, shape in found.items():
+            if tuple(shape) != stated.get(name):
+                raise self.damaged(
+                    f"in the {graph} graph, {name} has shape {tuple(shape)}, not the manifest's {stated.get(name)}"
+                )
+
+    def damaged(self, why: str) -> UserError:
+        return damaged(self.folder, why)
+
+
+def damaged(folder: Path, why: str) -> UserError:
+    return UserError(f"model {folder} is damaged: {why}")
+
+
+def save_folder(
+    manifest: Path, format: str, version: int, content: Mapping[str, Any], files: Mapping[str, bytes]
+) -> dict[str, str]:
+    """Writes `manifest` and, beside it, `files` into a new folder, whole or not at all. Returns their checksums."""
+    checksums = {name: sha256(each) for name, each in files.items()}
+    with new_folder(manifest.parent) as partial:
+        for name, each in files.items():
+            (partial / name).write_bytes(each)
+        write_manifest(partial / manifest.name, format, version, {**content, "sha256": checksums})
+    return checksums

@@ -1,1 +1,0 @@
-"""The code that reads and writes models, beside the shipped weights."""

@@ -1,0 +1,208 @@
+"""Publishes where the target stands on the ground, and how it moves."""
+
+import functools
+import math
+import time
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from geometry_msgs.msg import PointStamped, Quaternion, QuaternionStamped
+from nav_msgs.msg import Odometry
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import NavSatFix, NavSatStatus, Range
+from std_msgs.msg import Header
+
+from siamfcpp_ros.camera.lens import Lens
+from siamfcpp_ros.camera.picture import LensSource
+from siamfcpp_ros.estimate import Box, State
+from siamfcpp_ros.geometry.ground import Mount, error_ellipse
+from siamfcpp_ros.locating.footing import angular_size, implied_lens
+from siamfcpp_ros.locating.geodesy import Fix, Georeference, is_on_earth
+from siamfcpp_ros.locating.locator import LASER, RANGE_FINDER, TERRAIN, Bearing, Location, Locator, LocatorSettings
+from siamfcpp_ros.msg import CameraEstimate, Track
+from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
+from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.locator.outputs import Outputs
+from siamfcpp_ros.nodes.tracker.lenses import StatedLenses
+
+# mavros publishes best effort, and such a subscriber hears reliable publishers too.
+STREAM = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
+SILENCE = 2.0  # seconds without `track` after which the tracker counts as gone
+REPEAT = 10.0  # seconds before one reason is logged again
+FARTHEST = 1e7  # metres from the odometry's origin
+UNSEEN: dict[int, str] = {
+    State.IDLE: "there is no target",
+    State.COASTING: "the target is hidden",
+    State.LOST: "the target is lost",
+    State.NO_CAMERA: "there are no camera frames",
+}
+
+
+class LocatorNode(Node):
+    def __init__(self) -> None:
+        super().__init__("locator")
+        settings = self._declare_settings()
+        declare(self, "ground_height", 0.0, "The ground's z in the odometry's frame, metres.", -1e4, 1e4, live=True)
+        self._stated_delay = declare(self, "camera_delay", 0.0, "Seconds from exposure to a frame's stamp.", 0, 2)
+        self._delay = self._stated_delay
+        self._locator, self._outputs = Locator(settings), Outputs(self)
+        self._earth = Georeference(self._locator.poses, settings.position_error)
+        self._fix_status = NavSatStatus()
+        self._stated_lenses = StatedLenses(self)
+        self._implied_lens: Lens | None = None
+        self._target_id, self._tracked_at = 0, time.monotonic() + REPEAT  # the tracker takes longer to start
+        self._latest: tuple[Location, bool] | None = None
+        self._logged: dict[str, float] = {}
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.create_subscription(Odometry, "vehicle/odometry", self._on_odometry, STREAM)
+        self.create_subscription(NavSatFix, "vehicle/fix", self._on_fix, STREAM)
+        self.create_subscription(PointStamped, TERRAIN, self._on_terrain, STREAM)
+        self.create_subscription(Range, RANGE_FINDER, functools.partial(self._on_range, RANGE_FINDER), STREAM)
+        self.create_subscription(Range, LASER, functools.partial(self._on_range, LASER), STREAM)
+        if not settings.fixed_camera:
+            self.create_subscription(QuaternionStamped, "gimbal/attitude", self._on_attitude, STREAM)
+        self.create_subscription(CameraEstimate, "track/camera_estimate", self._on_camera_estimate, STREAM)
+        self.create_subscription(Track, "track", self._on_track, STREAM)
+        self.create_timer(1.0, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def _declare_settings(self) -> LocatorSettings:
+        usual, rad, deg = LocatorSettings(), math.radians, lambda angle: round(math.degrees(angle), 9)
+        mount = Mount(
+            (
+                declare(self, "camera_x", 0.0, "Metres forward from the odometry's child frame.", -100, 100),
+                declare(self, "camera_y", 0.0, "Metres to the left.", -100, 100),
+                declare(self, "camera_z", 0.0, "Metres up.", -100, 100),
+            ),
+            rad(declare(self, "camera_yaw", 0.0, "The mounting's degrees right of the nose.", -360, 360)),
+            rad(declare(self, "camera_pitch", 0.0, "The mounting's degrees up; -90 is straight down.", -180, 180)),
+            rad(declare(self, "camera_roll", 0.0, "Degrees about the optical axis, right side down.", -360, 360)),
+        )
+        return LocatorSettings(
+            mount,
+            declare(self, "fixed_camera", usual.fixed_camera, "There is no gimbal."),
+            rad(declare(self, "min_depression", deg(usual.min_depression), "Degrees below the horizon.", 1, 89)),
+            declare(self, "pose_timeout", usual.pose_timeout, "The longest gap in the pose, seconds.", 0.02, 5),
+            rad(declare(self, "tilt_error", deg(usual.tilt_error), "Of pitch and roll, degrees.", 0, 30)),
+            rad(declare(self, "heading_error", deg(usual.heading_error), "Of the camera's yaw, degrees.", 0, 45)),
+            declare(self, "position_error", usual.position_error, "Of the aircraft on each axis, metres.", 0, 100),
+            declare(self, "height_error", usual.height_error, "Of the height above the ground, metres.", 0, 100),
+            declare(self, "time_error", usual.time_error, "Of the time of exposure, seconds.", 0, 2),
+            rad(declare(self, "ground_slope", deg(usual.ground_slope), "The ground's usual slope, degrees.", 0, 45)),
+            declare(self, "target_acceleration", usual.target_acceleration, "The target's usual, m/s².", 0.05, 50),
+        )
+
+    def _on_track(self, track: Track) -> None:
+        self._tracked_at = time.monotonic()
+        if track.target_id != self._target_id:
+            self._target_id = track.target_id
+            self._locator.forget()
+        if track.state != State.TRACKING:
+            self._locator.miss(UNSEEN.get(track.state, UNSEEN[State.LOST]))
+        elif not math.isfinite(track.azimuth + track.elevation):
+            self._locator.miss("track has no bearing: the tracker needs camera_info or horizontal_fov")
+        else:
+            stamp = self._stamp(track.header, track.latency)
+            exposure = max(stamp - round(self._delay * 1e9), 0)
+            self._locator.see(Bearing(exposure * 1e-9, track.azimuth, track.elevation, self._size(track), exposure))
+        self._publish()
+
+    def _size(self, track: Track) -> tuple[float, float]:
+        box, image = Box(track.x, track.y, track.width, track.height), (track.image_width, track.image_height)
+        source, lens = self._stated_lenses.at(nanoseconds(track.header.stamp), image)
+        if source is not LensSource.CALIBRATED:  # the tracker's lens is then an ideal one, which it may have learnt
+            self._implied_lens = implied_lens(image, box, track.azimuth, track.elevation) or self._implied_lens
+            lens = self._implied_lens or lens
+        return angular_size(lens, box) if lens and lens.size == image else (math.nan, math.nan)
+
+    def _on_odometry(self, odometry: Odometry) -> None:
+        pose = odometry.pose.pose
+        position, quaternion = (pose.position.x, pose.position.y, pose.position.z), _rotation(pose.orientation)
+        if quaternion is None or not math.hypot(*position) < FARTHEST:
+            self._log("vehicle/odometry is ignored: it needs a finite position and a unit quaternion")
+            return
+        self._outputs.world_frame = odometry.header.frame_id or "map"
+        self._outputs.vehicle_frame = odometry.child_frame_id or "base_link"
+        variances = odometry.pose.covariance[::7].tolist()
+        self._locator.add_pose(self._stamp(odometry.header) * 1e-9, position, quaternion, variances)
+        self._publish()
+
+    def _on_attitude(self, message: QuaternionStamped) -> None:
+        if (quaternion := _rotation(message.quaternion)) is None:
+            self._log("gimbal/attitude is ignored: it is not a unit quaternion")
+            return
+        self._locator.add_attitude(self._stamp(message.header) * 1e-9, quaternion)
+        self._publish()
+
+    def _on_fix(self, fix: NavSatFix) -> None:
+        if fix.status.status == NavSatStatus.STATUS_NO_FIX or not is_on_earth(fix.latitude, fix.longitude):
+            self._earth.clear()
+            return
+        self._fix_status = fix.status
+        covariance = np.nan_to_num(np.reshape(fix.position_covariance, (3, 3)), posinf=0)
+        covariance *= fix.position_covariance_type != NavSatFix.COVARIANCE_TYPE_UNKNOWN
+        self._earth.add(Fix(self._stamp(fix.header) * 1e-9, fix.latitude, fix.longitude, fix.altitude, covariance))
+
+    def _on_range(self, source: str, message: Range) -> None:
+        # Many range finders report their limit, or zero, when they see nothing.
+        if max(message.min_range, 0) < message.range < (message.max_range or math.inf):
+            self._locator.add_range(source, self._stamp(message.header) * 1e-9, message.range)
+
+    def _on_terrain(self, message: PointStamped) -> None:
+        position = message.point.x, message.point.y, message.point.z
+        if math.hypot(*position) < FARTHEST:
+            self._locator.add_terrain(self._stamp(message.header) * 1e-9, position)
+
+    def _on_camera_estimate(self, estimate: CameraEstimate) -> None:
+        self._delay = estimate.delay if math.isfinite(estimate.delay) else self._stated_delay
+
+    def _stamp(self, header: Header, age: float = 0.0) -> int:
+        """A message without a stamp counts as `age` seconds old."""
+        return nanoseconds(header.stamp) or self.get_clock().now().nanoseconds - round(age * 1e9 if age < 10 else 0)
+
+    def _publish(self) -> None:
+        self._locator.ground_height = self.get_parameter("ground_height").value
+        for location in self._locator.locations():
+            stamp = time_message(location.bearing.tag)
+            self._outputs.publish(location, stamp)
+            if fix := self._earth.fix(location.bearing.time, location.position, location.covariance):
+                self._outputs.publish_fix(fix, stamp, self._fix_status)
+            self._latest = location, fix is not None
+        if self._locator.reason:
+            self._log(f"the target's place is not known: {self._locator.reason}")
+
+    def _report(self) -> None:
+        reason = self._locator.reason
+        if time.monotonic() - self._tracked_at > SILENCE:
+            reason = "there is no track from the tracker"
+            self._log(f"the target's place is not known: {reason}")
+        values = {"camera_delay": f"{self._delay:.3f}"}
+        if not reason and self._latest is not None:
+            location, has_fix = self._latest
+            values["ground"] = location.ground
+            values["range_m"] = f"{math.dist(location.position, location.camera.position):.1f}"
+            values["error_95_m"] = f"{error_ellipse(location.covariance)[0]:.1f}"
+            values["fix"] = "published" if has_fix else "none: there is no recent vehicle/fix"
+        level = DiagnosticStatus.OK if reason in ("", UNSEEN[State.IDLE]) else DiagnosticStatus.WARN
+        status = DiagnosticStatus(level=level, name=f"{self.get_fully_qualified_name()}: locating")
+        status.message, status.values = reason or "located", [KeyValue(key=k, value=v) for k, v in values.items()]
+        self._diagnostics.publish(
+            DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=[status])
+        )
+
+    def _log(self, text: str) -> None:
+        """Each text has a throttle of its own, so that a new reason is not hidden by the last."""
+        if (now := time.monotonic()) - self._logged.get(text, -math.inf) < REPEAT:
+            return
+        self._logged[text] = now
+        if text.endswith(UNSEEN[State.IDLE]):
+            self._logged[text] = math.inf  # once is enough for the usual state before a flight
+            self.get_logger().info(text)
+        else:
+            self.get_logger().warning(text)
+
+
+def _rotation(q: Quaternion) -> tuple[float, float, float, float] | None:
+    """None unless it is a rotation: drivers send zeros or NaN for an unknown attitude."""
+    return (q.x, q.y, q.z, q.w) if 0.9 < math.hypot(q.x, q.y, q.z, q.w) < 1.1 else None

@@ -1,0 +1,1 @@
+"""The MAVLink node and its parts."""

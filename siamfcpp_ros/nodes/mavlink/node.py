@@ -1,0 +1,171 @@
+"""The tracker's link to a MAVLink aircraft: a camera for the ground station, the gimbal, the pose and follow-me.
+
+The link has a thread of its own, which wakes as a message arrives, because both the clock's offset and the pilot's
+priority over the gimbal depend on answering at once. One lock guards the bridge against that thread and the executor.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import NavSatFix
+from std_msgs.msg import Bool
+
+from siamfcpp_ros.estimate import Box, State
+from siamfcpp_ros.geometry.attitude import Rates
+from siamfcpp_ros.mavlink.bridge import Bridge, BridgeSettings
+from siamfcpp_ros.mavlink.camera_status import RtpVideo
+from siamfcpp_ros.mavlink.follow_me import FollowMeSettings
+from siamfcpp_ros.mavlink.link import FORMS, Link, read_key
+from siamfcpp_ros.mavlink.mount import FRAMES
+from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
+from siamfcpp_ros.msg import Track, VideoStream
+from siamfcpp_ros.nodes.common.messages import nanoseconds
+from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.mavlink.telemetry import TelemetryTopics
+from siamfcpp_ros.nodes.mavlink.tracker_client import TrackerClient
+
+TICK = 0.01
+SURVEY = 0.25  # seconds between looks at what else is running
+DISCOVERY = 1.0  # seconds from the tracker's first frame until its services and its video are surely known
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class MavlinkNode(Node):
+    def __init__(self) -> None:
+        super().__init__("mavlink")
+        self._link, self._lock = self._declare_link(), threading.RLock()
+        delay = declare(self, "viewing_delay", 0.0, "Seconds by which the pilot's video is late.", 0, 60)
+        self._tracker = TrackerClient(self, delay, self._lock)
+        self._bridge = Bridge(self._link, self._tracker, self._declare_settings(), time.monotonic())
+        self._telemetry = TelemetryTopics(self)
+        self._odometry, self._fix = Odometry(), NavSatFix()
+        self._first_frame_at = math.inf
+        self._published: dict[Any, bool] = {}
+
+        self._listen(Track, "track", self._on_track, NEWEST)
+        self._places = self._listen(Odometry, "target/odometry", self._on_place, NEWEST)
+        self._listen(NavSatFix, "target/fix", self._on_place, NEWEST)
+        self._videos = self._listen(VideoStream, "track/video", self._on_video, LATCHED)
+        self._listen(Bool, "recording", lambda on, now: self._bridge.status.set_recording(on.data, now), LATCHED)
+        if self._bridge.gimbal:
+            self._listen(TwistStamped, "gimbal/rates", self._on_rates, NEWEST)
+            self._yaw_lock = self.create_publisher(Bool, "gimbal/yaw_lock", LATCHED)
+            self._steering = self.create_publisher(Bool, "gimbal/steering", LATCHED)
+
+        self._link.keep_open()
+        self._ending = threading.Event()
+        self._thread = ThreadPoolExecutor(1, "link")
+        self._serving = self._thread.submit(self._serve)
+        self.create_timer(SURVEY, self._survey, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def destroy_node(self) -> None:
+        self._ending.set()
+        self._thread.shutdown()
+        self._bridge.close(time.monotonic())
+        super().destroy_node()
+
+    def _declare_link(self) -> Link:
+        endpoint = declare(self, "endpoint", "", f"{FORMS}. There is no default.")
+        system = declare(self, "system_id", 1, "The aircraft's system id.", 1, 255)
+        component = declare(self, "component_id", 100, "This camera's. Ground stations look at 100 to 105.", 7, 255)
+        key_file = declare(self, "signing_key_file", "", "A passphrase or 64 hex digits. Empty turns signing off.")
+        unsigned = declare(self, "allow_unsigned", False, "Listen beyond loopback without a signing key.")
+        return Link(endpoint, system, component, read_key(Path(key_file)) if key_file else None, unsigned)
+
+    def _declare_settings(self) -> BridgeSettings:
+        usual, gate = BridgeSettings(), FollowMeSettings()
+        gate = FollowMeSettings(
+            declare(self, "follow_me_system_id", gate.system_id, "The sender of FOLLOW_TARGET.", 1, 255),
+            declare(self, "follow_me_max_range", gate.max_range, "Metres over the ground.", 1, 2000),
+            declare(self, "follow_me_max_speed", gate.max_speed, "The target's, in metres a second.", 0.1, 100),
+            declare(self, "follow_me_max_error", gate.max_error, "The place's standard deviation, metres.", 0.1, 100),
+            declare(self, "follow_me_resume_within", gate.resume_within, "Seconds that a loss may last.", 1, 10),
+        )
+        return BridgeSettings(
+            declare(self, "steer_gimbal", False, "Take the gimbal and steer it by gimbal/rates."),
+            declare(self, "gimbal_manager", usual.gimbal_manager, "The gimbal manager's component.", 1, 255),
+            declare(self, "gimbal_device", usual.gimbal_device, "The gimbal's id, or 0 if there is only one.", 0, 255),
+            declare(self, "gimbal_frame", usual.gimbal_frame, "What the gimbal reports pitch against.", choices=FRAMES),
+            declare(self, "gimbal_command_rate", usual.gimbal_command_rate, "Commands a second.", 2, 40),
+            declare(self, "zoom_camera", usual.zoom_camera, "The component that knows the field of view.", 0, 255),
+            gate if declare(self, "follow_me", False, "Send FOLLOW_TARGET, for the aircraft to follow.") else None,
+        )
+
+    def _listen(self, kind: Any, topic: str, callback: Callable[[Any, float], None], qos: QoSProfile) -> Any:
+        def locked(message: Any) -> None:
+            with self._lock:
+                callback(message, time.monotonic())
+
+        return self.create_subscription(kind, topic, locked, qos)
+
+    def _serve(self) -> None:
+        while not self._ending.is_set():
+            self._link.wait(TICK)
+            with self._lock:
+                messages, now = self._link.receive(), time.monotonic()
+                readings = [self._bridge.handle(message, now) for message in messages]
+                self._bridge.tick(now)
+            # After a stall, only the newest reading of each kind is still of use.
+            for reading in {type(each): each for each in readings if each}.values():
+                self._telemetry.publish(reading)
+
+    def _survey(self) -> None:
+        if self._serving.done():
+            self._serving.result()  # raises the link thread's error here, which ends the node
+        bridge, status = self._bridge, self._bridge.status
+        bridge.wanted, status.can_record = self._telemetry.wanted(), self._tracker.can_record()
+        status.can_locate = self.count_publishers(self._places.topic_name) > 0
+        if not self.count_publishers(self._videos.topic_name):
+            status.video = None
+        bridge.is_announced = time.monotonic() - self._first_frame_at > DISCOVERY
+        if bridge.gimbal:
+            for publisher, value in (self._yaw_lock, bridge.gimbal.yaw_lock), (self._steering, not bridge.gimbal.taken):
+                if self._published.get(publisher) != value:
+                    self._published[publisher] = value
+                    publisher.publish(Bool(data=value))
+
+    def _on_track(self, track: Track, now: float) -> None:
+        box, size = Box(track.x, track.y, track.width, track.height), (track.image_width, track.image_height)
+        self._bridge.see(TargetView(State(track.state), track.target_id, box, size), now)
+        self._tracker.see(track)
+        if all(size):
+            self._first_frame_at = min(self._first_frame_at, now)
+
+    def _on_rates(self, message: TwistStamped, now: float) -> None:
+        self._bridge.steer(Rates.from_ros_axes(message.twist.angular.y, message.twist.angular.z), now)
+
+    def _on_video(self, video: VideoStream, now: float) -> None:
+        self._bridge.status.video = RtpVideo(video.port, video.rate, video.width, video.height, video.bit_rate)
+
+    def _on_place(self, message: Odometry | NavSatFix, now: float) -> None:
+        """Joins the locator's two messages about one frame."""
+        odometry, fix = (message, self._fix) if isinstance(message, Odometry) else (self._odometry, message)
+        self._odometry, self._fix = odometry, fix
+        if odometry.header.stamp != fix.header.stamp or fix.status.status < 0:
+            return
+        age = (self.get_clock().now().nanoseconds - nanoseconds(fix.header.stamp)) * 1e-9
+        # The fix's own altitude is above the ellipsoid, and MAVLink's above sea level.
+        altitude = self._bridge.vehicle.sea_level_height(odometry.pose.pose.position.z)
+        velocity, spread = odometry.twist.twist.linear, odometry.pose.covariance
+        errors = _level_error(spread), math.sqrt(abs(spread[14])), _level_error(odometry.twist.covariance)
+        place = TargetPlace(now - age, fix.latitude, fix.longitude, altitude, velocity.y, velocity.x, *errors)
+        self._bridge.locate(place, now)
+
+
+def _level_error(covariance: np.ndarray) -> float:
+    """The standard deviation along the major axis of x and y. A covariance of zeros is an unknown one."""
+    xx, xy, yy = covariance[[0, 1, 7]]
+    variance = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy)
+    return math.sqrt(variance) if variance > 0 else math.nan
