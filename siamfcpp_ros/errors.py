@@ -11,7 +11,8 @@ _LAPTOP = "pip install {}, or beside a system's ROS 2 run scripts/install-flight
 _TRAINING = "install siamfcpp_ros with [train]"
 REMEDIES = {
     **dict.fromkeys(
-        ["filelock", "onnx", "onnxruntime", "platformdirs", "pymap3d", "threadpoolctl", "tqdm", "yaml"], _FLIGHT
+        ["filelock", "msgspec", "onnx", "onnxruntime", "platformdirs", "pymap3d", "threadpoolctl", "tqdm", "yaml"],
+        _FLIGHT,
     ),
     **dict.fromkeys(["huggingface_hub", "pydantic", "safetensors", "torch"], _TRAINING),
     **dict.fromkeys(["apsw", "lz4", "rosbags", "ruamel"], _LAPTOP.format("rosbags")),

@@ -29,6 +29,8 @@ from siamfcpp_ros.tracking.tracker import Tracker
 FORMER_MODELS = {
     "d69528dcc8b18e579ebabc3cdacef78947d2af0eef05eeee906aa41ce9eeb2d9": ("default", "0.3.0"),
     "b8e4cf73800c743a3d3e5f5d2d1d346cfa6c304f8552502e2708270ef7211246": ("fast", "0.3.0"),
+    "84823465869a9707dee5a51c561181dc1355537795aaf47974ee35516958ff9c": ("default", "0.4.0"),
+    "1f4ff991fb63355452945cc9893066cefa2ca361de26d27cae0da6fbf91190c1": ("fast", "0.4.0"),
 }
 
 

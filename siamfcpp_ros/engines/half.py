@@ -9,7 +9,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from siamfcpp_ros.model.folder import ModelFolder, graph_file
+from siamfcpp_ros.model.folder import ModelFolder
+from siamfcpp_ros.model.graphs import whole_graph
 from siamfcpp_ros.model.reference import Reference, centre_crop
 from siamfcpp_ros.model.session import open_session
 from siamfcpp_ros.model.tracker_model import TEMPLATE_GRAPH, Model
@@ -26,14 +27,14 @@ def half_graph(model: ModelFolder, graph: str) -> bytes:
     """Its inputs and its output keep their types."""
     *inputs, _ = model.graphs[graph]
     first, size = inputs[0].name, inputs[0].shape[1]
-    content = model.read(graph_file(graph))
+    content = whole_graph(model, graph)
     if not isinstance(model, Model):
         content = simplified(content)  # the click model's graph is stored as it was traced
         feeds = [{first: crop[None]} for crop in _harsh_crops(size)]
     elif graph == TEMPLATE_GRAPH:
         feeds = [{first: template[None]} for template, _ in _pairs(model.reference())]
     else:
-        embed = open_session(model.read(graph_file(TEMPLATE_GRAPH)))
+        embed = open_session(model.graph_path(TEMPLATE_GRAPH))
         feeds = [
             {first: centre_crop(crop, size)[None], "kernel": embed.run(None, {"template": template[None]})[0]}
             for template, crop in _pairs(model.reference())

@@ -1,5 +1,7 @@
 """ONNX Runtime on the CPU: the engine that every install has."""
 
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 
@@ -22,7 +24,7 @@ class OnnxRuntimeBackend(Backend):
         quantized = graph_file(graph, int8=True) in self.model.checksums
         if quantized:
             self.precision = "INT8"
-        session = self._open(graph_file(graph, int8=quantized))
+        session = self._open(self.model.graph_path(graph, int8=quantized))
         tensors = *session.get_inputs(), *session.get_outputs()
         self.model.check_shapes(graph, {each.name: each.shape for each in tensors})
 
@@ -41,10 +43,8 @@ class OnnxRuntimeBackend(Backend):
 
         return run
 
-    def _open(self, file: str) -> onnxruntime.InferenceSession:
-        content = self.model.read(file)
+    def _open(self, graph: Path) -> onnxruntime.InferenceSession:
         try:
-            return open_session(content, self._threads)
+            return open_session(graph, self._threads)
         except Exception as error:  # its errors share no other base
-            version = onnxruntime.__version__
-            raise UserError(f"model {self.model.folder}: ONNX Runtime {version} cannot load {file}: {error}") from error
+            raise UserError(f"ONNX Runtime {onnxruntime.__version__} cannot load {graph}: {error}") from error

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -40,20 +40,17 @@ def describe(tracker: Tracker, realtime: bool) -> dict[str, Any]:
     }
 
 
-def read_record(folder: Path) -> dict[str, Any] | None:
+class Record(TypedDict):
+    tracker: dict[str, Any]
+    sequences: dict[str, dict[str, str]]
+
+
+def read_record(folder: Path) -> Record | None:
     """None for a folder that `siamfcpp eval` did not write."""
-    path = folder / MANIFEST
-    if not path.is_file():
-        return None
     try:
-        record = read_manifest(path, FORMAT, VERSION)
-        return {"tracker": dict(record["tracker"]), "sequences": {k: dict(v) for k, v in record["sequences"].items()}}
+        return read_manifest(folder / MANIFEST, FORMAT, VERSION, Record) if (folder / MANIFEST).is_file() else None
     except ForeignManifest:
         return None
-    except UserError:
-        raise
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UserError(f"{path} cannot be read: {error}") from error
 
 
 class RunManifest:

@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.files.atomic import new_folder
-from siamfcpp_ros.model.manifest import sha256, write_manifest
+from siamfcpp_ros.model.manifest import Versioned, sha256, write_manifest
 
 SHIPPED = Path(__file__).parent / "shipped"
 
@@ -26,15 +28,19 @@ def graph_file(graph: str, *, int8: bool = False) -> str:
     return f"{graph}.int8.onnx" if int8 else f"{graph}.onnx"
 
 
+def tensors_file(*, int8: bool = False) -> str:
+    return "tensors.int8.bin" if int8 else "tensors.bin"
+
+
+@dataclass
+class FolderManifest(Versioned):
+    sha256: dict[Annotated[str, msgspec.Meta(pattern="^[^/]+$")], str]
+
+
 @dataclass(frozen=True)
 class ModelFolder(ABC):
     folder: Path
     checksums: dict[str, str]
-
-    def __post_init__(self) -> None:
-        table = self.checksums
-        if not isinstance(table, dict) or any("/" in name or not isinstance(table[name], str) for name in table):
-            raise self.damaged("sha256 must be a table of file names and checksums")
 
     @property
     @abstractmethod
@@ -51,6 +57,13 @@ class ModelFolder(ABC):
             raise self.damaged(f"{name} does not match its checksum")
         return content
 
+    def graph_path(self, graph: str, *, int8: bool = False) -> Path:
+        """Where a graph is, once it has been checked. Before version 3, each graph held its own tensors."""
+        self.read(graph_file(graph, int8=int8))
+        if tensors_file(int8=int8) in self.checksums:
+            self.read(tensors_file(int8=int8))
+        return self.folder / graph_file(graph, int8=int8)
+
     def files(self) -> dict[str, bytes]:
         """Every file but the manifest, as `save_folder` takes them."""
         return {name: self.read(name) for name in self.checksums}
@@ -65,11 +78,7 @@ class ModelFolder(ABC):
                 )
 
     def damaged(self, why: str) -> UserError:
-        return damaged(self.folder, why)
-
-
-def damaged(folder: Path, why: str) -> UserError:
-    return UserError(f"model {folder} is damaged: {why}")
+        return UserError(f"model {self.folder} is damaged: {why}")
 
 
 def save_folder(

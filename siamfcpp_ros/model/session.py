@@ -1,9 +1,11 @@
 """Opens an ONNX graph on the CPU, for the engine and for the tools that measure a graph's values."""
 
+from pathlib import Path
+
 import onnxruntime
 
 
-def open_session(graph: bytes, threads: int = 1) -> onnxruntime.InferenceSession:
+def open_session(graph: bytes | Path, threads: int = 1) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # A companion computer has other work for its cores between frames.

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.files.atomic import check_unused
-from siamfcpp_ros.model.folder import graph_file
+from siamfcpp_ros.model.graphs import graph_files
 from siamfcpp_ros.model.reference import Reference, centre_crop, scene
 from siamfcpp_ros.model.session import open_session
 from siamfcpp_ros.model.tracker_model import (
@@ -127,27 +127,27 @@ def export_model(
         graph: optimised(traced(module, inputs[graph], "kernel" if graph == TEMPLATE_GRAPH else "cells"))
         for graph, module in modules.items()
     }
-    files = {graph_file(graph): content for graph, content in graphs.items()}
+    files = graph_files(graphs)
     files[WEIGHTS] = safetensors.torch.save({name: value.contiguous() for name, value in network.state_dict().items()})
     files[REFERENCE] = Reference(template, search, cells[SEARCH_GRAPH], cells.get(NARROW_GRAPH)).content()
     if int8_pairs is not None:
-        files |= _int8_files(graphs, spec, list(int8_pairs))
+        files |= graph_files(_int8_graphs(graphs, spec, list(int8_pairs)), int8=True)
     return save_model(folder, spec, files)
 
 
-def _int8_files(
+def _int8_graphs(
     graphs: dict[str, bytes], spec: ModelSpec, pairs: list[tuple[np.ndarray, np.ndarray]]
 ) -> dict[str, bytes]:
     templates = [{"template": template[None]} for template, _ in pairs]
-    files = {graph_file(TEMPLATE_GRAPH, int8=True): quantized(graphs[TEMPLATE_GRAPH], templates)}
+    integer = {TEMPLATE_GRAPH: quantized(graphs[TEMPLATE_GRAPH], templates)}
     # The searches' ranges are measured on the kernels that they will be given.
-    embed = open_session(files[graph_file(TEMPLATE_GRAPH, int8=True)])
+    embed = open_session(integer[TEMPLATE_GRAPH])
     kernels = [embed.run(None, feed)[0] for feed in templates]
     for size, graph in spec.search_graphs.items():
         crops = [centre_crop(crop, size)[None] for _, crop in pairs]
         feeds = [{"search": crop, "kernel": kernel} for crop, kernel in zip(crops, kernels, strict=True)]
-        files[graph_file(graph, int8=True)] = quantized(graphs[graph], feeds)
-    return files
+        integer[graph] = quantized(graphs[graph], feeds)
+    return integer
 
 
 def load_network(model: Model) -> SiamFCpp:

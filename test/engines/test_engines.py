@@ -16,6 +16,7 @@ from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.model.graphs import whole_graph
 from siamfcpp_ros.model.reference import centre_crop
 from siamfcpp_ros.model.session import open_session
 from siamfcpp_ros.model.tracker_model import REFERENCE, SHIPPED, load_model, save_model
@@ -48,7 +49,7 @@ def test_the_rewritten_graphs_match_torch_in_every_cell(architecture, exported):
         assert len(found) == 6 + 32 * architecture.endswith("-id")
         np.testing.assert_allclose(found[:2], wanted[:2], atol=1e-4)
         np.testing.assert_allclose(found[2:], wanted[2:], atol=0.01, rtol=1e-3)
-    graph = onnx.load_from_string(model.read("search.onnx")).graph
+    graph = onnx.load_from_string(whole_graph(model, "search")).graph
     assert {node.input[1] for node in graph.node if node.op_type == "Conv"} <= {each.name for each in graph.initializer}
 
 
@@ -141,7 +142,7 @@ def test_flying_and_fp16_conversion_import_no_torch(light):
 
 
 def test_regrouping_the_first_layer_changes_only_the_padding_by_a_rounding(light):
-    graph = Graph(light.read("search.onnx"))
+    graph = Graph(whole_graph(light, "search"))
     _regroup_stem(graph)
     reference = light.reference()
     feed = {"search": reference.search[None], "kernel": open_engine(light).embed(reference.template)}
@@ -171,7 +172,7 @@ def test_an_int8_model_with_a_smaller_crop_follows_its_float_original(architectu
     assert quantized.engine.precision == "INT8" and deviation_of(quantized.engine).within(LIMITS["INT8"])
     assert {"template.int8.onnx", "narrow.int8.onnx"} <= set(quantized.engine.model.checksums)
     assert np.abs(np.array([step(quantized, index) for index in range(84, 140, 7)]) - boxes[12:]).mean() < 1.5
-    weights = onnx.load_from_string(quantized.engine.model.read("search.int8.onnx")).graph.initializer
+    weights = onnx.load_from_string(whole_graph(quantized.engine.model, "search", int8=True)).graph.initializer
     peaks = [np.abs(onnx.numpy_helper.to_array(each)).max() for each in weights if each.data_type == each.INT8]
     assert max(peaks) == 64, "larger weights saturate on processors without VNNI"
 

@@ -31,7 +31,7 @@ CONVERTED = {}
 @pytest.fixture
 def driver(monkeypatch, tmp_path):
     def converted_once(model, graph, convert=half.half_graph):
-        key = model.checksums[f"{graph}.onnx"]
+        key = model.checksums[f"{graph}.onnx"], model.checksums.get("tensors.bin")
         return CONVERTED.get(key) or CONVERTED.setdefault(key, convert(model, graph))
 
     driver = gpu_stand_in.Driver()

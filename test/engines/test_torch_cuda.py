@@ -13,6 +13,7 @@ from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
 from siamfcpp_ros.engines.base import Backend, GraphEngine
 from siamfcpp_ros.engines.pytorch import cuda_graph
 from siamfcpp_ros.engines.pytorch.program import TorchCall, translate
+from siamfcpp_ros.model.graphs import whole_graph
 from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.network.architectures import ARCHITECTURES
 from siamfcpp_ros.synthetic import Footage
@@ -23,7 +24,7 @@ class Translated(Backend):
     precision = "FP32"
 
     def load(self, graph):
-        steps, constants = translate(self.model.read(f"{graph}.onnx"), torch.device("cpu"))
+        steps, constants = translate(whole_graph(self.model, graph), torch.device("cpu"))
         *inputs, output = (each.name for each in self.model.graphs[graph])
 
         def run(*arrays):
