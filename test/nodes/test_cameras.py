@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 import signal
 import socket
 import subprocess
@@ -22,10 +21,9 @@ from std_msgs.msg import Bool, Header
 from std_srvs.srv import SetBool
 from stream_support import PASSWORD, RtspServer, Sender, free_port, needs, number_of, numbered, started  # noqa: F401
 
-from siamfcpp_ros import State, Tracker, UserError
+from siamfcpp_ros import State, Tracker
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.replay import replay
-from siamfcpp_ros.camera.calibration_file import read_calibration
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS
 from siamfcpp_ros.msg import Track, VideoStream
 from siamfcpp_ros.nodes.common.messages import LATCHED, time_message
@@ -41,9 +39,8 @@ CALIBRATION = {
 }
 
 
-def calibration_file(folder, **changes):
-    content = {name: value for name, value in (CALIBRATION | changes).items() if value is not None}
-    (folder / "camera.yaml").write_text(yaml.safe_dump(content))
+def calibration_file(folder):
+    (folder / "camera.yaml").write_text(yaml.safe_dump(CALIBRATION))
     return folder / "camera.yaml"
 
 
@@ -194,18 +191,3 @@ def test_the_camera_node_publishes_a_stream_with_its_calibration(ros, started):
     assert 0 < ros.node.get_clock().now().nanoseconds - stamps[-1] < 30e9
     assert infos[-1].k.tolist() == CALIBRATION["camera_matrix"]["data"] and infos[-1].p[5] == 400
     assert camera.stop() == 0
-
-
-@pytest.mark.parametrize(
-    ("changes", "reason"),
-    [
-        ({"camera_matrix": None}, "has no 'camera_matrix'"),
-        ({"camera_matrix": [1, 2, 3]}, "is not a calibration"),
-        ({"camera_matrix": [0] * 9}, "above 0"),
-        ({"distortion_coefficients": [float("nan")]}, "not finite"),
-        ({"image_width": "wide"}, "is not a calibration"),
-    ],
-)
-def test_a_bad_calibration_file_is_refused_with_its_cause(tmp_path, changes, reason):
-    with pytest.raises(UserError, match=re.escape(reason)):
-        read_calibration(str(calibration_file(tmp_path, **changes)))

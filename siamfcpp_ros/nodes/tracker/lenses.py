@@ -141,6 +141,6 @@ def _lens_of(info: CameraInfo, rectified: bool, trusted: bool) -> Lens | None:
     roi = info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
     size, binning = (info.width, info.height), (info.binning_x, info.binning_y)
     lens = lens_from_calibration(size, matrix, model, coefficients, binning, roi)
-    if not trusted:
-        check_principal_point(size, matrix)
+    if not trusted and info.k[0]:  # not P, whose principal point a stereo pair's rectification moves
+        check_principal_point(size, info.k.tolist())
     return lens
