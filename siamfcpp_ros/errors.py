@@ -23,6 +23,7 @@ REMEDIES = {
     "matplotlib": _LAPTOP.format("matplotlib"),
     "pygame": _LAPTOP.format("pygame-ce"),
     "rclpy": "source ROS 2, or install siamfcpp_ros with [ros]",
+    "tensorrt": "on a Jetson, sudo apt install nvidia-jetpack; elsewhere, pip install tensorrt-cu12 or tensorrt-cu13",
     "trax": "pip install vot-trax",
 }
 

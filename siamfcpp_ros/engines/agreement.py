@@ -24,7 +24,6 @@ class Deviation(NamedTuple):
 
 LIMITS = {
     "FP32": Deviation(0.002, 0.1),
-    "TF32": Deviation(0.05, 2),
     "FP16": Deviation(0.05, 2),
     "INT8": Deviation(0.2, 8),
 }

@@ -19,6 +19,7 @@ class Engine(ABC):
     name: str
     precision = "FP32"
     device = "CPU"
+    warning = ""  # why it is slower than this machine allows, and the cure
 
     def __init__(self, model: Model) -> None:
         self.model = model

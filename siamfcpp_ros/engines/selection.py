@@ -6,6 +6,7 @@ import logging
 import pkgutil
 from collections.abc import Iterator
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
@@ -25,13 +26,15 @@ class EngineKind(NamedTuple):
 ENGINES = {
     "tensorrt": EngineKind("tensor_rt:TensorRtBackend", ("tensorrt", "cuda"), gpu=True),
     "tensorrt-rtx": EngineKind("tensor_rt:TensorRtBackend", ("tensorrt_rtx", "cuda"), gpu=True),
-    "torch-cuda": EngineKind("pytorch.cuda_graph:CudaGraphBackend", ("torch", "onnx"), gpu=True),
+    "torch-cuda": EngineKind("pytorch:CudaGraphBackend", ("torch", "safetensors"), gpu=True),
     "onnxruntime": EngineKind("onnx_runtime:OnnxRuntimeBackend", ("onnxruntime",), gpu=False),
-    "torch": EngineKind("pytorch.eager:TorchBackend", ("torch",), gpu=False),
+    "torch": EngineKind("pytorch:TorchBackend", ("torch", "safetensors"), gpu=False),
 }
 FALLBACK = "onnxruntime"
 ENGINE_NAMES = ("auto", *ENGINES)
 GPU_ENGINES = tuple(name for name, kind in ENGINES.items() if kind.gpu)
+PCI_DEVICES = Path("/sys/bus/pci/devices")
+NVIDIA = "0x10de"
 log = logging.getLogger(__name__)
 
 
@@ -44,6 +47,8 @@ def open_engine(model: Model, name: str = "auto", threads: int = 1) -> Engine:
         # A GPU's kernels are chosen on the spot, and wrong ones would give confident wrong boxes.
         if ENGINES[name].gpu and not (deviation := deviation_of(engine)).within(limit := LIMITS[engine.precision]):
             raise UserError(f"it differs from the model's reference outputs by {deviation}, where the limit is {limit}")
+        if not ENGINES[name].gpu:
+            engine.warning = _idle_gpu(f"the engine is set to {name}", "Set it to auto")
         return engine
 
 
@@ -56,7 +61,8 @@ def open_graph(model: ModelFolder, graph: str, name: str = FALLBACK, threads: in
 def why_absent(name: str) -> str | None:
     """What is plainly missing. This imports nothing."""
     if ENGINES[name].gpu and not has_nvidia_driver():
-        return "this machine has no NVIDIA driver"
+        remedy = " (install it, or give Docker --runtime nvidia)" if has_nvidia_gpu() else ""
+        return f"this machine has no NVIDIA driver{remedy}"
     for module in ENGINES[name].needs:
         if find_spec(module) is None:
             remedy = f" ({REMEDIES[module]})" if module in REMEDIES else ""
@@ -70,6 +76,15 @@ def has_nvidia_driver() -> bool:
     except OSError:
         return False
     return True
+
+
+def has_nvidia_gpu() -> bool:
+    """The bus shows a card, or a Jetson's own bridges, where no driver is installed or passed to a container."""
+    return has_nvidia_driver() or any(each.read_text().strip() == NVIDIA for each in PCI_DEVICES.glob("*/vendor"))
+
+
+def _idle_gpu(cause: str, cure: str) -> str:
+    return f"running on the CPU beside an NVIDIA GPU, because {cause}. {cure}, and restart" if has_nvidia_gpu() else ""
 
 
 @contextlib.contextmanager
@@ -91,18 +106,17 @@ def _opening(model: ModelFolder, name: str, threads: int) -> Iterator[Backend]:
 
 
 def _fastest(model: Model, threads: int) -> Engine:
-    reasons = []
-    for name in GPU_ENGINES:
-        if absence := why_absent(name):
-            reasons.append(absence)
-            continue
+    # TensorRT is the one to install, so the absence of the others is no cause.
+    causes = [absence] if (absence := why_absent(GPU_ENGINES[0])) else []
+    for name in (each for each in GPU_ENGINES if not why_absent(each)):
         try:
             engine = open_engine(model, name, threads)
             break
         except UserError as error:
             log.warning("%s", str(error))
-            reasons.append(f"{name} failed")
+            causes.append(str(error))
     else:
         engine = open_engine(model, FALLBACK, threads)
-    log.info("engine: %s, as %s", str(engine), " and ".join(dict.fromkeys(reasons)) or "the fastest there is")
+        engine.warning = _idle_gpu(" and ".join(causes), "Mend that, check it with `siamfcpp doctor`")
+    log.info("engine: %s, as %s", str(engine), " and ".join(causes) or "the fastest there is")
     return engine

@@ -29,6 +29,20 @@ def _logger(trt: ModuleType) -> Any:
     return trt.Logger(trt.Logger.WARNING)
 
 
+def _import_tensorrt(name: str) -> ModuleType:
+    try:
+        trt = importlib.import_module(name.replace("-", "_"))
+    except ImportError as error:
+        if "libnvdla_compiler" in str(error):  # JetPack 6 may lack it, and TensorRT needs it even without a DLA
+            raise UserError(f"{error} (on the Jetson itself, sudo apt install nvidia-l4t-dla-compiler)") from error
+        raise
+    if name == "tensorrt" and int(trt.__version__.split(".")[0]) < 10:
+        raise UserError(
+            f"TensorRT {trt.__version__} is too old (install 10 or newer; on a Jetson, JetPack 6.1 or later)"
+        )
+    return trt
+
+
 def build_plan(trt: ModuleType, graph: bytes) -> bytes:
     builder = trt.Builder(_logger(trt))
     # Version 10 would otherwise choose precisions itself. Version 11 accepts the flag and always behaves so.
@@ -112,9 +126,7 @@ class TensorRtBackend(Backend):
         self.device = self._gpu.name
 
     def load(self, graph: str) -> LoadedGraph:
-        gpu, trt = self._gpu, importlib.import_module(self.name.replace("-", "_"))
-        if self.name == "tensorrt" and int(trt.__version__.split(".")[0]) < 10:
-            raise UserError(f"TensorRT {trt.__version__} is too old: 10 or newer is needed")
+        gpu, trt = self._gpu, _import_tensorrt(self.name)
 
         def build() -> bytes:
             # Imported late, as a start on cached plans needs no onnx package.

@@ -75,6 +75,8 @@ def check_engine(model: Model, name: str, threads: int) -> Iterator[Finding]:
     started = time.perf_counter()
     with contextlib.closing(open_engine(model, name, threads)) as engine:
         yield "engine", f"{engine}, ready in {time.perf_counter() - started:.2f} s"
+        if engine.warning:
+            yield "warning", engine.warning
         deviation, limit = deviation_of(engine), LIMITS[engine.precision]
         yield "outputs", f"differ from the reference by {deviation} (limit: {limit})"
         reference = model.reference()

@@ -29,7 +29,8 @@ from siamfcpp_ros.tracking.tracker import Tracker
 
 
 @pytest.fixture(autouse=True)
-def no_gpu(monkeypatch):
+def no_gpu(monkeypatch, tmp_path):
+    monkeypatch.setattr(selection, "PCI_DEVICES", tmp_path)
     monkeypatch.setattr(selection, "has_nvidia_driver", lambda: False)
     monkeypatch.setattr("siamfcpp_ros.evaluation.checkup.MOST_RUNS", 8)
 
@@ -110,6 +111,15 @@ def test_auto_says_which_and_why(light, caplog):
     with caplog.at_level(logging.INFO, "siamfcpp_ros"):
         open_engine(light)
     assert "onnxruntime (FP32, CPU, 1 thread), as this machine has no NVIDIA driver" in caplog.text
+
+
+@pytest.mark.parametrize(("name", "cure"), [("auto", "--runtime nvidia"), ("onnxruntime", "Set it to auto")])
+def test_the_cpu_is_a_warning_only_beside_an_nvidia_gpu(name, cure, light, tmp_path):
+    (tmp_path / "0000:01:00.0").mkdir()
+    (tmp_path / "0000:01:00.0/vendor").write_text("0x8086\n")
+    assert not open_engine(light, name).warning
+    (tmp_path / "0000:01:00.0/vendor").write_text("0x10de\n")
+    assert cure in open_engine(light, name).warning
 
 
 @pytest.mark.parametrize("name", selection.GPU_ENGINES)

@@ -161,8 +161,14 @@ def test_a_fault_is_an_error_if_asked_for_and_a_warning_under_auto(message, driv
     FAULTS[message](driver, trt)
     with pytest.raises(UserError, match=f"engine tensorrt cannot be used: .*{message}"):
         open_engine(light, "tensorrt")
-    assert open_engine(light).name == "onnxruntime"
-    assert message in caplog.text
+    engine = open_engine(light)
+    assert engine.name == "onnxruntime" and message in engine.warning and message in caplog.text
+
+
+def test_a_jetpack_without_the_dla_compiler_is_told_what_to_install(driver, light, tmp_path, monkeypatch):
+    (tmp_path / "tensorrt.py").write_text("raise ImportError('libnvdla_compiler.so: cannot open shared object file')")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "sudo apt install nvidia-l4t-dla-compiler" in open_engine(light).warning
 
 
 def test_the_cache_is_keyed_on_graphs_version_gpu_and_options(driver, trt, light, exported, tmp_path, monkeypatch):
@@ -204,6 +210,8 @@ def test_doctor_passes_a_good_tensorrt_and_does_not_hide_a_bad_one(trt, light, m
 
 
 def test_bench_puts_eager_torch_beside_tensorrt(trt, light, monkeypatch):
-    monkeypatch.setattr("siamfcpp_ros.evaluation.speed.race.EAGER_PLACE", "cpu")
+    monkeypatch.setattr("siamfcpp_ros.engines.pytorch.GPU", "cpu")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.get_device_name", lambda: "Stand-in GPU")
     result = siamfcpp("bench", "--model", light.folder, "--engine", "tensorrt", "--frames", 10, "--no-formats")
     assert any(line.startswith("eager torch ") and "times as fast" in line for line in result.stdout.splitlines())

@@ -1,119 +1,101 @@
-"""torch-cuda's own code on the CPU, where stand-ins for torch's streams check the order that they would keep."""
+"""torch-cuda's own code on the CPU, where a stand-in for the CUDA graph replays the recorded operators."""
 
 import contextlib
 import types
 
-import numpy as np
 import pytest
 import torch
-from engines_support import exported, light  # noqa: F401
+from engines_support import exported, untrained  # noqa: F401
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
 
-from siamfcpp_ros.engines import selection
-from siamfcpp_ros.engines.agreement import LIMITS, deviation_of
-from siamfcpp_ros.engines.base import Backend, GraphEngine
-from siamfcpp_ros.engines.pytorch import cuda_graph
-from siamfcpp_ros.engines.pytorch.program import TorchCall, translate
-from siamfcpp_ros.model.graphs import whole_graph
+from siamfcpp_ros.engines import pytorch, selection
 from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.network.architectures import ARCHITECTURES
-from siamfcpp_ros.synthetic import Footage
-from siamfcpp_ros.tracking.click import ClickToBox
+from siamfcpp_ros.network.export import export_model
+from siamfcpp_ros.network.layers import depthwise_correlation
+
+# These wait for the GPU, or upload from memory that is not pinned. A capture allows neither.
+NOT_CAPTURABLE = "_local_scalar_dense", "nonzero", "lift_fresh", "index.Tensor"
 
 
-class Translated(Backend):
-    precision = "FP32"
-
-    def load(self, graph):
-        steps, constants = translate(whole_graph(self.model, graph), torch.device("cpu"))
-        *inputs, output = (each.name for each in self.model.graphs[graph])
-
-        def run(*arrays):
-            values = constants | dict(zip(inputs, map(torch.tensor, arrays), strict=True))
-            for step in steps:
-                step.run(values)
-            return values[output].numpy()
-
-        return run
-
-
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_the_translated_graphs_match_the_network(architecture, exported):
-    model = exported(architecture)
-    assert deviation_of(GraphEngine(model, Translated(model, "translated", 1))).within(LIMITS["FP32"])
-
-
-class Stream:
-    """Knows the tensors that are sure to be ready for the work that is put on it next."""
+class Recording(TorchDispatchMode):
+    """As a CUDA graph does, a replay runs no Python of the network, and reads the very tensors that the capture did."""
 
     def __init__(self):
-        self.ready = set()
+        super().__init__()
+        self.calls = []
 
-    def record_event(self):
-        return set(self.ready)
+    def __torch_dispatch__(self, operator, _types, args=(), kwargs=None):
+        assert not any(name in str(operator) for name in NOT_CAPTURABLE), operator
+        result = operator(*args, **(kwargs or {}))
+        self.calls.append((operator, args, kwargs or {}, result))
+        return result
 
-    def wait_event(self, event):
-        self.ready |= event
-
-    def wait_stream(self, other):
-        self.ready |= other.ready
+    @torch.no_grad()
+    def replay(self):
+        fresh = {}
+        for operator, args, kwargs, old in self.calls:
+            new = operator(*tree_map(lambda each: fresh.get(id(each), each), args), **kwargs)
+            fresh.update(zip(map(id, tree_leaves(old)), tree_leaves(new), strict=True))
 
 
 @pytest.fixture
-def cuda(monkeypatch):
-    """Returns the streams that were given work."""
-    current, used, run, enqueue = [], set(), TorchCall.run, cuda_graph.CapturedGraph._enqueue
-
-    @contextlib.contextmanager
-    def on(stream):
-        current.append(stream)
-        yield
-        current.pop()
-
-    def checked_run(step, values):
-        assert (written & set(step.inputs)) <= current[-1].ready, "a step could start before its inputs are ready"
-        run(step, values)
-        written.update(step.outputs)
-        current[-1].ready.update(step.outputs)
-        used.add(current[-1])
-
-    def checked_enqueue(graph):
-        written.clear()
-        for stream in graph._streams:
-            stream.ready.clear()
-        enqueue(graph)
-        assert written <= graph._streams[0].ready, "the download could start too early"
-        graph._graph.replay = lambda: checked_enqueue(graph)
-
-    written = set()
+def graphs(monkeypatch):
+    made = []
     stand_ins = {
         "is_available": lambda: True,
         "get_device_name": lambda: "Stand-in GPU",
         "synchronize": lambda: None,
-        "Stream": Stream,
-        "stream": on,
+        "Stream": object,
+        "stream": contextlib.nullcontext,
         "Event": lambda blocking: types.SimpleNamespace(record=lambda: None, synchronize=lambda: None),
-        "CUDAGraph": types.SimpleNamespace,
-        "graph": lambda graph, stream, capture_error_mode: on(stream),
+        "CUDAGraph": lambda: made.append(Recording()) or made[-1],
+        "graph": lambda graph, stream, capture_error_mode: graph,
     }
     for name, stand_in in stand_ins.items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
-    monkeypatch.setattr(cuda_graph, "DEVICE", torch.device("cpu"))
-    monkeypatch.setattr(cuda_graph, "WARM_UP_PASSES", 0)
-    monkeypatch.setattr(cuda_graph.CapturedGraph, "_enqueue", checked_enqueue)
-    monkeypatch.setattr(TorchCall, "run", checked_run)
+    monkeypatch.setattr(pytorch, "GPU", torch.device("cpu"))
+    monkeypatch.setattr(pytorch, "WARM_UP_PASSES", 0)
     monkeypatch.setattr(selection, "why_absent", lambda name: "absent" if name.startswith("tensorrt") else None)
-    return used
+    return made
 
 
-def test_auto_takes_it_without_tensorrt_and_no_stream_overtakes_its_inputs(cuda):
-    engine = selection.open_engine(load_model("fast"))
+@pytest.mark.parametrize("name", ["default", "fast"])
+def test_auto_takes_it_without_tensorrt_and_every_convolution_is_folded_and_fp16(name, graphs):
+    engine = selection.open_engine(load_model(name))  # which compares it with the reference
     assert str(engine) == "torch-cuda (FP16, Stand-in GPU)"
-    assert deviation_of(engine).score > 1e-6, "FP16 rounds more than that"
-    assert len(cuda) > 2
+    assert len(graphs) == 3
+    calls = [(str(operator), args) for graph in graphs for operator, args, *_ in graph.calls]
+    assert not any("batch_norm" in operator for operator, _ in calls)
+    assert {args[0].dtype for operator, args in calls if "convolution" in operator} == {torch.float16}
 
 
-def test_the_click_model_runs_on_it_too(cuda):
-    footage = Footage()
-    click = footage.picture(0), *footage.box(0).centre
-    np.testing.assert_allclose(ClickToBox(engine="torch-cuda").box(*click), ClickToBox().box(*click), atol=0.5)
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_folding_leaves_no_batch_norm_and_the_same_outputs(architecture):
+    network, template = untrained(architecture), torch.rand(1, 4, 127, 127) * 255
+    norms = [each for each in network.modules() if isinstance(each, torch.nn.BatchNorm2d)]
+    for each in norms:
+        each.running_mean.normal_(0, 0.1)
+        each.running_var.uniform_(0.8, 1.2)
+    search = torch.rand(1, 3, network.search_size, network.search_size) * 255
+    with torch.no_grad():
+        wanted = network(search, network.embed(template))
+        pytorch.fold_batch_norms(network)
+        torch.testing.assert_close(network(search, network.embed(template)), wanted, atol=0.01, rtol=0.01)
+    assert not set(norms) & set(network.modules())
+
+
+def test_the_papers_correlation_may_exceed_fp16(graphs, tmp_path):
+    network = untrained("alexnet")
+    with torch.no_grad():
+        for block in network.c_z_k, network.r_z_k, network.c_x, network.r_x:
+            block.bn.weight *= 300
+        for block in network.head.cls_p5_conv1, network.head.bbox_p5_conv1:
+            block.conv.weight /= 300**2
+    model = export_model(network, "alexnet", tmp_path / "model", {}, {})
+    reference = model.reference()
+    kernel = selection.open_engine(model, "torch-cuda").embed(reference.template)  # opening checks the outputs
+    features = network.describe(torch.tensor(reference.search).float().permute(2, 0, 1)[None])
+    assert depthwise_correlation(features, torch.tensor(kernel)).abs().max() > torch.finfo(torch.float16).max

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from siamfcpp_ros.engines import selection
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.nodes.tracker import parameters
@@ -25,7 +26,9 @@ class ScriptedEngine(Engine):
         super().__init__(model)
         while script().endswith("build"):
             time.sleep(0.05)
+        selection.has_nvidia_gpu = lambda: script() == "idle gpu"
         self._real = open_engine(model, name, threads)
+        self.warning = self._real.warning
         self._opened_broken = script() == "break"
         self._cells = None
 

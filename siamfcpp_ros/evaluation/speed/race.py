@@ -20,7 +20,6 @@ from siamfcpp_ros.tracking.tracker import Tracker
 # Taking turns spreads a change of clock speed or load over all. Turns of one frame would time cold caches.
 TURN_FRAMES = 20
 EAGER = "eager torch"
-EAGER_PLACE = "cuda"
 
 
 def race(
@@ -84,8 +83,8 @@ def race(
 def _eager_torch(model: Model, threads: int) -> Engine:
     """The network as plain PyTorch would run it on the GPU."""
     with needed_for(EAGER):
-        from siamfcpp_ros.engines.pytorch.eager import TorchBackend
-    return GraphEngine(model, TorchBackend(model, EAGER, threads, EAGER_PLACE))
+        from siamfcpp_ros.engines.pytorch import TorchBackend
+    return GraphEngine(model, TorchBackend(model, EAGER, threads, on_gpu=True))
 
 
 def _take_turn(timed: TimedTracker, turn: list[tuple[float, Frame]]) -> None:

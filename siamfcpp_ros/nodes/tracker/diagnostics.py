@@ -41,7 +41,7 @@ class Diagnostics:
     def publish(self, hindrance: str, warning: str, given: dict[str, str]) -> None:
         """`hindrance` says why the node cannot track yet, and `warning` is shown if nothing worse is wrong.
 
-        `given` are further values, among them `engine` and `camera`.
+        `given` are further values, among them `engine`, `engine_warning` and `camera`.
         """
         now, health = time.monotonic(), self._live.health
         recent = [latency for moment, latency in tuple(self._latencies) if now - moment < WINDOW]
@@ -62,6 +62,8 @@ class Diagnostics:
             "history_megabytes": f"{self._live.history.byte_count / 1e6:.1f}",
         }
         level, message = (WARN, hindrance) if hindrance else self._summary(now, given["camera"], warning)
+        if given["engine_warning"]:  # it lasts, so no other message may hide it
+            level, message = max(level, WARN), f"{message}; {given['engine_warning']}"
         status = DiagnosticStatus(level=level, message=message, hardware_id=given["engine"])
         status.name = f"{self._node.get_fully_qualified_name()}: tracking"
         status.values = [KeyValue(key=key, value=str(value)) for key, value in values.items()]

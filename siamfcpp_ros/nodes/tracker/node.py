@@ -118,8 +118,10 @@ class TrackerNode(LifecycleNode):
     def _check(self) -> None:
         self._recording.check()
         warning = "the recorder is not running" if self._recording.failing else self._bearings.warning
+        engine = self._supervisor.engine
         values = {
-            "engine": str(self._supervisor.engine or "none"),
+            "engine": str(engine or "none"),
+            "engine_warning": engine.warning if engine else "",
             "camera": self._camera.description,
             "recording": self._recording.bag,
             **self._bearings.diagnostics(),
