@@ -15,7 +15,8 @@
   <depend>geometry_msgs</depend>
   <depend>std_msgs</depend>
 
-  <!-- What flight needs and rosdep has. scripts/install-flight adds the rest. -->
+  <!-- What flight needs and rosdep has. scripts/install-flight adds the rest.
+       python3-opencv is left out, since on a Jetson it would hide JetPack's newer OpenCV. -->
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>ffmpeg</exec_depend>
@@ -26,7 +27,6 @@
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-filelock</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
-  <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pip</exec_depend>
   <exec_depend>python3-platformdirs</exec_depend>
   <exec_depend>python3-serial</exec_depend>
@@ -34,8 +34,8 @@
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
-  <exec_depend>ros2bag</exec_depend>
   <exec_depend>ros2launch</exec_depend>
+  <exec_depend>rosbag2</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>

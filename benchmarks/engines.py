@@ -4,6 +4,9 @@ usage: python benchmarks/engines.py DATASET [--model default --model fast] [--en
 
 Each sequence is tracked from four starts, and every model and engine has its own processes. Since those share the GPU,
 this measures accuracy alone: `siamfcpp doctor` and `siamfcpp bench` give the latency.
+
+It fails if an engine does not run, or if its AUC is below FP32's by more than two standard errors of the
+difference.
 """
 
 import contextlib
@@ -26,7 +29,7 @@ from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.tracking.tracker import Tracker
 
 REFERENCE = "FP32"
-TOLERANCE = 0.01
+STANDARD_ERRORS = 2
 
 
 @functools.cache
@@ -61,6 +64,7 @@ def aucs(model: str, engine: str, clip: Clip) -> list[float]:
 @click.option("--reference-workers", default=1, help="Processes for each model in FP32, on the CPU.")
 def main(dataset: Path, models: list[str], engines: list[str], workers: int, reference_workers: int) -> None:
     clips = sorted(open_dataset(dataset).clips, key=lambda clip: -len(clip.truth))
+    failed = []
     with contextlib.ExitStack() as stack:
         runs = {}
         for model in models:
@@ -71,15 +75,20 @@ def main(dataset: Path, models: list[str], engines: list[str], workers: int, ref
         for (model, engine), futures in runs.items():
             if error := next(filter(None, (each.exception() for each in futures)), None):
                 click.echo(f"{model} {engine}: {error}")
+                failed.append(f"{model} {engine}")
                 continue
             found, wanted = (np.array([each.result() for each in runs[model, name]]) for name in (engine, REFERENCE))
             line = f"{model} {engine}: AUC {found.mean():.4f} over {found.size} runs, {found[:, 0].mean():.4f} forward"
             if engine != REFERENCE:
                 differences = found - wanted
-                verdict = "within" if abs(differences.mean()) <= TOLERANCE else "NOT within"
-                line += f"; {differences.mean():+.4f} against {REFERENCE}, {verdict} {TOLERANCE}"
-                line += f" (standard error {differences.std() / np.sqrt(found.size):.4f})"
+                error = differences.std(ddof=1) / np.sqrt(found.size)
+                line += f"; {differences.mean():+.4f} against {REFERENCE}, with a standard error of {error:.4f}"
+                if not differences.mean() >= -STANDARD_ERRORS * error:
+                    failed.append(f"{model} {engine}")
             click.echo(line)
+    if failed:
+        raise click.ClickException(f"not run, or worse than {REFERENCE}: {', '.join(failed)}")
+    click.echo(f"No engine is worse than {REFERENCE} by more than {STANDARD_ERRORS} standard errors.")
 
 
 if __name__ == "__main__":

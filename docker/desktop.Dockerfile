@@ -12,7 +12,7 @@ COPY package.xml src/siamfcpp_ros/
 # ROS's apt repository keeps only the newest version of a package, so none can be pinned.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends python3-venv ros-jazzy-rviz2 \
+    && apt-get install -y --no-install-recommends python3-opencv python3-venv ros-jazzy-rviz2 \
     && rosdep update --rosdistro jazzy \
     && rosdep install --from-paths src --ignore-src -y \
     && rm -rf /var/lib/apt/lists/* \

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 PACKAGE = "siamfcpp_ros"
 CONFIG = Path(__file__).parent.parent / "config"
 LAUNCH_SETTINGS = "launch-prefix", "launch-prefix-filter", "sigterm_timeout", "sigkill_timeout", "emulate_tty"
+BAG_STORAGE = "rosbag2_storage_default_plugins", "rosbag2_storage_mcap", "rosbag2_storage_sqlite3"
 
 
 class LaunchError(Exception):
@@ -168,7 +169,8 @@ def _read(name: str, text: str) -> Any:
 def _check_needs(values: Mapping[str, Any], installed: Callable[[str], bool]) -> None:
     if values["rviz"] and not installed("rviz2"):
         raise LaunchError("rviz:=true needs rviz2: sudo apt install ros-$ROS_DISTRO-rviz2")
-    if values["record"] and not (installed("ros2bag") or find_spec("rosbags")):
+    can_record = any(map(installed, BAG_STORAGE)) if installed("ros2bag") else find_spec("rosbags")
+    if values["record"] and not can_record:
         raise LaunchError("record:=true needs rosbag2: sudo apt install ros-$ROS_DISTRO-rosbag2")
     if values["follow_me"] and not values["mavlink"]:
         raise LaunchError("follow_me:=true needs an endpoint, given as mavlink:=")

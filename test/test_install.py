@@ -23,8 +23,8 @@ apsw av backports huggingface_hub lz4 matplotlib pydantic pygame rosbags ruamel 
 # Checked against rosdistro for Humble, Jazzy and Kilted. One unknown key stops `rosdep install`, so check a new one.
 ROSDEP_KEYS = """
 ament_cmake ament_cmake_python ament_index_python builtin_interfaces diagnostic_msgs ffmpeg geometry_msgs launch
-launch_ros lifecycle_msgs nav_msgs python3-click python3-filelock python3-numpy python3-opencv python3-pip
-python3-platformdirs python3-serial python3-tqdm python3-yaml rcl_interfaces rclpy ros2bag ros2launch rosgraph_msgs
+launch_ros lifecycle_msgs nav_msgs python3-click python3-filelock python3-numpy python3-pip
+python3-platformdirs python3-serial python3-tqdm python3-yaml rcl_interfaces rclpy ros2launch rosbag2 rosgraph_msgs
 rosidl_default_generators rosidl_default_runtime sensor_msgs std_msgs std_srvs tf2_msgs vision_msgs visualization_msgs
 """
 

@@ -25,7 +25,7 @@ planning = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(planning)
 
 
-def plan(installed=("rviz2", "ros2bag"), **given):
+def plan(installed=("rviz2", "ros2bag", "rosbag2_storage_mcap"), **given):
     return {node.name: node for node in planning.make_plan(given, installed.__contains__).nodes}
 
 
@@ -81,6 +81,7 @@ def test_topics_are_remapped():
     [
         ({"rviz": "true", "installed": ()}, "needs rviz2"),
         ({"record": "true", "installed": ()}, "needs rosbag2"),
+        ({"record": "true", "installed": ("ros2bag",)}, "needs rosbag2"),
         ({"video": "udp://127.0.0.1:5600"}, "needs ffmpeg"),
         ({"follow": "yes please"}, "must be true or false"),
         ({"horizontal_fov": "wide"}, "must be a number"),

@@ -20,3 +20,11 @@ def test_the_report_has_the_power_mode_and_carries_on_past_an_engine_that_crashe
     assert "last words" in crashed and "FAILED: it crashed (Segmentation fault)" in crashed
     assert "differ from the reference by" in working and "p99" in working and "verdict    ok" in working
     assert float(re.search(r"mean IoU (\S+)", working)[1]) > 0.6
+
+
+def test_the_report_replaces_a_file_only_when_told_to(tmp_path, monkeypatch):
+    monkeypatch.setattr("siamfcpp_ros.cli.commands.doctor.ENGINES", [])
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    refused = siamfcpp("doctor", "--report", notes)
+    assert refused.exit_code == 1 and "--overwrite" in refused.output and notes.read_text() == "mine"
+    assert siamfcpp("doctor", "--report", notes, "--overwrite").exit_code == 0 and "machine" in notes.read_text()

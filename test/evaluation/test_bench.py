@@ -9,12 +9,13 @@ import re
 import cv2
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from engines_support import siamfcpp
 
+from benchmarks import peers, soak
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.evaluation.metrics import overlaps
-from siamfcpp_ros.evaluation.speed import formats, soak
-from siamfcpp_ros.evaluation.speed.peers import PEERS
+from siamfcpp_ros.evaluation.speed import formats
 from siamfcpp_ros.evaluation.speed.stages import TimedTracker
 from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.model.tracker_model import load_model
@@ -76,31 +77,36 @@ def test_the_benchmarks_messages_show_the_footage(encoding):
     assert np.corrcoef(picture.ravel(), decoded.ravel())[0, 1] > 0.97
 
 
-def test_bench_reports_every_stage_and_encoding_and_says_why_a_peer_is_missing(monkeypatch):
+def test_bench_reports_every_stage_and_encoding(monkeypatch):
     monkeypatch.setattr(formats.outside_network, "__defaults__", ([(320, 240), (640, 480)],))
     result = siamfcpp("bench", "--frames", 10, "--engine", "onnxruntime")
     assert result.exit_code == 0
     starts = {line.split("  ")[0] for line in result.stdout.splitlines()}
     assert {"crop", "network", "decision", "update", *formats.ENCODERS} <= starts
-    assert "not run: name a folder that holds its weights with --peers" in result.stdout
 
 
-def test_peers_run_on_the_users_frames(shared, tmp_path):
+def test_bench_runs_on_the_users_frames(tmp_path):
     footage = Footage(length=9)
     for index in range(9):
         cv2.imwrite(str(tmp_path / f"{index}.bmp"), footage.picture(index))
     box = ",".join(map(str, footage.box(0)))
-    result = siamfcpp("bench", tmp_path, "--box", box, "--peers", shared / "peers", "--no-formats", "--json")
+    result = siamfcpp("bench", tmp_path, "--box", box, "--no-formats", "--json")
     report = json.loads(result.stdout)
     assert (report["frames"], report["size"], report["tracking_share"]) == (8, [640, 480], 1)
-    for name in ("NanoTrack V2", "NanoTrack V3"):
-        assert 0 < report["peers"][name]["mean_ms"] <= report["peers"][name]["p99_ms"]
-    assert {*report["peers"], *report["skipped"]} == set(PEERS)
+
+
+def test_the_peers_are_timed_or_say_why_not(shared, tmp_path):
+    def output(weights):
+        return CliRunner().invoke(peers.main, [str(weights), "--frames", "10", "--engine", "onnxruntime"]).output
+
+    assert re.search(r"NanoTrack V2 +mean.*\nNanoTrack V3 +mean", output(shared / "peers"))
+    (tmp_path / "vit.onnx").write_text("not weights")
+    assert re.search(r"no file like \*nano\*backbone.*\nVitTrack +not run", output(tmp_path))
 
 
 @pytest.mark.parametrize("name", ["NanoTrack V2", "NanoTrack V3"])
 def test_the_nanotrack_that_is_timed_follows_its_target(name, shared):
-    footage, peer = Footage(), PEERS[name](shared / "peers", 1)
+    footage, peer = Footage(), peers.PEERS[name](shared / "peers", 1)
     peer.init(footage.picture(0), footage.box(0))
     boxes = [(peer.update(footage.picture(index)), footage.box(index)) for index in range(2, 60, 2)]
     assert overlaps(*np.array(boxes).swapaxes(0, 1)).mean() > 0.6
@@ -111,9 +117,6 @@ def test_bad_input_is_explained(tmp_path):
     assert "go together" in siamfcpp("bench", tmp_path).output
     assert "needs at least 7 frames" in siamfcpp("bench", tmp_path, "--box", "9,9,50,50").output
     assert "expected X,Y,W,H" in siamfcpp("bench", tmp_path, "--box", "9,9,50").output
-    (tmp_path / "vit.onnx").write_text("not weights")
-    lines = siamfcpp("bench", "--frames", 10, "--peers", tmp_path, "--no-formats").stdout
-    assert "holds no file like *nano*backbone*.onnx" in lines and re.search("VitTrack +not run", lines)
 
 
 @pytest.mark.parametrize(
@@ -132,5 +135,5 @@ def test_the_soak_flies_through_a_loss_and_a_new_target(monkeypatch):
     whole = soak.soak
     monkeypatch.setattr(soak, "WINDOWS", 2)
     monkeypatch.setattr(soak, "soak", lambda tracker, _, clock: whole(tracker, soak.EPISODE + 10, clock))
-    output = siamfcpp("bench", "--soak", 1000).stdout
+    output = CliRunner().invoke(soak.main, ["1000"]).stdout
     assert re.search(r"2 targets, [1-9]\d* losses; frames: \d{2,} TRACKING", output)

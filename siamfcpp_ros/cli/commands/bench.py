@@ -3,28 +3,24 @@
 import json
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
 
 from siamfcpp_ros.cli.options import TrackerOptions, pixels, tracker_options
+from siamfcpp_ros.engines.base import GraphEngine
+from siamfcpp_ros.engines.selection import GPU_ENGINES
+from siamfcpp_ros.errors import UserError, require
 
 FORMAT_FRAMES = 60
-Report = dict[str, Any]
+EAGER = "eager torch"
 
 
 @click.command()
 @click.argument("source", required=False)
 @click.option("--box", metavar="X,Y,W,H", callback=pixels, help="The target in SOURCE's first frame.")
 @click.option("--frames", type=click.IntRange(10), default=300, help="The most frames to time.")
-@click.option(
-    "--peers",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A folder with the ONNX files of NanoTrack V2, NanoTrack V3 or VitTrack.",
-)
 @click.option("--formats/--no-formats", default=True, help="Also time every image size and encoding.")
-@click.option("--soak", type=click.IntRange(1000), metavar="FRAMES", help="Instead, look for creep over FRAMES.")
 @click.option("--cpu-time", is_flag=True, help="Count CPU time, not elapsed time: for a busy machine with no GPU.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @tracker_options
@@ -33,63 +29,56 @@ def command(
     source: str | None,
     box: list[float] | None,
     frames: int,
-    peers: Path | None,
     formats: bool,
-    soak: int | None,
     cpu_time: bool,
     as_json: bool,
 ) -> None:
-    """Time the tracker stage by stage, beside other trackers on the same frames.
+    """Time the tracker stage by stage. A GPU engine runs beside eager torch on the same frames.
 
     SOURCE is a video or a folder of images. Without it, the footage is generated.
     """
     import cv2
 
-    from siamfcpp_ros.evaluation.speed import soak as soaking
     from siamfcpp_ros.evaluation.speed.formats import outside_network
     from siamfcpp_ros.evaluation.speed.race import race
+    from siamfcpp_ros.evaluation.speed.stages import TimedTracker
     from siamfcpp_ros.sources import open_source
     from siamfcpp_ros.synthetic import Footage
 
     if (source is None) != (box is None):
         raise click.UsageError("SOURCE and --box go together")
-    if soak and (source or peers):
-        raise click.UsageError("--soak generates its own footage, and runs no peers")
-    footage = open_source(source) if source else Footage((1280, 720), frames + 1)
-    tracker = make_tracker()
-    if cpu_time and not tracker.engine.device.startswith("CPU"):
-        raise click.UsageError("--cpu-time would leave out the time on the GPU")
-    cv2.setNumThreads(make_tracker.threads)
+    generated = Footage((1280, 720), frames + 1)
+    footage, tracker = open_source(source) if source else generated, make_tracker()
     clock = time.process_time if cpu_time else time.perf_counter
-    report: Report = {"model": make_tracker.model, "engine": str(tracker.engine), "plain": tracker.plain}
+    ours, peers, skipped = TimedTracker(tracker, clock), {}, {}
+    if tracker.engine.name in GPU_ENGINES:
+        if cpu_time:
+            raise click.UsageError("--cpu-time would leave out the time on the GPU")
+        try:
+            pytorch, model = require("siamfcpp_ros.engines.pytorch", EAGER), tracker.engine.model
+            eager = pytorch.TorchBackend(model, EAGER, make_tracker.threads, on_gpu=True)
+            peers[EAGER] = TimedTracker(tracker, clock, GraphEngine(model, eager))
+        except UserError as error:
+            skipped[EAGER] = str(error)
+    cv2.setNumThreads(make_tracker.threads)
+    report: dict[str, Any] = {"model": make_tracker.model, "engine": str(tracker.engine), "plain": tracker.plain}
     report |= {"opencv": cv2.__version__, "clock": "CPU time" if cpu_time else "elapsed time"}
-    if soak:
-        report |= soaking.soak(tracker, soak, clock)
-    else:
-        start = footage.box(0) if isinstance(footage, Footage) else box or []
-        report |= race(tracker, footage, start, frames, peers, make_tracker.threads, clock)
-        if formats:
-            report["formats"] = outside_network(tracker, min(frames, FORMAT_FRAMES), clock)
-
-    if as_json:
-        click.echo(json.dumps(report, indent=2))
-    else:
-        click.echo("model {model} on {engine}; OpenCV {opencv}; milliseconds of {clock}\n".format(**report))
-        click.echo("\n".join(_soak_lines(report) if soak else _race_lines(report)))
-    if soak and not report["steady"]:
-        limits = f"{soaking.MEMORY_LIMIT:.0%} in memory and {soaking.DRIFT_LIMIT:.0%} in latency"
-        raise click.ClickException(f"not steady: the limits are {limits}")
+    report |= race([ours, *peers.values()], footage, box or generated.box(0), frames)
+    report |= {"tracking_share": ours.tracking_share(), "stages": ours.stages(), "skipped": skipped}
+    report["peers"] = {name: peer.stages()["update"] for name, peer in peers.items()}
+    if formats:
+        report["formats"] = outside_network(tracker, min(frames, FORMAT_FRAMES), clock)
+    click.echo(json.dumps(report, indent=2) if as_json else "\n".join(_lines(report)))
 
 
-def _race_lines(report: Report) -> Iterator[str]:
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    yield "model {model} on {engine}; OpenCV {opencv}; milliseconds of {clock}\n".format(**report)
     yield "{frames} frames of {size[0]}x{size[1]}, {tracking_share:.0%} of them TRACKING".format(**report)
     yield f"{'':<22}{'mean':>8}{'p50':>8}{'p99':>8}"
-    for name, row in report["stages"].items():
-        yield _row(name, row)
-    yield ""
-    for name, row in report["peers"].items():
+    for name, row in (report["stages"] | report["peers"]).items():
         ratio = row["mean_ms"] / report["stages"]["update"]["mean_ms"]
-        yield f"{_row(name, row)}   update is {ratio:.2f} times as fast on average"
+        remark = f"   update is {ratio:.2f} times as fast on average" if name in report["peers"] else ""
+        yield f"{name:<22}{row['mean_ms']:>8.2f}{row['p50_ms']:>8.2f}{row['p99_ms']:>8.2f}{remark}"
     for name, reason in report["skipped"].items():
         yield f"{name:<22}not run: {reason}"
     if formats := report.get("formats"):
@@ -99,16 +88,3 @@ def _race_lines(report: Report) -> Iterator[str]:
             cells = "".join("{p50_ms:.2f} ({p99_ms:.2f})".format(**row).rjust(14) for row in sizes.values())
             medians = [row["p50_ms"] for row in sizes.values()]
             yield f"{encoding:<14}{cells}   {max(medians) / min(medians):.2f}"
-
-
-def _row(name: str, times: dict[str, float]) -> str:
-    return f"{name:<22}{times['mean_ms']:>8.2f}{times['p50_ms']:>8.2f}{times['p99_ms']:>8.2f}"
-
-
-def _soak_lines(report: Report) -> Iterator[str]:
-    yield f"{'frames':>8}{'MB':>8}{'p50':>8}{'p99':>8}{'control':>9}"
-    for window in report["windows"]:
-        yield "{frames:>8}{memory_mb:>8.1f}{p50_ms:>8.2f}{p99_ms:>8.2f}{control_ms:>9.2f}".format(**window)
-    states = ", ".join(f"{count} {name}" for name, count in report["states"].items())
-    yield f"\n{report['targets']} targets, {report['losses']} losses; frames: {states}"
-    yield "after the warm-up: memory {memory_growth:+.1%}, p50 over the control {latency_drift:+.1%}".format(**report)

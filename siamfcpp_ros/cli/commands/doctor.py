@@ -28,8 +28,11 @@ ENGINE_SECONDS = 1800  # enough for a first TensorRT build on a small Jetson
     metavar="FILE",
     help="Check every engine, each in its own process, and write all that a bug report needs to FILE.",
 )
+@click.option("--overwrite", is_flag=True, help="Replace the report's FILE if it exists.")
 @click.option("--engine-only", is_flag=True, hidden=True, help="Run as one of --report's processes.")
-def command(model_name: str, engine_name: str, threads: int, report: Path | None, engine_only: bool) -> None:
+def command(
+    model_name: str, engine_name: str, threads: int, report: Path | None, overwrite: bool, engine_only: bool
+) -> None:
     """Check this machine's engine against the model's reference outputs, time it, and track a short clip.
 
     It fails if the outputs differ, or if TensorRT is installed beside a driver and does not work.
@@ -37,6 +40,7 @@ def command(model_name: str, engine_name: str, threads: int, report: Path | None
     from siamfcpp_ros.evaluation.checkup import check_engine
 
     if report:
+        check_outputs([report], [load_model(model_name).folder], overwrite)
         _write_report(report, model_name, list(ENGINES) if engine_name == "auto" else [engine_name], threads)
         return
     if not engine_only:
@@ -64,7 +68,6 @@ def _heading(model_name: str) -> Iterator[str]:
 
 
 def _write_report(path: Path, model_name: str, engines: list[str], threads: int) -> None:
-    check_outputs([path], [load_model(model_name).folder])
     lines, failed = [], []
 
     def say(text: str) -> None:

@@ -1,12 +1,26 @@
-"""A long flight with losses and new targets, to show whether memory or latency creeps."""
+"""A long flight with losses and new targets, to show whether memory or latency creeps.
+
+usage: python -m benchmarks.soak [FRAMES]
+
+It tracks generated 640x480 footage with a new target every 250 frames. Each passes under trees, is gone for 70 frames,
+and comes back. The run is cut into ten windows, of which the first is the warm-up. With a multiple of 10,000 frames,
+every window sees the same scenes, and otherwise the drift means little.
+
+It fails if resident memory grows by over 5% after the warm-up, or if the p50 of the last three windows is over 10%
+above that of the three after the warm-up. Each p50 is first divided by a control, the time to draw a frame.
+"""
 
 import os
+import time
 from pathlib import Path
 from typing import Any
 
+import click
+import cv2
 import numpy as np
 from tqdm import tqdm
 
+from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation.speed.stages import Clock
 from siamfcpp_ros.synthetic import Footage, ground
@@ -28,7 +42,6 @@ def resident_megabytes() -> float:
 
 
 def soak(tracker: Tracker, frames: int, clock: Clock) -> dict[str, Any]:
-    """Windows are compared with each other, so they see the same scenes if `frames` is a multiple of 10,000."""
     clips = [Footage(SIZE, GONE.start, FPS, seed, occluder=True) for seed in range(SCENES)]
     # Filled now, so that the benchmark's own records do not count as growth.
     seconds, drawing = np.full((2, frames), np.nan)
@@ -77,3 +90,23 @@ def soak(tracker: Tracker, frames: int, clock: Clock) -> dict[str, Any]:
 def _empty_ground(scene: int, step: int) -> np.ndarray:
     width, height = SIZE
     return ground(scene)[step : step + height, step : step + width].copy()
+
+
+@click.command(help=__doc__)
+@click.argument("frames", type=click.IntRange(1000), default=100_000)
+@tracker_options
+def main(make_tracker: TrackerOptions, frames: int) -> None:
+    cv2.setNumThreads(make_tracker.threads)
+    report = soak(make_tracker(), frames, time.perf_counter)
+    click.echo(f"{'frames':>8}{'MB':>8}{'p50':>8}{'p99':>8}{'control':>9}")
+    for window in report["windows"]:
+        click.echo("{frames:>8}{memory_mb:>8.1f}{p50_ms:>8.2f}{p99_ms:>8.2f}{control_ms:>9.2f}".format(**window))
+    states = ", ".join(f"{count} {name}" for name, count in report["states"].items())
+    click.echo(f"\n{report['targets']} targets, {report['losses']} losses; frames: {states}")
+    click.echo("after the warm-up: memory {memory_growth:+.1%}, latency {latency_drift:+.1%}".format(**report))
+    if not report["steady"]:
+        raise click.ClickException(f"the limits are {MEMORY_LIMIT:.0%} in memory and {DRIFT_LIMIT:.0%} in latency")
+
+
+if __name__ == "__main__":
+    main()
