@@ -20,7 +20,7 @@ def compare(sequence, trackers, frames):
     """A row a frame: the copy's share of the raw bytes, whether the states agree, and both boxes if both are seen."""
     encoder, rows = CompactJpeg(), []
     for index, (stamp, frame) in enumerate(itertools.islice(sequence.open(), frames)):
-        data = encoder.encode(frame.bgr())
+        data = encoder.encode(frame)
         pairs = zip(trackers, (frame, decode_compressed(data.ravel())), strict=True)
         flown, replayed = (
             tracker.update(each, stamp) if index else tracker.init(each, sequence.truth[0], stamp)

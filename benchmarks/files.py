@@ -24,7 +24,6 @@ import numpy as np
 from siamfcpp_ros import Box, Estimate, State, Tracker
 from siamfcpp_ros.cli.main import main as siamfcpp
 from siamfcpp_ros.evaluation.metrics import overlaps
-from siamfcpp_ros.imaging import turbojpeg
 from siamfcpp_ros.sources import open_source
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.encodings import decode_compressed
@@ -51,35 +50,33 @@ def footage(options, size, count):
 
 
 def jpeg(options):
-    print("JPEG, mean CPU ms a frame. `whole` decodes all of it and then tracks, and `part` is what the node does")
-    print("size   model    decoder    decode  whole   part  part/whole  part/decode  IoU whole, part")
+    print("JPEG, mean CPU ms a frame. `whole` decodes all of it and then tracks, and `lazy` is what the node does")
+    print("size   model    decode  whole   lazy  lazy/whole  IoU whole, lazy")
     cv2.setNumThreads(1)
     for name in ("1080p", "4K"):
         pairs = [
             (cv2.imencode(".jpg", picture, (cv2.IMWRITE_JPEG_QUALITY, options.quality))[1], box)
             for picture, box in footage(options, SIZES[name], options.frames // 5)
         ]
-        libraries = {"turbojpeg": turbojpeg.library()} if turbojpeg.library() else {}
-        for model, (decoder, library) in itertools.product(options.models, {**libraries, "opencv": None}.items()):
-            with mock.patch.object(turbojpeg, "library", lambda library=library: library):
-                (decode, whole, part), quality = _race_jpeg(model, pairs)
+        for model in options.models:
+            (decode, whole, lazy), quality = _race_jpeg(model, pairs)
             print(
-                f"{name:6} {model:8} {decoder:10} {decode:6.2f} {whole:6.2f} {part:6.2f} {part / whole:11.2f}"
-                f" {part / decode:12.2f}  {quality[0]:.3f}, {quality[1]:.3f}"
+                f"{name:6} {model:8} {decode:6.2f} {whole:6.2f} {lazy:6.2f} {lazy / whole:11.2f}"
+                f"  {quality[0]:.3f}, {quality[1]:.3f}"
             )
 
 
 def _race_jpeg(model, pairs):
-    whole, part, spent, boxes = Tracker(model), Tracker(model), [], []
+    whole, lazy, spent, boxes = Tracker(model), Tracker(model), [], []
     whole.init(cv2.imdecode(pairs[0][0], cv2.IMREAD_COLOR), pairs[0][1], 0)
-    part.init(decode_compressed(pairs[0][0]), pairs[0][1], 0)
+    lazy.init(decode_compressed(pairs[0][0]), pairs[0][1], 0)
     for index, (content, _) in enumerate(pairs[1:], 1):
         began = time.process_time()
         picture = cv2.imdecode(content, cv2.IMREAD_COLOR)
         decoded = time.process_time()
         first = whole.update(picture, index / FPS)
         tracked = time.process_time()
-        second = part.update(decode_compressed(content), index / FPS)
+        second = lazy.update(decode_compressed(content), index / FPS)
         spent.append((decoded - began, tracked - began, time.process_time() - tracked))
         boxes.append((first.box, second.box))
     truth = np.array([box for _, box in pairs[1:]])

@@ -2,6 +2,7 @@
 
 ffmpeg encodes numbered frames at 30 Hz and sends them on loopback, for RTSP through mediamtx. The delay runs from a
 frame going into the encoder to its coming out of the source. Half way, the reader is held up for a second.
+Every tenth frame is a key frame.
 """
 
 import contextlib
@@ -19,14 +20,15 @@ from siamfcpp_ros.sources.live import LiveSource
 from siamfcpp_ros.synthetic import Footage
 
 sys.path.append(str(Path(__file__).parents[1] / "test/support"))
-from stream_support import RtspServer, Sender, free_port, number_of
+from stream_support import RtspServer, Sender, free_port, number_of, until
 
 
 def row(label, name, sender, frames):
-    delays, stamp_errors, stop = [], [], threading.Event()
+    numbers, delays, stamp_errors, stop = [], [], [], threading.Event()
 
     def deliver(moment, frame):
-        sent = sender.sent[number_of(frame.bgr())]
+        numbers.append(number_of(frame.bgr()))
+        sent = sender.sent[numbers[-1]]
         delays.append(1000 * (time.monotonic() - sent))
         stamp_errors.append(1000 * (moment - sent))
         if len(delays) == frames // 2:
@@ -35,8 +37,16 @@ def row(label, name, sender, frames):
             stop.set()
 
     with contextlib.closing(sender):
+        until(lambda: len(sender.sent) > 35)
+        joined = len(sender.sent)
         LiveSource(name).run(deliver, stop)
-    figures = *np.percentile(delays, (50, 99)), delays[frames // 2], np.std(delays), np.std(stamp_errors)
+    figures = (
+        numbers[0] - joined,
+        *np.percentile(delays, (50, 99)),
+        delays[frames // 2],
+        np.std(delays),
+        np.std(stamp_errors),
+    )
     print(f"| {label} | {' | '.join(f'{figure:.1f}' for figure in figures)} |")
 
 
@@ -47,8 +57,8 @@ def main(frames, height):
     footage = Footage((height * 16 // 9, height), length=30)
     pictures = [footage.picture(index) for index in range(footage.length)]
     options = {"picture": lambda number: pictures[abs(number % 58 - 29)]}
-    print("| ms | delay p50 | p99 | first frame after the hold-up | jitter of arrivals | of stamps |")
-    print("|---|---|---|---|---|---|")
+    print("| | frames missed on joining | delay p50, ms | p99 | after the hold-up | jitter of arrivals | of stamps |")
+    print("|---|---|---|---|---|---|---|")
     # The source reads by TCP. The sender does not, as ffmpeg then often waits 40 ms for an acknowledgement.
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(RtspServer(Path(folder), "tcp, udp")) as server:
         row("RTSP", server.address, Sender(server.address, "rtsp", transport="udp", **options), frames)

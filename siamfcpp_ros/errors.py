@@ -11,13 +11,23 @@ _LAPTOP = "pip install {}, or beside a system's ROS 2 run scripts/install-flight
 _TRAINING = "install siamfcpp_ros with [train]"
 REMEDIES = {
     **dict.fromkeys(
-        ["filelock", "msgspec", "onnx", "onnxruntime", "platformdirs", "pymap3d", "threadpoolctl", "tqdm", "yaml"],
+        [
+            "av",
+            "filelock",
+            "msgspec",
+            "onnx",
+            "onnxruntime",
+            "platformdirs",
+            "pymap3d",
+            "threadpoolctl",
+            "tqdm",
+            "yaml",
+        ],
         _FLIGHT,
     ),
     **dict.fromkeys(["huggingface_hub", "pydantic", "safetensors", "torch"], _TRAINING),
     **dict.fromkeys(["apsw", "lz4", "rosbags", "ruamel"], _LAPTOP.format("rosbags")),
     **dict.fromkeys(["pymavlink", "serial"], "pip install pymavlink pyserial"),
-    "av": _LAPTOP.format("av"),
     "backports": _LAPTOP.format("backports.zstd"),
     "cuda": f"{_FLIGHT}, or install siamfcpp_ros with [tensorrt]",
     "matplotlib": _LAPTOP.format("matplotlib"),

@@ -18,7 +18,7 @@ from siamfcpp_ros.synthetic import Footage
 ROOT = Path(__file__).resolve().parents[1]
 SCRIPT = ROOT / "scripts/install-flight"
 NOT_IN_FLIGHT = """
-apsw av backports huggingface_hub lz4 matplotlib pydantic pygame rosbags ruamel safetensors torch turbojpeg
+apsw backports huggingface_hub lz4 matplotlib pydantic pygame rosbags ruamel safetensors torch
 """
 # Checked against rosdistro for Humble, Jazzy and Kilted. One unknown key stops `rosdep install`, so check a new one.
 ROSDEP_KEYS = """
@@ -92,7 +92,7 @@ def allowed(requirements, name, version, machine="aarch64"):
 
 def test_install_flight_on_jetpack_6(tmp_path):
     wanted = flight_requirements(tmp_path, "--cuda", "12", numpy="1.21.5", opencv=True)
-    assert not {each.name for each in wanted} & {"opencv-python-headless", "av", "matplotlib", "pygame-ce", "rosbags"}
+    assert not {each.name for each in wanted} & {"opencv-python-headless", "matplotlib", "pygame-ce", "rosbags"}
     assert allowed(wanted, "numpy", "1.26.4") and not allowed(wanted, "numpy", "2.0.0")
     assert allowed(wanted, "cuda-bindings", "12.9.4") and not allowed(wanted, "cuda-bindings", "13.0.0")
     assert allowed(wanted, "onnxruntime", "1.20.1") and not allowed(wanted, "onnxruntime", "1.23.2")
@@ -128,5 +128,6 @@ def test_a_flight_install_tracks_a_video_and_says_what_else_needs(tmp_path):
     done = in_flight(*track, "--out", tmp_path / "boxes.csv")
     assert done.returncode == 0, done.stderr
     assert len((tmp_path / "boxes.csv").read_text().splitlines()) == 5
-    done = in_flight(*track, "--video", tmp_path / "drawn.mp4")
-    assert done.returncode == 1 and "pip install av" in done.stderr and "Traceback" not in done.stderr
+    (tmp_path / "flight.mcap").touch()
+    done = in_flight("import siamfcpp_ros.__main__", "report", tmp_path / "flight.mcap")
+    assert done.returncode == 1 and "pip install" in done.stderr and "Traceback" not in done.stderr

@@ -49,7 +49,7 @@ class Flight:
         likely = originals or cameras & {self.track_topic + COMPACT_COPY}
         self.image_topic = _choose(index.images, image_topic, "--topic", "image", likely)
         rows = np.frombuffer(index.images.get(self.image_topic, b""), IMAGE_ROW)
-        video = self.image_topic in index.video_topics
+        video = self.image_topic in index.videos
         self._footage = RecordedFootage(self.bag, self.image_topic, rows, video, self.notes)
         self.images = self._footage.images
         self.tracks = np.frombuffer(index.tracks.get(self.track_topic, b""), TRACK_ROW)

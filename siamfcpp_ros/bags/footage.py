@@ -55,16 +55,21 @@ class RecordedFootage:
         """Every packet is decoded, since later pictures build on it. Those that give no picture are left out."""
         numbers = iter(self._numbers.tolist())
         decoder: PacketDecoder[int] | None = None
+
+        def label() -> tuple[int, int]:
+            number = next(numbers, len(self.images))
+            return number, number
+
         for record in self._records():
             message: Any = None
             with contextlib.suppress(UserError):
                 message = messages.deserialise(record)
-            number = next(numbers, len(self.images)) if messages.is_frame(message) else NO_FRAME
             if codec := messages.codec_of(message):
                 if decoder is None or decoder.codec != codec:
+                    yield from decoder.flush() if decoder else ()
                     decoder = PacketDecoder(codec)
-                yield from decoder.decode(message.data, number, number)
-            elif message is not None:
+                yield from decoder.decode(message.data, label)
+            elif (number := label()[0]) < len(self.images) and message is not None:
                 yield number, record
         yield from decoder.flush() if decoder else ()
 

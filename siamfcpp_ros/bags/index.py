@@ -1,5 +1,6 @@
 """One pass through a bag, which keeps a packed row for each frame and each track, and no pixels."""
 
+import functools
 import math
 from collections import defaultdict
 from typing import Any
@@ -12,6 +13,7 @@ from siamfcpp_ros.bags.salvage import BagRecord, Topic
 from siamfcpp_ros.bags.storage import Bag
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import NO_BOX, Box, Estimate, State
+from siamfcpp_ros.imaging.packets import PictureJoiner
 
 # `time` is the recorder's, and `stamp` the camera's.
 IMAGE_ROW = np.dtype([("time", "i8"), ("stamp", "i8")])
@@ -44,7 +46,7 @@ class BagIndex:
     def __init__(self, bag: Bag) -> None:
         self.types: dict[str, str] = {}  # of all the bag's topics
         self.images: defaultdict[str, bytearray] = defaultdict(bytearray)
-        self.video_topics: set[str] = set()
+        self.videos: dict[str, PictureJoiner[None]] = {}
         self.tracks: defaultdict[str, bytearray] = defaultdict(bytearray)
         self.published: defaultdict[str, bytearray] = defaultdict(bytearray)
         self.choices: defaultdict[str, list[tuple[int, Any]]] = defaultdict(list)  # the time, and the message
@@ -70,12 +72,14 @@ class BagIndex:
         return topic.type in (*messages.PICTURES, messages.TRACK, messages.CHOICE, messages.INPUT)
 
     def _add_image(self, record: BagRecord, message: Any) -> None:
-        """A damaged one too, to keep the numbering."""
-        if messages.codec_of(message):
-            self.video_topics.add(record.topic.name)
-        if messages.is_frame(message):
-            stamp = messages.stamp_of(message) if message else -1
-            self.images[record.topic.name] += np.array((record.time, stamp), IMAGE_ROW).tobytes()
+        """A damaged one too, to keep the numbering. Of video, a row for each picture that begins in it."""
+        name, stamp = record.topic.name, messages.stamp_of(message) if message else -1
+        add = functools.partial(self.images[name].extend, np.array((record.time, stamp), IMAGE_ROW).tobytes())
+        if not (codec := messages.codec_of(message)):
+            return add()
+        if name not in self.videos or self.videos[name].codec != codec:
+            self.videos[name] = PictureJoiner(codec)
+        self.videos[name].add(message.data, add)
 
     def _add_track(self, record: BagRecord, track: Any) -> None:
         counts = track.target_id, track.sequence, track.dropped_frames, track.updated

@@ -11,7 +11,7 @@ from rosbags.typesys.store import Typestore
 from siamfcpp_ros.bags.salvage import BagRecord
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import Frame
-from siamfcpp_ros.imaging.packets import only_parameters, video_codec
+from siamfcpp_ros.imaging.packets import message_codec
 from siamfcpp_ros.tracking.encodings import decode_compressed, decode_raw
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
@@ -58,7 +58,8 @@ def deserialise(record: BagRecord) -> Any:
 def frame_of(record: BagRecord) -> Frame:
     image = deserialise(record)
     if record.topic.type in VIDEO_LAYOUTS:
-        raise UserError(f"video in {_format(image)[:40]!r} cannot be read, only H.264 and H.265")
+        named = image.format if record.topic.type == FOXGLOVE_VIDEO else image.encoding
+        raise UserError(f"video in {named[:40]!r} cannot be read, only H.264 and H.265")
     if record.topic.type == COMPRESSED_IMAGE:
         return decode_compressed(image.data, image.format)
     return decode_raw(image.encoding, image.width, image.height, image.step, image.is_bigendian, image.data)
@@ -66,16 +67,7 @@ def frame_of(record: BagRecord) -> Frame:
 
 def codec_of(image: Any) -> str | None:
     """Of a message that is a packet of video."""
-    return None if image is None else video_codec(_format(image))
-
-
-def is_frame(image: Any) -> bool:
-    """Every message on a camera's topic counts as a frame, even a damaged one, but for a codec's parameters alone."""
-    return not ((codec := codec_of(image)) and only_parameters(codec, image.data))
-
-
-def _format(image: Any) -> str:
-    return image.format if hasattr(image, "format") else image.encoding
+    return None if image is None else message_codec(image)
 
 
 def stamp_of(message: Any) -> int:

@@ -32,6 +32,9 @@ class Commands(click.Group):
             raise
         except (UserError, OSError) as error:
             raise click.ClickException(redacted(str(error))) from error
+        except click.ClickException as error:  # which quotes what was typed
+            vars(error)["message"] = redacted(error.message)
+            raise
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -17,6 +17,7 @@ GLANCE_POINTS, GRID_POINTS = 48, 3000  # how many pixels show that a frame needs
 class Frame(ABC):
     width: int
     height: int
+    pixel_aspect = 1.0  # a pixel's width over its height, when it is shown
 
     @abstractmethod
     def sample(self, left: float, top: float, step: float, size: Size, fill: Colour) -> np.ndarray:
@@ -49,7 +50,7 @@ class RawFrame(Frame):
             return np.full((size[1], size[0], 3), fill, np.uint8)
         made = max(inner[0], 2), max(inner[1], 2)  # OpenCV 4.5 fails to convert a single pixel
         picture = self._sample(left + step * columns.start, top + step * rows.start, step, made)[: inner[1], : inner[0]]
-        picture = _as_bgr(self._stretch_for(picture)(picture))
+        picture = _as_bgr(self._whole_stretch()(picture))
         if inner == size:
             return np.ascontiguousarray(picture)
         margins = rows.start, size[1] - rows.stop, columns.start, size[0] - columns.stop
@@ -71,9 +72,6 @@ class RawFrame(Frame):
     @abstractmethod
     def _whole(self) -> np.ndarray:
         """Grey or BGR, in 8 or 16 bits, and not stretched."""
-
-    def _stretch_for(self, sample: np.ndarray) -> Stretch:
-        return self._whole_stretch()
 
     def _whole_stretch(self) -> Stretch:
         if self._stretch is None:

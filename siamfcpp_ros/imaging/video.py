@@ -10,10 +10,11 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import av
 import cv2
 import numpy as np
 
-from siamfcpp_ros.errors import UserError, require
+from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Estimate
 from siamfcpp_ros.files.outputs import GrowingFile
 from siamfcpp_ros.imaging.drawing import annotate
@@ -26,14 +27,12 @@ FRAGMENT_MILLISECONDS = 250
 MOST_WAITING = 4  # pictures, for the encoder
 X264 = {"preset": "ultrafast", "qp": "27"}  # a fixed quantiser spares the analysis, a quarter of the time
 BLACK = np.zeros((1, 1, 3), np.uint8)
-HYBRID_VERSION = 61, 7  # of libavformat, from which a fragmented file becomes an ordinary one when it is closed
+FRAGMENTED = "empty_moov+hybrid_fragmented"  # the file becomes an ordinary one when it is closed
 
 
 def check_video_name(path: Path) -> None:
-    """Also checks that videos can be written at all, so that a run fails before it starts."""
     if path.suffix.lower() not in CONTAINERS:
         raise UserError(f"{path}: a video's name must end in one of {', '.join(CONTAINERS)}")
-    require("av", "writing a video")
 
 
 def video_size(width: int, height: int, longest_side: float) -> tuple[int, int]:
@@ -49,11 +48,12 @@ class VideoWriter:
     Pictures are encoded on another thread, so a later call may raise for an earlier picture.
     """
 
-    def __init__(self, path: str | Path, fps: float, longest_side: int = LONGEST_SIDE) -> None:
+    def __init__(self, path: str | Path, fps: float, longest_side: int = LONGEST_SIDE, pixel_aspect: float = 0) -> None:
+        """Without a `pixel_aspect`, it is that of the first frame."""
         self.path = Path(path)
         check_video_name(self.path)
         self._rate = Fraction(min(max(fps, 0.1), 1000)).limit_denominator(1001)
-        self._longest_side = longest_side
+        self._longest_side, self._pixel_aspect = longest_side, pixel_aspect
         self._encoder: _Encoder | None = None
         self._thread = ThreadPoolExecutor(1, "encoder")
         self._waiting: deque[Future[None]] = deque()
@@ -73,7 +73,8 @@ class VideoWriter:
         picture = image.bgr() if isinstance(image, Frame) else BLACK if image is None else image
         height, width = picture.shape[:2]
         if self._encoder is None:
-            self._encoder = _Encoder(self.path, self._rate, video_size(width, height, self._longest_side))
+            aspect = self._pixel_aspect or (image.pixel_aspect if isinstance(image, Frame) else 1)
+            self._encoder = _Encoder(self.path, self._rate, video_size(width, height, self._longest_side), aspect)
             for earlier in self._missing:
                 self.write(None, stamp=earlier)
         full_width, full_height = self._encoder.size
@@ -105,20 +106,18 @@ class VideoWriter:
 
 
 class _Encoder:
-    def __init__(self, path: Path, rate: Fraction, size: tuple[int, int]) -> None:
-        self._av = av = require("av", "writing a video")
+    def __init__(self, path: Path, rate: Fraction, size: tuple[int, int], pixel_aspect: float) -> None:
         self.size, self._file, self._last = size, _MuxedFile(path), -1
         kind, options = CONTAINERS[path.suffix.lower()], {"flush_packets": "1"}
         if kind in ("mp4", "mov"):
-            hybrid = "+hybrid_fragmented" if av.library_versions["libavformat"] >= HYBRID_VERSION else ""
-            options |= {"movflags": f"empty_moov{hybrid}", "frag_duration": str(1000 * FRAGMENT_MILLISECONDS)}
+            options |= {"movflags": FRAGMENTED, "frag_duration": str(1000 * FRAGMENT_MILLISECONDS)}
         elif kind == "matroska":
             options["cluster_time_limit"] = str(FRAGMENT_MILLISECONDS)
-        self._container = av.open(self._file, "w", kind, container_options=options)
+        self._container: Any = av.open(self._file, "w", kind, container_options=options)
         self._stream = self._container.add_stream("h264", rate, options=X264)
         codec = self._stream.codec_context
         codec.width, codec.height = size
-        codec.pix_fmt = "yuv420p"
+        codec.pix_fmt, codec.sample_aspect_ratio = "yuv420p", Fraction(pixel_aspect).limit_denominator(1000)
         self._period = round(1 / rate / TICK)
         self._constant = kind == "avi"  # which has no timestamps
         codec.time_base = 1 / rate if self._constant else TICK
@@ -126,7 +125,8 @@ class _Encoder:
 
     def add(self, picture: np.ndarray, seconds: float) -> None:
         # OpenCV converts several times as fast as FFmpeg does.
-        frame = self._av.VideoFrame.from_ndarray(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420), format="yuv420p")
+        planes: Any = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)
+        frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         if self._constant:
             frame.pts = self._last + 1
         else:  # a millisecond apart at least, to which Matroska rounds

@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from siamfcpp_ros.errors import UserError
 
 # A recorder that keeps failing, as on a full disk, is tried less and less often. In seconds.
 FIRST_RETRY, LAST_RETRY = 1.0, 60.0
+LEAST_ROOM = 1 << 20  # bytes; with fewer the disk counts as full, which leaves some to close the bag with
 CLOSING_SECONDS = 4.0  # ros2 launch sends SIGTERM after 5
 
 log = logging.getLogger(__name__)
@@ -24,7 +26,9 @@ log = logging.getLogger(__name__)
 def recorder_command() -> list[str]:
     """rosbag2's recorder, or where that is missing a small one that takes the same arguments. Empty with neither."""
     if shutil.which("ros2") and importlib.util.find_spec("ros2bag"):
-        return ["ros2", "bag", "record"]
+        # MCAP's chunks wait in memory until they are full, and die with the recorder. Humble writes SQLite.
+        unchunked = [] if os.environ.get("ROS_DISTRO") == "humble" else ["--storage-preset-profile", "fastwrite"]
+        return ["ros2", "bag", "record", *unchunked]
     return [sys.executable, "-m", "siamfcpp_ros.nodes.recorder"] if importlib.util.find_spec("rosbags") else []
 
 
@@ -48,6 +52,7 @@ class Recorder:
     def keep_recording(self, topics: Sequence[str]) -> None:
         """Call it every so often. It starts a new bag if there is none, its recorder has died, or the topics differ."""
         if self._process is not None and topics == self._topics:
+            self._check_room(self._used[-1].parent)
             if self._process.poll() is None or time.monotonic() < self._began + self._patience:
                 return
             log.warning("the recorder ended with status %d, so it is started again", self._process.returncode)
@@ -61,6 +66,9 @@ class Recorder:
         command += topics if os.environ.get("ROS_DISTRO", "") < "kilted" else ["--topics", *topics]
         try:
             bag.parent.mkdir(parents=True, exist_ok=True)
+            self._check_room(bag.parent)
+            with tempfile.TemporaryFile(dir=bag.parent, buffering=0) as trial:  # the recorder would fail only later
+                trial.write(b"\0")
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
         except OSError as error:
             raise UserError(f"cannot record into {bag}: {error}") from error
@@ -81,6 +89,12 @@ class Recorder:
         for process in self._closing:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(CLOSING_SECONDS)
+
+    def _check_room(self, folder: Path) -> None:
+        with contextlib.suppress(OSError):  # a disk that has gone ends the recorder itself
+            if shutil.disk_usage(folder).free < LEAST_ROOM:
+                self.stop()
+                raise UserError(f"cannot record into {folder}: the disk is full")
 
     def _new_folder(self) -> Path:
         first = Path(self._name or time.strftime("flight_%Y-%m-%d_%H-%M-%S")).expanduser().absolute()

@@ -1,4 +1,4 @@
-"""Sends pictures as H.264 over RTP. The ffmpeg program encodes them, as OpenCV cannot and flight has no PyAV."""
+"""Sends pictures as H.264 over RTP. The ffmpeg program encodes them, so that they can have a low priority."""
 
 import contextlib
 import os
@@ -35,12 +35,13 @@ class RtpStream:
     rate: float
     bit_rate: int
 
-    def command(self) -> list[str]:
+    def command(self, pixel_aspect: float) -> list[str]:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return [
             *shlex.split(
                 f"ffmpeg -v error -probesize 32 -f rawvideo -pix_fmt yuv420p -s {self.width}x{self.height}"
-                f" -r {self.rate} -i - -c:v libx264 -threads 1 -preset ultrafast -tune zerolatency"
+                f" -r {self.rate} -i - -vf setsar=r={pixel_aspect:f}:max=1000"
+                " -c:v libx264 -threads 1 -preset ultrafast -tune zerolatency"
                 # A key frame every second lets a receiver join or recover. The small buffer keeps each frame prompt.
                 f" -g {round(self.rate)} -b:v {self.bit_rate} -maxrate {self.bit_rate} -bufsize {self.bit_rate // 4}"
                 " -f rtp -payload_type 96 -rtpflags skip_rtcp -flush_packets 1"
@@ -60,8 +61,8 @@ class RtpSender:
     A new picture is sent as it comes, and waits only if the stream is a whole frame ahead.
     """
 
-    def __init__(self, stream: RtpStream, first: Picture) -> None:
-        self.stream, self._picture = stream, first
+    def __init__(self, stream: RtpStream, first: Picture, pixel_aspect: float) -> None:
+        self.stream, self._picture, self._command = stream, first, stream.command(pixel_aspect)
         self._fresh, self._closed = threading.Event(), threading.Event()
         self._fresh.set()
         self._encoder: subprocess.Popen[bytes] | None = None
@@ -93,7 +94,7 @@ class RtpSender:
     def _encode(self, errors: int) -> None:
         # In a session of its own, so that Ctrl-C reaches only the node. It ends when its input does.
         with subprocess.Popen(
-            self.stream.command(),
+            self._command,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=errors,

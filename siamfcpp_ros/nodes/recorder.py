@@ -1,8 +1,10 @@
 """Records topics into a bag where ROS 2 has no rosbag2, as with its wheels. The tracker node starts it."""
 
 import argparse
+import contextlib
 import importlib
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from siamfcpp_ros.nodes.common.messages import message_class
 from siamfcpp_ros.nodes.common.running import run
 
 SEARCH_PERIOD = 0.1
+SAVING_PERIOD = 0.5
 DEPTH = 100
 IDL_NAMES = {"boolean": "bool", "octet": "byte", "float": "float32", "double": "float64"}
 
@@ -32,11 +35,21 @@ class RecorderNode(Node):
             self._writer.open()
         except (OSError, rosbag2.WriterError) as error:
             raise UserError(f"cannot record into {bag}: {error}") from error
-        self.create_timer(SEARCH_PERIOD, self._search, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        for period, work in (SEARCH_PERIOD, self._search), (SAVING_PERIOD, self._save):
+            self.create_timer(period, work, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def destroy_node(self) -> None:
-        self._writer.close()
+        with contextlib.suppress(OSError):  # a full disk, of which the log has told
+            self._writer.close()
         super().destroy_node()
+
+    def _save(self) -> None:
+        """The writer would keep a megabyte to itself, and that dies with this process."""
+        storage = self._writer.storage
+        with _writing():
+            if storage.chunk.msgs:
+                storage.close_chunk()
+            storage.bio.flush()
 
     def _search(self) -> None:
         for topic in tuple(self._missing):
@@ -59,10 +72,8 @@ class RecorderNode(Node):
         )
 
         def write(data: Any) -> None:
-            try:
+            with _writing():
                 self._writer.write(connection, self.get_clock().now().nanoseconds, data)
-            except OSError as error:
-                raise UserError(f"cannot record: {error}") from error
 
         self.create_subscription(message_class(type_name), topic, write, qos, raw=True)
 
@@ -76,6 +87,14 @@ class RecorderNode(Node):
                 self._learn("/".join(part.namespaced_name()))
         fields = (f"{_msg_type(type_)} {name}" for name, type_ in kind.get_fields_and_field_types().items())
         self._types.register(self._typesys.get_types_from_msg("\n".join(fields), type_name))
+
+
+@contextlib.contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"cannot record: {error}") from error
 
 
 def _msg_type(idl: str) -> str:

@@ -3,14 +3,19 @@
 import os
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _PIPELINE = re.compile(r"\s*[\w-]+(\s[^!]*)?!\s*\w")  # an element, its properties, and a link to the next
-# Up to the last @, since users leave a password's own @, / and spaces unescaped.
-_USER = re.compile(r"://.*@")
-_SECRET = re.compile(
-    r"""((?:pass(?:word|wd|phrase)?|pwd?|token|key|secret|auth)\s*=\s*)("[^"]*"|'[^']*'|[^&\s]*)""", re.I
-)
+_HOST = re.compile(r"(.*@)?(\[.*\]|[\w.-]+)(:\d+)?")  # after any user's name and password
+# Users leave a password's own @, /, ?, # and spaces unescaped, so these hide too much rather than too little.
+_SECRETS = {
+    r"(\w:/+).*[?=].*@.*": r"\1***@***",  # the @ may end a password, or lie inside one in the query
+    r"(\w:/+).*@": r"\1***@",
+    r"(\w:/+[^\s?=]*[?=])(?!\*\*\*).*": r"\1***",  # some cameras take /user=a&password=b as a path
+    r"[^\s/'\"(]+:[^/\s]\S*@": "***@",  # an address whose scheme was forgotten
+    r"""(?i)((?:pass\w*|pwd?|user-id|token|key|secret|auth)\s*=\s*)("[^"]*"|'[^']*'|\S*)""": r"\1***",
+}
 
 
 def is_url(name: str) -> bool:
@@ -32,10 +37,15 @@ def is_live(name: str | Path) -> bool:
 
 
 def redacted(text: str | Path) -> str:
-    """`text` without the user names, passwords and tokens of any address or pipeline in it."""
-    return _USER.sub("://***@", _SECRET.sub(_hidden, str(text)))
+    """`text` without the user part or the query of any address in it, and without a pipeline's passwords."""
+    for pattern, replacement in _SECRETS.items():
+        text = re.sub(pattern, replacement, str(text))
+    return str(text)
 
 
-def _hidden(secret: re.Match[str]) -> str:
-    # An @ may end a user's name and password, which are hidden next.
-    return f"{secret[1]}***{'@' if '@' in secret[2] else ''}"
+def escaped(address: str) -> str:
+    """As FFmpeg must have it, which would take a part of a password with a # or a / for the host, and look that up."""
+    scheme, _, rest = address.partition("://")
+    authority = re.split("[/?]", rest)[0]
+    user = (authority if _HOST.fullmatch(authority) else rest).rpartition("@")[0]
+    return f"{scheme.lower()}://{quote(user, safe=':%')}{rest.removeprefix(user)}"

@@ -14,6 +14,10 @@ def is_outage(step: float, fps: float) -> bool:
     return step > max(OUTAGE_SECONDS, OUTAGE_FRAMES / fps)
 
 
+def has_begun(stamp: float, start: float) -> bool:
+    return stamp > start - 0.0005  # times are shown to the millisecond
+
+
 class Source(ABC):
     """Yields (stamp in seconds, frame). Each iteration starts from the beginning."""
 
@@ -24,6 +28,6 @@ class Source(ABC):
     @abstractmethod
     def __iter__(self) -> Iterator[tuple[float, Frame]]: ...
 
-    def rows(self) -> Iterator[tuple[float, Frame | None]]:
-        """As iterating, with None for each frame that is known to be missing, so that later ones keep their numbers."""
-        return iter(self)
+    def rows(self, start: float = 0) -> Iterator[tuple[float, Frame | None]]:
+        """As iterating, with None for each frame that is missing or before `start`, so that all keep their numbers."""
+        return ((stamp, frame if has_begun(stamp, start) else None) for stamp, frame in self)

@@ -10,7 +10,7 @@ import numpy as np
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.imaging.raw_frames import unpacked_frame
-from siamfcpp_ros.sources.base import DEFAULT_FPS, Source
+from siamfcpp_ros.sources.base import DEFAULT_FPS, Source, has_begun
 from siamfcpp_ros.sources.name_times import absolute_times, name_times
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"})
@@ -28,6 +28,10 @@ class ImageFiles(Source):
     def __iter__(self) -> Iterator[tuple[float, Frame]]:
         for stamp, path in zip(self._stamps, self.paths, strict=True):
             yield stamp, read_image(path)
+
+    def rows(self, start: float = 0) -> Iterator[tuple[float, Frame | None]]:
+        for stamp, path in zip(self._stamps, self.paths, strict=True):
+            yield stamp, read_image(path) if has_begun(stamp, start) else None
 
 
 def list_images(folder: Path) -> list[Path]:

@@ -26,7 +26,8 @@ class StreamClock:
         self._delays: deque[float] = deque(maxlen=REMEMBERED_FRAMES)  # of frames that were handed on
         self._timestamp = self._arrived = self._moment = -math.inf
         self._gap, self._queued_since = 0.0, math.inf
-        self._in_backlog, self._stuck = True, 0  # opening a stream queues the frames that were probed
+        self._in_backlog, self._stuck = False, 0
+        self._opening = True  # a server may begin with all the frames since its last key frame
         self._best = math.inf, 0.0, 0.0  # the least delay so far, with the arrival and the thread's CPU time then
         self.overloaded = False  # decoding is slower than the camera, so the delay keeps growing
 
@@ -34,14 +35,16 @@ class StreamClock:
         """The frame's moment on the clock of `arrived`, or None if newer frames are queued behind it."""
         period, gap = timestamp - self._timestamp, arrived - self._arrived
         self._timestamp, self._arrived, delay = timestamp, arrived, arrived - timestamp
-        if not 0 < period < math.inf:  # the first frame, or the stream has no timestamps, or they began again
+        if gap < math.inf:
+            self._opening &= gap < (period / 2 if period > 0 else BACK_TO_BACK)
+        if not 0 < period < math.inf or self._opening:  # or the stream has no timestamps, or they began again
             self._delays.clear()
-            self._in_backlog = gap > self._gap + LONG_PAUSE or (self._in_backlog and gap < BACK_TO_BACK)
+            self._in_backlog = math.inf > gap > self._gap + LONG_PAUSE or (self._in_backlog and gap < BACK_TO_BACK)
         else:
             self._watch_load(delay, arrived)
             self._follow_backlog(delay, period - gap, period)
         self._gap = gap
-        if not self._in_backlog:
+        if gap == math.inf or not (self._in_backlog or self._opening):  # the first frame never waits
             self._queued_since = math.inf
         elif arrived - self._queued_since < LONGEST_BACKLOG:
             self._queued_since = min(self._queued_since, arrived)

@@ -5,6 +5,7 @@ import ipaddress
 import socket
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
@@ -14,8 +15,9 @@ from siamfcpp_ros.sources.addresses import redacted
 LISTEN_SECONDS = 5.0
 TELLING_PACKETS = 8
 MPEG_TS_SYNC, MPEG_TS_BYTES = 0x47, 188
-FIRST_DYNAMIC_TYPE = 96  # of RTP payloads; FFmpeg knows the fixed ones below it, such as MPEG-TS
-# The first two bytes of an H.265 payload: a slice, a parameter set, an aggregate or a fragment, in layer 0.
+FIRST_DYNAMIC_TYPE, FIXED_TYPES = 96, {26: "JPEG", 32: "MPV", 33: "MP2T"}  # of RTP payloads
+# The first bytes of a payload: a slice, a parameter set, an aggregate or a fragment, for H.265 in layer 0.
+H264_HEADERS = {bytes([rank << 5 | kind]) for rank in range(4) for kind in (1, 5, 6, 7, 8, 9, 12, 24, 28)}
 H265_HEADERS = {bytes((kind << 1, 1)) for kind in (0, 1, 19, 20, 21, 32, 33, 34, 35, 39, 40, 48, 49)}
 SDP = """v=0
 o=- 0 0 IN IP4 {host}
@@ -39,7 +41,7 @@ def host_and_port(address: str) -> tuple[str, int]:
 
 
 @contextlib.contextmanager
-def ffmpeg_input(address: str) -> Iterator[tuple[str, str]]:
+def ffmpeg_input(address: str) -> Iterator[tuple[str, dict[str, str]]]:
     """Listens for a moment, and gives the name and the options with which FFmpeg reads what it heard."""
     host, port = host_and_port(address)
     try:
@@ -47,24 +49,41 @@ def ffmpeg_input(address: str) -> Iterator[tuple[str, str]]:
         multicast = ipaddress.ip_address(host).is_multicast
         packets = _listen(host, port, multicast)
     except TimeoutError:
-        raise UserError(f"nothing arrives on {redacted(address)}") from None
+        raise UserError(f"no video arrives on {redacted(address)}") from None
     except OSError as error:
         raise UserError(f"cannot listen on {redacted(address)}, which must name this machine: {error}") from error
     # Without localaddr, FFmpeg listens on every interface, whatever the address says.
-    options = "buffer_size;4194304" + ("" if multicast else f"|localaddr;{host}")
-    if is_mpeg_ts(packets):
-        options += "|fflags;+noparse"  # its packets are whole frames already, and the parser would hold one back
-    kind = packets[0][1] & 0x7F
-    if not all(packet[0] >> 6 == 2 and packet[1] & 0x7F == kind for packet in packets):  # not RTP
-        yield f"udp://{host}:{port}?{urlsplit(address).query}", f"{options}|overrun_nonfatal;1"
-    elif kind < FIRST_DYNAMIC_TYPE:
-        yield f"rtp://{host}:{port}", options
-    else:
-        codec = "H265" if all(_payload(packet)[:2] in H265_HEADERS for packet in packets) else "H264"
-        with tempfile.NamedTemporaryFile("w", suffix=".sdp") as description:
-            description.write(SDP.format(host=host, port=port, kind=kind, codec=codec))
-            description.flush()
-            yield description.name, f"{options}|protocol_whitelist;file,udp,rtp"
+    options = {"buffer_size": "4194304"} | ({} if multicast else {"localaddr": host})
+    flows = _rtp_flows(packets)
+    if len(flows) > 1:  # each numbers its own packets, which FFmpeg would try to put in one order
+        options["reorder_queue_size"] = "0"
+    kind = max(flows, key=lambda each: _likelihood(each, flows[each]), default=None)
+    if is_mpeg_ts(packets if kind is None else flows[kind]):
+        options["fflags"] = "+noparse"  # its packets are whole frames already, and the parser would hold one back
+    if kind is None:
+        yield f"udp://{host}:{port}?{urlsplit(address).query}", options | {"overrun_nonfatal": "1"}
+        return
+    h265 = all(payload[:2] in H265_HEADERS for payload in flows[kind])
+    with tempfile.NamedTemporaryFile("w", suffix=".sdp") as description:
+        codec = FIXED_TYPES.get(kind) or ("H265" if h265 else "H264")
+        description.write(SDP.format(host=host, port=port, kind=kind, codec=codec))
+        description.flush()
+        yield description.name, options | {"protocol_whitelist": "file,udp,rtp"}
+
+
+def _rtp_flows(packets: list[bytes]) -> dict[int, list[bytes]]:
+    """The payloads by their type, or none if these are not RTP. Sound and RTCP may come to the same port."""
+    flows = defaultdict(list)
+    for packet in packets if all(each[0] >> 6 == 2 for each in packets) else ():
+        flows[packet[1] & 0x7F].append(_payload(packet))
+    return flows
+
+
+def _likelihood(kind: int, payloads: list[bytes]) -> tuple[bool, int]:
+    """That a flow is the video. Sound may be the larger, if the picture is still."""
+    h264 = all(payload[:1] in H264_HEADERS for payload in payloads)
+    h265 = all(payload[:2] in H265_HEADERS for payload in payloads)
+    return kind in FIXED_TYPES or (kind >= FIRST_DYNAMIC_TYPE and (h264 or h265)), sum(map(len, payloads))
 
 
 def is_mpeg_ts(packets: list[bytes]) -> bool:
@@ -72,6 +91,13 @@ def is_mpeg_ts(packets: list[bytes]) -> bool:
     stream = b"".join(packets)
     in_step = (set(stream[offset::MPEG_TS_BYTES]) == {MPEG_TS_SYNC} for offset in range(MPEG_TS_BYTES))
     return len(stream) >= 4 * MPEG_TS_BYTES and any(in_step)
+
+
+def _telling(packets: list[bytes]) -> bool:
+    """Whether enough of them are video. Where only sound comes, listening runs out of time."""
+    flows = _rtp_flows(packets)
+    videos = [payloads for kind, payloads in flows.items() if _likelihood(kind, payloads)[0]] if flows else [packets]
+    return any(len(each) >= TELLING_PACKETS for each in videos)
 
 
 def _listen(host: str, port: int, multicast: bool) -> list[bytes]:
@@ -82,10 +108,12 @@ def _listen(host: str, port: int, multicast: bool) -> list[bytes]:
         if multicast:
             listener.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, socket.inet_aton(host) + bytes(4))
         deadline = time.monotonic() + LISTEN_SECONDS
-        while len(packets) < TELLING_PACKETS:
-            listener.settimeout(max(deadline - time.monotonic(), 1e-3))
-            if len(packet := listener.recv(2048)) > 12:
-                packets.append(packet)
+        while not _telling(packets):
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TimeoutError
+            listener.settimeout(left)
+            if len(packet := listener.recv(65536)) > 12:
+                packets = [*packets[-20 * TELLING_PACKETS :], packet]
     return packets
 
 

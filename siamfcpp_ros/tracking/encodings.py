@@ -10,7 +10,7 @@ import numpy as np
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import BgrFrame, Frame
-from siamfcpp_ros.imaging.jpeg import jpeg_header, lazy_frame
+from siamfcpp_ros.imaging.jpeg import jpeg_aspect, jpeg_header, lazy_frame
 from siamfcpp_ros.imaging.limits import MOST_PIXELS, check_sides
 from siamfcpp_ros.imaging.raw_frames import (
     BayerFrame,
@@ -95,21 +95,25 @@ def decode_raw(encoding: str, width: int, height: int, step: int, is_bigendian: 
 def decode_compressed(data: Any, format_: str = "") -> Frame:
     """A JPEG or a PNG, told by its content. The message's `format` only tells a Bayer mosaic from grey.
 
-    A large JPEG is decoded where it is sampled, so `data` must not change while the frame lives.
+    A large JPEG is decoded when it is sampled, so `data` must not change while the frame lives.
     """
     content = np.frombuffer(data, np.uint8)
     width, height = claimed_size(content)
     if width * height > MOST_PIXELS:
         raise UserError(f"a compressed image of {width}x{height} is past the limit of {MOST_PIXELS:,} pixels")
     check_sides(width, height)
-    if content[0] == 0xFF and (frame := lazy_frame(content)):
-        return frame
+    frame = (content[0] == 0xFF and lazy_frame(content)) or _decoded(content, format_)
+    frame.pixel_aspect = jpeg_aspect(content)
+    return frame
+
+
+def _decoded(content: np.ndarray, format_: str) -> Frame:
     try:
         pixels = cv2.imdecode(content, cv2.IMREAD_UNCHANGED)
     except cv2.error:
         pixels = None
     if pixels is None:
-        raise UserError(f"a compressed image of {width}x{height} is damaged")
+        raise UserError("a compressed image of {}x{} is damaged".format(*claimed_size(content)))
     original = format_.partition(";")[0].strip().lower()
     mosaic = pixels.ndim == 2 and original.startswith("bayer_") and original in LAYOUTS
     return LAYOUTS[original].make(pixels) if mosaic else unpacked_frame(pixels)

@@ -7,7 +7,7 @@ from bags_support import FOOTAGE, image, record, scripted, siamfcpp, stamp_of, t
 from video_support import packets
 
 from siamfcpp_ros.bags.flight import Flight
-from siamfcpp_ros.bags.messages import COMPRESSED_IMAGE, FFMPEG_PACKET, FOXGLOVE_VIDEO
+from siamfcpp_ros.bags.messages import COMPRESSED_IMAGE, FFMPEG_PACKET, FOXGLOVE_VIDEO, IMAGE
 from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.sources import open_source
 
@@ -27,7 +27,7 @@ def video_records(type_, codec, stream):
     return records
 
 
-@pytest.mark.parametrize("type_", [COMPRESSED_IMAGE, FOXGLOVE_VIDEO, FFMPEG_PACKET])
+@pytest.mark.parametrize("type_", [COMPRESSED_IMAGE, FOXGLOVE_VIDEO, FFMPEG_PACKET, IMAGE])
 @pytest.mark.parametrize(("codec", "b_frames"), [("h264", 0), ("h265", 0), ("h264", 2)])
 def test_video_messages_without_definitions_give_their_frames_in_any_order(tmp_path, type_, codec, b_frames):
     bag = write_bag(tmp_path / "flight", video_records(type_, codec, packets(PICTURES, codec, b_frames)), "SQLITE3")
@@ -46,6 +46,14 @@ def test_a_recording_that_starts_between_key_frames_is_tracked_from_the_first(tm
     boxes = np.loadtxt(tmp_path / "out.txt", delimiter=",")[:, :4]
     assert np.isnan(boxes[:3]).all() and overlaps(boxes[3:], FOOTAGE.truth()[5:16]).min() > 0.4
     assert open_source(tmp_path / "a.mp4").length == 14
+
+
+def test_a_picture_in_several_messages_is_one_frame(tmp_path):
+    halves = [(number, part) for number, data in packets(PICTURES) for part in (data[:99], data[99:])]
+    flight = Flight(write_bag(tmp_path / "flight", video_records(IMAGE, "h264", halves)))
+    assert flight.images["stamp"].tolist() == [stamp_of(index) for index in range(16)]
+    for picture, frame in zip(PICTURES, flight.frames(np.arange(16)), strict=True):
+        assert np.abs(frame.bgr().astype(int) - picture).mean() < 5
 
 
 def test_a_codec_that_is_not_read_is_named(tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from siamfcpp_ros import UserError
-from siamfcpp_ros.imaging import jpeg, turbojpeg
+from siamfcpp_ros.imaging import jpeg
 from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.tracking.encodings import decode_compressed
 
@@ -16,17 +16,8 @@ SAMPLING = getattr(cv2, "IMWRITE_JPEG_SAMPLING_FACTOR", 7)
 KINDS = [(), (SAMPLING, 0x211111), (SAMPLING, 0x111111), (SAMPLING, 0x411111), (cv2.IMWRITE_JPEG_RST_INTERVAL, 7)]
 
 
-@pytest.fixture(params=["turbojpeg", "opencv"])
-def decoder(request, monkeypatch):
-    if request.param == "opencv":
-        monkeypatch.setattr(turbojpeg, "library", lambda: None)
-    elif turbojpeg.library() is None:
-        pytest.skip("libjpeg-turbo 3 is not installed")
-    return request.param
-
-
 @pytest.mark.parametrize("options", KINDS)
-def test_samples_are_those_of_the_whole_picture(decoder, options, capfd):
+def test_samples_are_those_of_the_whole_picture(options, capfd):
     content, random = cv2.imencode(".jpg", PICTURE, options)[1], np.random.default_rng(1)
     whole = cv2.imdecode(content, cv2.IMREAD_COLOR)
     for _ in range(12):
@@ -42,7 +33,7 @@ def test_samples_are_those_of_the_whole_picture(decoder, options, capfd):
 
 
 @pytest.mark.parametrize("step", [1, 2, 4, 8])
-def test_a_reduced_sample_is_not_shifted(decoder, step):
+def test_a_reduced_sample_is_not_shifted(step):
     sample = decode_compressed(cv2.imencode(".jpg", PICTURE)[1]).sample(201.3, 99.6, step, (60, 60), FILL).astype(int)
     errors = {
         (x, y): np.abs(sample - BgrFrame(PICTURE).exact().sample(201.3 + x, 99.6 + y, step, (60, 60), FILL)).mean()
@@ -51,15 +42,16 @@ def test_a_reduced_sample_is_not_shifted(decoder, step):
     assert min(errors, key=errors.get) == (0, 0)
 
 
-def test_a_frames_crops_share_one_small_part(decoder):
-    frame = decode_compressed(cv2.imencode(".jpg", PICTURE)[1])
-    for left, top, step, side in [(300, 100, 2, 143), (380, 180, 1.6, 80), (420, 220, 9, 8)]:
-        frame.sample(left, top, step, (side, side), FILL)
-    (part,) = frame._parts
-    assert part.pixels.size < PICTURE.size / (20 if decoder == "turbojpeg" else 6)
+@pytest.mark.parametrize(("step", "reductions"), [(0.5, [1]), (2, [2]), (4, [4, 2])])
+def test_a_large_target_is_decoded_reduced_and_its_crops_share_that(monkeypatch, step, reductions):
+    frame, read, asked = decode_compressed(cv2.imencode(".jpg", PICTURE)[1]), jpeg._read, []
+    monkeypatch.setattr(jpeg, "_read", lambda content, reduction: asked.append(reduction) or read(content, reduction))
+    for each in step, 1.8, 9:
+        frame.sample(300, 100, each, (80, 80), FILL)
+    assert asked == reductions
 
 
-def test_damage_is_refused_at_once_or_not_at_all(decoder):
+def test_damage_is_refused_at_once_or_not_at_all():
     content, random, refused = cv2.imencode(".jpg", PICTURE)[1], np.random.default_rng(2), 0
     with contextlib.suppress(UserError):
         assert not isinstance(decode_compressed(content[:-999]), jpeg.JpegFrame)
@@ -78,5 +70,5 @@ def test_damage_is_refused_at_once_or_not_at_all(decoder):
 
 def test_a_probe_tells_a_repeated_frame_without_decoding():
     first, again, other = (decode_compressed(cv2.imencode(".jpg", each)[1]) for each in (PICTURE, PICTURE, PICTURE + 1))
-    assert first.probe() == again.probe() != other.probe() and not first._parts
+    assert first.probe() == again.probe() != other.probe() and not first._sampled
     assert BgrFrame(PICTURE).probe() == BgrFrame(PICTURE.copy()).probe() != BgrFrame(PICTURE + 1).probe()

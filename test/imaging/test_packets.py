@@ -1,8 +1,10 @@
+import re
+
 import numpy as np
 import pytest
 from video_support import packets
 
-from siamfcpp_ros.imaging.packets import PacketDecoder, only_parameters, video_codec
+from siamfcpp_ros.imaging.packets import PacketDecoder, video_codec
 from siamfcpp_ros.synthetic import Footage
 
 FOOTAGE = Footage((160, 120), 24, fps=10)
@@ -15,9 +17,13 @@ def nearest(frame):
     return int(np.argmin(errors))
 
 
+def label(stamp):
+    return lambda: (stamp, stamp)
+
+
 def decoded(codec, stream):
     decoder = PacketDecoder(video_codec(codec))
-    return [each for stamp, data in stream for each in decoder.decode(data, stamp, stamp)] + decoder.flush()
+    return [each for stamp, data in stream for each in decoder.decode(data, label(stamp))] + decoder.flush()
 
 
 @pytest.mark.parametrize(
@@ -33,11 +39,11 @@ def test_codecs_by_the_names_that_publishers_use(names, codec):
 
 
 @pytest.mark.parametrize("codec", ["h264", "h265"])
-def test_each_packet_gives_its_picture_at_once_from_the_next_key_frame(codec):
+def test_each_packet_gives_its_picture_at_once_when_a_key_frame_has_come_whole(codec):
     decoder = PacketDecoder(video_codec(codec))
     for number, data in packets(PICTURES, codec)[3:]:
-        found = [(token, nearest(frame)) for token, frame in decoder.decode(data, 0, number)]
-        assert found == ([(number, number)] if number >= 10 else [])
+        found = [(token, nearest(frame)) for token, frame in decoder.decode(data, label(number))]
+        assert found == [(n, n) for n in ([] if number <= 10 else [10, 11] if number == 11 else [number])]
 
 
 @pytest.mark.parametrize("codec", ["h264", "h265"])
@@ -59,8 +65,23 @@ def test_damage_costs_only_the_frames_up_to_the_next_key_frame():
 def test_parameters_may_be_a_message_apart():
     (_, first), *rest = packets(PICTURES)
     cut = first.index(b"\0\0\1\x65")
-    assert only_parameters("h264", first[:cut]) and not only_parameters("h264", first)
     assert [token for token, _ in decoded("h264", [(-1, first[:cut]), (0, first[cut:]), *rest])] == list(range(24))
+
+
+@pytest.mark.parametrize("codec", ["h264", "h265"])
+@pytest.mark.parametrize("cutting", ["by unit", "by size", "anywhere"])
+def test_a_picture_may_be_spread_over_several_messages(codec, cutting):
+    whole = packets(PICTURES, codec, slices=2)
+    if cutting == "anywhere":
+        joined = b"".join(data for _, data in whole)
+        stream = [(start, joined[start : start + 997]) for start in range(0, len(joined), 997)]
+    else:
+        pattern = rb"\0\0\x01.+?(?=\0\0\x01|\Z)" if cutting == "by unit" else rb".{1,301}"
+        stream = [(number, part) for number, data in whole for part in re.findall(pattern, data, re.DOTALL)]
+    found, expected = decoded(codec, stream), decoded(codec, whole)
+    assert len(stream) > len(found) == 24
+    assert all(np.array_equal(a.bgr(), b.bgr()) for (_, a), (_, b) in zip(found, expected, strict=True))
+    assert cutting == "anywhere" or [token for token, _ in found] == list(range(24))
 
 
 @pytest.mark.parametrize("pixels", ["yuvj420p", "yuv422p", "yuv444p", "yuv420p10le"])

@@ -52,7 +52,11 @@ def test_arrays_videos_and_packets(tmp_path):
     check(next(iter(open_source(tmp_path / "a.mp4")))[1])
     for picture, pixels in [(DIM, "yuv420p"), (8 * DEEP % 2**15, "yuv420p10le")]:
         decoder = PacketDecoder("h264")
-        check([*decoder.decode(packets([picture], pixels=pixels, quality=1)[0][1], 0, 0), *decoder.flush()][0][1])
+        check(
+            [*decoder.decode(packets([picture], pixels=pixels, quality=1)[0][1], lambda: (0, 0)), *decoder.flush()][0][
+                1
+            ]
+        )
 
 
 @pytest.mark.parametrize("pixels", ["gray16le", "gray12le", "gbrp16le", "yuv444p16le"])

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -21,10 +22,11 @@ from std_msgs.msg import Bool, Header
 from std_srvs.srv import SetBool
 from stream_support import PASSWORD, RtspServer, Sender, free_port, needs, number_of, numbered, started  # noqa: F401
 
-from siamfcpp_ros import State, Tracker
+from siamfcpp_ros import State, Tracker, UserError
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.replay import replay
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS
+from siamfcpp_ros.live.recorder import Recorder
 from siamfcpp_ros.msg import Track, VideoStream
 from siamfcpp_ros.nodes.common.messages import LATCHED, time_message
 from siamfcpp_ros.nodes.tracker.shots import MessageReader
@@ -110,6 +112,29 @@ def test_a_recording_is_started_stopped_restarted_and_ends_with_the_node(ros):
     ros.until((ros.folder / "flight_3/metadata.yaml").exists)
 
 
+def test_a_killed_recorder_has_saved_what_came(ros):
+    rig = Rig(ros, **{"record.bag": ros.folder / "flight", "record.compact": True}).ready()
+    assert ros.call(SetBool, "record", data=True).success
+    recorder = recorder_of(rig)
+    rig.step()
+    ros.until(lambda: any(b"/track" in each.read_bytes() for each in ros.folder.glob("flight/*.mcap")), rig.step, 1)
+    os.kill(recorder, signal.SIGKILL)
+    assert len(Flight(ros.folder / "flight").tracks)
+
+
+def test_a_full_disk_refuses_a_recording_and_ends_one(tmp_path, monkeypatch):
+    recorder, disk = Recorder(["sh", "-c", "exec sleep 60"], str(tmp_path / "flight")), SimpleNamespace(free=10**9)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: disk)
+    recorder.keep_recording(["/track"])
+    assert recorder.bag
+    disk.free = 4096
+    for _ in "running", "starting":
+        with pytest.raises(UserError, match="the disk is full"):
+            recorder.keep_recording(["/track"])
+        assert recorder.bag is None
+    recorder.close()
+
+
 def packets(count, codec="libx264"):
     """With one key frame, so that the last picture needs every packet before it."""
     encoder = av.CodecContext.create(codec, "w")
@@ -121,14 +146,17 @@ def packets(count, codec="libx264"):
         yield from map(bytes, encoder.encode(picture))
 
 
-def test_every_packet_of_a_video_topic_is_decoded_though_frames_are_dropped(ros):
+@pytest.mark.parametrize(
+    ("kind", "topic", "field"), [(CompressedImage, "image/compressed", "format"), (Image, "image", "encoding")]
+)
+def test_every_packet_of_a_video_topic_is_decoded_though_frames_are_dropped(ros, kind, topic, field):
     rig = Rig(ros, script="work", **{"overlay.jpeg_quality": 100})
     ros.until(lambda: "ready" in rig.process.log)
     messages = [
-        CompressedImage(header=Header(stamp=time_message(stamp_of(index))), format="h264", data=data)
+        kind(header=Header(stamp=time_message(stamp_of(index))), data=data, **{field: "h264"})
         for index, data in enumerate(packets(32))
     ]
-    rig.connect(100, CompressedImage, "image/compressed", messages[0])
+    rig.connect(100, kind, topic, messages[0])
     assert rig.choose(FOOTAGE.box(0)).success
     rig.script("hang")
     for message in messages[1:31]:
@@ -146,13 +174,15 @@ def test_every_packet_of_a_video_topic_is_decoded_though_frames_are_dropped(ros)
 @pytest.mark.parametrize(("codec", "name"), [("libx264", "h264"), ("libx265", "h265")])
 def test_foxglove_and_ffmpeg_packets_keep_their_stamps(codec, name):
     """Stand-ins with their fields, as the ROS 2 wheels have neither package."""
-    foxglove, ffmpeg = MessageReader(), MessageReader()
-    for index, data in enumerate(packets(3, codec)):
-        header = Header(stamp=time_message(stamp_of(index)), frame_id="optical")
+    readers, shots = (MessageReader(), MessageReader()), ([], [])
+    headers = [Header(stamp=time_message(stamp_of(index)), frame_id="optical") for index in range(3)]
+    for header, data in zip(headers, packets(3, codec), strict=True):
         video = SimpleNamespace(timestamp=header.stamp, frame_id="optical", data=data, format=name)
         packet = SimpleNamespace(header=header, data=data, encoding=f"{codec};yuv420p;bgr8;bgr8")
-        for (shot,) in foxglove.shots(video, 0), ffmpeg.shots(packet, 0):
-            assert shot.header == header and shot.size == (320, 240) and number_of(shot.decode().bgr()) == index
+        for reader, message, found in zip(readers, (video, packet), shots, strict=True):
+            found += reader.shots(message, 0)
+    for found in shots:
+        assert [(number_of(shot.decode().bgr()), shot.header) for shot in found] == list(enumerate(headers))
 
 
 @needs("ffmpeg")

@@ -1,7 +1,11 @@
+import subprocess
+
 import av
 import cv2
 import numpy as np
 import pytest
+from stream_support import needs
+from video_support import packets
 
 from siamfcpp_ros import UserError
 from siamfcpp_ros.imaging.video import VideoWriter
@@ -72,6 +76,52 @@ def test_a_video_is_h264_and_reads_back(tmp_path, monkeypatch, name):
     assert [stamp for stamp, _ in frames] == [index / 25 for index in range(7)]
     assert np.abs(frames[5][1].bgr()[:121, :161].astype(int) - footage.picture(5)).mean() < 8
     assert abs(frames[6][1].bgr().mean() - 200) < 8
+
+
+def ffmpeg(words):
+    subprocess.run(["ffmpeg", "-v", "error", *words.split()], check=True)
+
+
+@pytest.fixture
+def plain(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with VideoWriter("plain.mp4", 25) as video:
+        for _, frame in Footage((160, 120), 6):
+            video.write(frame)
+    return [frame.bgr() for _, frame in open_source("plain.mp4")]
+
+
+@needs("ffmpeg")
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_cover_picture_and_sound_in_front_are_passed_over(plain, name):
+    cv2.imwrite("cover.jpg", np.zeros((480, 640, 3), np.uint8))
+    ffmpeg(f"-i cover.jpg -f lavfi -i sine=d=1 -i plain.mp4 -map 0 -map 1 -map 2 -c:v copy {name}")
+    assert np.array_equal([frame.bgr() for _, frame in open_source(name)], plain)
+
+
+@needs("ffmpeg")
+def test_a_turned_video_is_upright(plain):
+    ffmpeg("-i plain.mp4 -c copy -metadata:s:v rotate=90 a.mp4")
+    ffmpeg("-i a.mp4 -frames:v 1 shown.png")
+    assert cv2.PSNR(next(iter(open_source("a.mp4")))[1].bgr(), cv2.imread("shown.png")) > 35
+
+
+@needs("ffmpeg")
+@pytest.mark.parametrize("stated", ["-c copy -aspect 16:9 a.mp4", "-c copy -aspect 16:9 a.mkv", "-vf setsar=4/3 a.ts"])
+@pytest.mark.parametrize("name", ["b.mp4", "b.mkv", "b.avi"])
+def test_pixels_that_are_not_square_keep_their_shape(plain, stated, name):
+    ffmpeg(f"-i plain.mp4 {stated}")
+    with VideoWriter(name, 25) as video:
+        for _, frame in open_source(stated.split()[-1]):
+            video.write(frame)
+    with av.open(name) as container:
+        assert float(container.streams.video[0].display_aspect_ratio) == pytest.approx(16 / 9, abs=0.01)
+
+
+def test_each_frame_has_its_own_size(tmp_path):
+    parts = [packets([np.full((48, width, 3), 90, np.uint8)] * 3) for width in (64, 96)]
+    (tmp_path / "a.h264").write_bytes(b"".join(data for part in parts for _, data in part))
+    assert [frame.width for _, frame in open_source(tmp_path / "a.h264")] == [64] * 3 + [96] * 3
 
 
 @pytest.mark.parametrize("size", [(320, 240), (1280, 720), (300, 500)])

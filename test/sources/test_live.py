@@ -1,32 +1,39 @@
 """Live sources, against a real RTSP server and real senders on loopback."""
 
+import itertools
 import logging
+import re
 import signal
 import socket
+import struct
 import threading
 import time
 
 import cv2
 import numpy as np
 import pytest
-from stream_support import PASSWORD, RtspServer, Sender, free_port, needs, number_of, started, until  # noqa: F401
+from click.testing import CliRunner
+from stream_support import PASSWORD, RtspServer, Sender, free_port, needs, number_of, numbered, started, until  # noqa: F401
+from video_support import packets
 
 from siamfcpp_ros import UserError
-from siamfcpp_ros.sources import capture
-from siamfcpp_ros.sources.addresses import is_live, is_stream, redacted
+from siamfcpp_ros.cli.main import main
+from siamfcpp_ros.sources import network
+from siamfcpp_ros.sources.addresses import escaped, is_live, is_stream, redacted
 from siamfcpp_ros.sources.live import LiveSource
 from siamfcpp_ros.sources.udp import is_mpeg_ts
 
 
 class Reader:
     def __init__(self, name):
-        self.source, self.numbers, self.hold = LiveSource(name), [], None
+        self.source, self.numbers, self.widths, self.hold = LiveSource(name), [], [], None
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self.source.run, args=(self._deliver, self._stop))
         self._thread.start()
 
     def _deliver(self, _moment, frame):
         self.numbers.append(number_of(frame.bgr()))
+        self.widths.append(frame.width)
         hold, self.hold = self.hold, None
         if hold:
             hold()
@@ -42,13 +49,14 @@ class Reader:
 
 @needs("mediamtx", "ffmpeg")
 def test_rtsp_is_read_through_a_hold_up_a_stall_and_a_restart(tmp_path, started, caplog, capfd, monkeypatch):
-    monkeypatch.setattr(capture, "STALL_SECONDS", 1)
+    monkeypatch.setattr(network, "STALL_SECONDS", 1)
     caplog.set_level(logging.INFO)
     server = started(RtspServer(tmp_path))
     reader = started(Reader(server.address))
     until(lambda: "cannot open" in reader.source.problem)
     sender = started(Sender(server.address, "rtsp"))
     reader.reads()
+    assert reader.numbers[0] % 10 == 0  # a key frame
 
     held = []
 
@@ -90,6 +98,29 @@ def test_a_udp_port_is_read_whatever_it_carries_and_a_slow_caller_gets_the_newes
         if number_of(next(frames)[1].bgr()) > before + 8:
             return
     pytest.fail(f"the frames after {number_of(first.bgr())} were queued")
+
+
+@pytest.mark.parametrize("codec", ["h264", "h265"])
+@pytest.mark.parametrize("sound_type", [8, 98])
+def test_rtp_is_read_beside_sound_and_through_a_change_of_size(started, codec, sound_type):
+    port, counts = free_port(socket.SOCK_DGRAM), {96: itertools.count(), sound_type: itertools.count(30_000)}
+    reader, out = started(Reader(f"udp://127.0.0.1:{port}")), started(socket.socket(type=socket.SOCK_DGRAM))
+    ticks = itertools.count(0, 1800)
+
+    def send(kind, tick, payload):
+        out.sendto(struct.pack(">BBHII", 128, kind, next(counts[kind]), tick, kind) + payload, ("127.0.0.1", port))
+
+    def play(stream):
+        for (_, data), tick in zip(stream, ticks, strict=False):
+            for unit in re.split(b"\0?\0\0\x01", data)[1:]:
+                send(sound_type, tick, b"\xf8\xff\xfe" + bytes(600))
+                send(96, tick, unit)
+            time.sleep(0.02)
+
+    for width in 160, 128:
+        stream = packets([numbered(np.full((96, width, 3), 90, np.uint8), n) for n in range(10)], codec)
+        until(lambda: play(stream) or reader.widths.count(width) > 10)  # noqa: B023
+    assert set(reader.numbers) <= set(range(10)) and reader.widths == sorted(reader.widths, reverse=True)
 
 
 @pytest.mark.skipif(not cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER), reason="pip's OpenCV has no GStreamer")
@@ -169,14 +200,45 @@ def test_names_are_told_apart(tmp_path, monkeypatch):
     assert not any(map(is_live, ["flight.mp4", "12:30.mp4", "wow ! nice.mp4", "7", "a/b!c.mp4"]))
 
 
-@pytest.mark.parametrize("password", ["hunter2", "hun@ter2", "hun/ter:2", "hun ter2", "hun#ter?2", "pw=hun@ter2"])
-def test_no_password_is_shown(password):
-    for form in "rtsp://admin:{}@camera:554/main", 'rtspsrc location="rtsp://admin:{}@camera/main" ! decodebin':
-        shown = redacted(f"cannot open {form.format(password)}")
-        assert "hun" not in shown and "ter" not in shown and "rtsp://***@" in shown
-    for form in 'rtspsrc user-pw="{}" ! decodebin', "rtsp://camera/user=admin&password={}&channel=1":
-        shown = redacted(form.format(password if '"' in form else password.replace(" ", "%20")))
-        assert "hun" not in shown and "ter" not in shown
+@pytest.mark.parametrize(
+    "password", ["hunter2", "hun@ter2", "hun/ter:2", "hun ter2", "hun#ter?2", "pw=hun@ter2", "p@hun#ter", "hun&ter"]
+)
+@pytest.mark.parametrize(
+    "form",
+    [
+        "rtsp://admin:{}@camera:554/main",
+        "rtsp:/admin:{}@camera:554/main",
+        "rtsp://camera/main?loginuse=admin&loginpas={}",
+        "rtsp://camera/user=admin&password={}&channel=1",
+        'rtspsrc location="rtsp://admin:{}@camera/main" ! decodebin',
+        'rtspsrc user-pw="{}" ! decodebin',
+    ],
+)
+def test_no_password_is_shown(form, password):
+    address = form.format(password)
+    usage_errors = [["track", "a", address], ["report", address], [address], ["track", "a", "--box", address]]
+    for shown in redacted(address), *(CliRunner().invoke(main, words).output for words in usage_errors):
+        assert "***" in shown and not re.search(r"hun|ter\b|ter2|admin", shown)
+    assert redacted(redacted(address)) == redacted(address)
+
+
+def test_what_is_no_secret_is_shown():
+    text = "cannot open rtsp://***@camera:554/main?***: is it on? See 12:30.mp4, UAV123@10fps or udp://HOST:PORT"
+    assert redacted(text.replace("UAV123@", "")) == text.replace("UAV123@", "")
+    assert redacted("data/UAV123@10fps: 12:30.mp4") == "data/UAV123@10fps: 12:30.mp4"
+
+
+@pytest.mark.parametrize(
+    ("typed", "given"),
+    [
+        ("RTSP://admin:p@ss#1@camera/a", "rtsp://admin:p%40ss%231@camera/a"),
+        ("rtsp://admin:a/b?c@camera:554", "rtsp://admin:a%2Fb%3Fc@camera:554"),
+        ("rtsp://admin:p%40ss@[::1]:554/a?to=b@c", "rtsp://admin:p%40ss@[::1]:554/a?to=b@c"),
+        ("rtsp://camera/a?to=b@c", "rtsp://camera/a?to=b@c"),
+    ],
+)
+def test_no_part_of_a_password_is_taken_for_the_host(typed, given):
+    assert escaped(typed) == given
 
 
 @pytest.mark.parametrize(("start", "size"), [(0, 188), (0, 1316), (100, 1472)])

@@ -21,12 +21,12 @@ def read(sent, timestamps=EXPOSED, decoding=DECODING, clock=None):
 
 @pytest.mark.parametrize("timestamps", [EXPOSED, EXPOSED + 5000, 0 * EXPOSED])
 @pytest.mark.parametrize("hold", [0.8, 4])
-def test_no_frame_of_a_backlog_is_handed_on(timestamps, hold):
-    sent = np.maximum(EXPOSED, 1)  # the first second was queued while the stream was probed
+def test_of_a_backlog_only_the_very_first_frame_is_handed_on(timestamps, hold):
+    sent = np.maximum(EXPOSED, 1)  # the server begins with the frames since its last key frame
     sent[100:] = np.maximum(sent[100:], sent[100] + hold)
     arrivals, moments = read(sent, timestamps)
     handed = np.isfinite(moments)
-    assert (arrivals - EXPOSED)[handed].max() < PERIOD
+    assert handed[0] and (arrivals - EXPOSED)[handed][1:].max() < PERIOD
     assert handed[40:100].all() and handed[245:].all()
 
 

@@ -9,6 +9,7 @@ import pytest
 from siamfcpp_ros.imaging.video import VideoWriter
 from siamfcpp_ros.sources import ImageFiles, VideoFile, list_images, open_source
 from siamfcpp_ros.sources.ahead import read_ahead
+from siamfcpp_ros.sources.decoding import StreamDecoder
 from siamfcpp_ros.sources.timeline import steps, with_gaps
 
 MILLISECONDS = [900, 950, 1000, 1025, 1050, 1100, 1500, 1550]
@@ -100,18 +101,40 @@ def test_a_gap_in_a_constant_rate_has_its_rows(tmp_path, suffix, gap):
     assert counts == [len(kept), len(kept), 150]
 
 
-@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts", ".avi"])
-@pytest.mark.parametrize("b_frames", [0, 2])
-def test_frames_after_damage_keep_their_rows(tmp_path, caplog, suffix, b_frames):
-    path = tmp_path / f"a{suffix}"
+def as_a_camera_writes(path, numbers, b_frames, **options):
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("h264", 30, options={"g": "10", "bf": str(b_frames), "crf": "12"})
+        stream = container.add_stream("h264", 30, options={"g": "10", "bf": str(b_frames), "crf": "12", **options})
         stream.codec_context.width, stream.codec_context.height = 64, 48
-        for number in range(120):
+        for number in numbers:
             frame = av.VideoFrame.from_ndarray(numbered(number), "bgr24")
             frame.pts = number
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts", ".avi", ".h264"])
+@pytest.mark.parametrize("b_frames", [0, 2])
+def test_a_later_start_keeps_every_row_and_stamp(tmp_path, monkeypatch, suffix, b_frames):
+    numbers = [*range(20), *range(25, 120)]
+    source = open_source(
+        as_a_camera_writes(tmp_path / f"a{suffix}", numbers, b_frames, **{"x264-params": "open-gop=1"})
+    )
+    whole = [(stamp, frame and number_of(frame)) for stamp, frame in source.rows()]
+    assert [number for _, number in whole if number is not None] == numbers
+    for first in 1, 22, 64, 65, 66, len(whole) - 1:
+        decoded, pictures = [], StreamDecoder.pictures
+        with monkeypatch.context() as patch:
+            patch.setattr(StreamDecoder, "pictures", lambda *given: decoded.append(1) or pictures(*given))  # noqa: B023
+            rows = [(stamp, frame and number_of(frame)) for stamp, frame in source.rows(whole[first][0])]
+        assert rows == [(stamp, None) for stamp, _ in whole[:first]] + whole[first:]
+    assert len(decoded) < 20 or suffix in (".avi", ".h264")
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts", ".avi"])
+@pytest.mark.parametrize("b_frames", [0, 2])
+def test_frames_after_damage_keep_their_rows(tmp_path, caplog, suffix, b_frames):
+    path = as_a_camera_writes(tmp_path / f"a{suffix}", range(120), b_frames)
     content = np.fromfile(path, np.uint8)
     content[len(content) // 3 : len(content) // 2] = 0
     content.tofile(path)

@@ -10,9 +10,11 @@ import time
 import numpy as np
 import pytest
 
+from siamfcpp_ros.sources.addresses import escaped
+
 DEADLINE = 90
 BITS = 16
-USER, PASSWORD = "pilot", "s3cr3t!word"
+USER, PASSWORD = "pilot", "s3c@r3t#word"
 SERVER = """
 logLevel: info
 rtspAddress: 127.0.0.1:{port}
@@ -96,7 +98,7 @@ class Sender:
             *["-threads", "1", "-preset", "ultrafast", "-tune", "zerolatency", "-pix_fmt", "yuv420p", "-g", "10"],
         ]
         command += ["-rtsp_transport", transport] if container == "rtsp" else []
-        command += ["-flush_packets", "1", "-f", container, address]
+        command += ["-flush_packets", "1", "-f", container, escaped(address)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0)
         self.sent, self._fps = [], fps
         self._thread = threading.Thread(target=self._send, daemon=True)

@@ -45,19 +45,18 @@ def command(
 
     window = has_screen() and not no_window
     source = open_source(video) if video else generated_footage()
+    _, frame = next(iter(source))
     target = _given_target(box, point)
     if target is None and not video:
         target = generated_footage().box(0)
     elif target is None and not window:
         click.echo("No screen, --box or --click: following whatever is in the middle of the first frame.")
-        _, frame = next(iter(source))
         target = Box(frame.width / 2, frame.height / 2, 0.0, 0.0)
     if out is None and not window:
         out = Path("demo_output", time.strftime("demo_%Y-%m-%d_%H-%M-%S.mp4"))
     if out is not None and out.exists():
         raise UserError(f"{out} exists already: remove it or choose another name")
-    writer = VideoWriter(out, source.fps) if out else None
-    del source  # a live one holds its device or port, which the camera node needs
+    writer = VideoWriter(out, source.fps, pixel_aspect=frame.pixel_aspect) if out else None
     confine_to_this_machine()
     run(lambda: Demo(video or "generated", model, target, writer, math.inf if window else seconds, window))
 

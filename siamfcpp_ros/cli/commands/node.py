@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 
 from siamfcpp_ros import nodes
-from siamfcpp_ros.sources.addresses import redacted
 
 # Listed, not imported, so that the help needs no ROS.
 FOLDER = Path(nodes.__path__[0])
@@ -27,6 +26,6 @@ def command(arguments: tuple[str, ...]) -> None:
     own = arguments[: arguments.index("--ros-args")] if "--ros-args" in arguments else arguments
     name = own[0] if own else "tracker"
     if name not in NAMES or len(own) > 1:
-        raise click.UsageError(f"expected one of {', '.join(NAMES)}, or --ros-args, but got {redacted(' '.join(own))}")
+        raise click.UsageError(f"expected one of {', '.join(NAMES)}, or --ros-args, but got {' '.join(own)}")
     importlib.import_module("rclpy")  # the first thing to be missed without ROS, which the message then names
     runpy.run_module(f"{nodes.__name__}.{name}", run_name="__main__")  # rclpy reads sys.argv itself

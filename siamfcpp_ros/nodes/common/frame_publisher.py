@@ -29,7 +29,7 @@ class FramePublisher:
         if self._raw and self._raw.get_subscription_count():
             self._raw.publish(image_message(header, np.ascontiguousarray(frame.bgr())))
         if self._compressed.get_subscription_count():
-            self._compressed.publish(jpeg_message(header, self._jpeg.encode(frame.bgr())))
+            self._compressed.publish(jpeg_message(header, self._jpeg.encode(frame)))
 
 
 class ShotPublisher:

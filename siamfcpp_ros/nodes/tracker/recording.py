@@ -65,7 +65,8 @@ class FlightRecording:
         except UserError as error:
             self._throttle.warn("recording", str(error))
             return str(error)
-        self._announce()
+        finally:
+            self._announce()
         return ""
 
     def close(self) -> None:

@@ -55,6 +55,7 @@ class TopicCamera:
         self._found: CameraRoute | None = None
         self._last_read = self._places[0]
         self._subscription = None
+        self._shallow = False
         self._done_at = 0.0
         self._copies = ShotPublisher(node, None, COMPACT_COPIES)
         self._timer = node.create_timer(SEARCH_PERIOD, self._search, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -104,18 +105,21 @@ class TopicCamera:
     def _subscribe(self, route: CameraRoute | None) -> None:
         if route == self._route:
             return
+        self._listen(route, MessageReader())
+        if route is not None:
+            self._node.get_logger().info(f"reading {self.description}")
+
+    def _listen(self, route: CameraRoute | None, reader: MessageReader) -> None:
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
         self._route = self._subscription = None
         if route is not None:
-            raw = route.type_name in RAW
-            qos = QoSProfile(depth=RAW_DEPTH if raw else COMPRESSED_DEPTH, reliability=route.reliability)
-            receive = functools.partial(self._receive, MessageReader())
+            self._shallow = route.type_name in RAW and not reader.video
+            qos = QoSProfile(depth=RAW_DEPTH if self._shallow else COMPRESSED_DEPTH, reliability=route.reliability)
             self._subscription = self._node.create_subscription(
-                message_class(route.type_name), route.topic, receive, qos
+                message_class(route.type_name), route.topic, functools.partial(self._receive, reader), qos
             )
-            self._route, self._last_read = route, (RAW if raw else COMPRESSED, route.topic)
-            self._node.get_logger().info(f"reading {self.description}")
+            self._route, self._last_read = route, (RAW if self._shallow else COMPRESSED, route.topic)
 
     def _receive(self, reader: MessageReader, message: Any) -> None:
         arrived = time.monotonic()
@@ -127,4 +131,6 @@ class TopicCamera:
         except UserError as error:
             self._live.health.received += 1
             self._live.health.frame_refused(error)
+        if self._shallow and reader.video:  # some drivers send a video's packets as raw images
+            self._listen(self._route, reader)
         self._done_at = time.monotonic()

@@ -39,7 +39,7 @@ class VideoOut:
         scale = min(self._width / size[0], 1)
         width, height = (max(round(side * scale / 2), 1) * 2 for side in size)  # 4:2:0 has even sides
         stream = RtpStream(*self._destination, width, height, self._rate, self._bit_rate)
-        self._sender, self._frame_size = RtpSender(stream, tracked.drawn), size
+        self._sender, self._frame_size = RtpSender(stream, tracked.drawn, tracked.frame.pixel_aspect), size
         self._announcements.publish(VideoStream(**dataclasses.asdict(stream)))
         self._node.get_logger().info(f"sending {width}x{height} video to {stream.host}:{stream.port}")
 
