@@ -49,7 +49,7 @@
     min_depression: 7.0
     pose_timeout: 0.6
     tilt_error: 1.0
-    heading_error: 2.0
+    heading_error: 4.0
     position_error: 1.0
     height_error: 1.5
     time_error: 0.03

@@ -93,7 +93,7 @@ ARGUMENTS = {
     "locate": Argument("Publish the target's place on the ground.", switch, "false"),
     "odometry": Argument("The topic of the aircraft's pose.", ros_name, "vehicle/odometry"),
     "fix": Argument("The topic of the aircraft's global position.", ros_name, "vehicle/fix"),
-    "ground_height": Argument("The ground's z in the odometry's frame.", float, sets=("locator/ground_height",)),
+    "ground_height": Argument("Metres from home up to the ground.", float, sets=("locator/ground_height",)),
     "fixed_camera": Argument("The camera has no gimbal.", switch, sets=("locator/fixed_camera",)),
     "follow_me": Argument("Let the autopilot fly the AIRCRAFT after the target.", switch, sets=("mavlink/follow_me",)),
 }

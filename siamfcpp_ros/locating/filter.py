@@ -36,7 +36,8 @@ class GroundSighting(NamedTuple):
     height: float  # of the ground on which `point` lies
     on_target: bool  # that height was measured at the target, so its changes are the target's climb
     spread: np.ndarray  # the point's covariance if the ray erred by one radian each way
-    effects: np.ndarray  # 2 x n: how the point moves for one unit of each bias; the first raises the ground by a metre
+    # 2 x n: how the point moves for one unit of each bias. The first raises the ground, and the last delays the stamp.
+    effects: np.ndarray
 
 
 class GroundFilter:
@@ -87,6 +88,7 @@ class GroundFilter:
         On an unmeasured `slope` the target climbs, which the camera takes for motion along the ground.
         """
         (state,), (covariance,) = self._mixed(self._weights[None])
+        state[:4, -1] -= state[2:, 0]  # by a late stamp's time, the target has moved on too
         lever = np.append(state[:2, 1], 1)  # how the place moves as the ground rises by a metre
         position = np.append(state[:2, 0], self.last.height)
         velocity = np.append(state[2:4, 0], 0) + self._climb * lever

@@ -30,9 +30,9 @@ SHAPES = np.array(
     ]
 )
 _HEADINGS = np.radians(np.arange(0, 91, 7.5))[:, None]
-WIDTHS = (SHAPES[:, 0] * np.sin(_HEADINGS) + SHAPES[:, 1] * np.cos(_HEADINGS)).ravel()
-DEPTHS = (SHAPES[:, 0] * np.cos(_HEADINGS) + SHAPES[:, 1] * np.sin(_HEADINGS)).ravel()
-HEIGHTS = np.tile(SHAPES[:, 2], len(_HEADINGS))
+WIDTHS = SHAPES[:, 0] * np.sin(_HEADINGS) + SHAPES[:, 1] * np.cos(_HEADINGS)
+DEPTHS = SHAPES[:, 0] * np.cos(_HEADINGS) + SHAPES[:, 1] * np.sin(_HEADINGS)
+HEIGHTS = SHAPES[:, 2]
 PROPORTION_ERROR = 0.2  # of the logarithm of a box's height over its width
 SIZE_ERROR = 0.8  # of the logarithm of its width in metres
 
@@ -57,28 +57,36 @@ def implied_lens(size: tuple[int, int], box: Box, azimuth: float, elevation: flo
     return Lens(size, (focal.real, focal.real), centre) if abs(focal.imag) < tolerance * focal.real else None
 
 
-def foot_ray(
-    rotation: np.ndarray, ray: np.ndarray, size: tuple[float, float], altitude: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The unit ray to the middle of the footprint, and one standard deviation of it, as a vector.
-
-    `rotation` is the camera's, `ray` goes through the box's middle, and `size` is the box's in radians.
-    `altitude` is about how far the camera is above the ground.
-    """
-    sin = -float(ray[2])
-    cos = math.sqrt(max(1 - sin * sin, 0))
-    if cos < 1e-6 or sin <= 0 or not min(size) > 0 or not math.isfinite(sum(size)):
-        return ray, np.zeros(3)
-    down = -(UP + sin * ray) / cos
-    # The box is upright in the picture, where the world's vertical may lean.
-    lean = math.atan2(down @ rotation[:, 1], down @ rotation[:, 2])
+def upright_size(rotation: np.ndarray, ray: np.ndarray, size: tuple[float, float]) -> tuple[float, float]:
+    """The box's size across and along the world's vertical, which may lean in the picture of a camera at `rotation`."""
+    _, left, up = (UP - ray[2] * ray) @ rotation
+    lean = math.atan2(left, up)
     across, along = abs(math.sin(lean)), abs(math.cos(lean))
-    width, height = math.hypot(size[0] * along, size[1] * across), math.hypot(size[0] * across, size[1] * along)
-    extents = HEIGHTS * cos + DEPTHS * sin
+    return math.hypot(size[0] * along, size[1] * across), math.hypot(size[0] * across, size[1] * along)
+
+
+def fit_shapes(sin: float, size: tuple[float, float], altitude: float) -> tuple[np.ndarray, np.ndarray]:
+    """The probability of each heading (row) and shape (column), and the metres of the box's height that it fills.
+
+    `sin` is that of the depression, `size` is upright, and `altitude` is about how far the camera is above the ground.
+    """
+    width, height = size
+    extents = HEIGHTS * math.sqrt(max(1 - sin * sin, 0)) + DEPTHS * sin
     misfits = (np.log(extents / WIDTHS * width / height) / PROPORTION_ERROR) ** 2
     misfits += (np.log(width * max(altitude, 1) / sin / WIDTHS) / SIZE_ERROR) ** 2
-    weights = np.exp((misfits.min() - misfits) / 2)
-    drops = HEIGHTS * cos / extents * height / 2
-    drop = weights @ drops / weights.sum()
-    spread = math.sqrt(weights @ (drops - drop) ** 2 / weights.sum())
+    weights = np.exp((misfits.min() - misfits) / 2) + 1e-30  # so that no shape's headings sum to zero
+    return weights / weights.sum(), extents
+
+
+def foot_ray(ray: np.ndarray, size: tuple[float, float], altitude: float) -> tuple[np.ndarray, np.ndarray]:
+    """From the ray through the box's middle, that to the footprint's, and its standard deviation as a vector."""
+    sin = -float(ray[2])
+    cos = math.sqrt(max(1 - sin * sin, 0))
+    if cos < 1e-6 or sin <= 0 or not 0 < size[0] * size[1] < math.inf:
+        return ray, np.zeros(3)
+    down = -(UP + sin * ray) / cos
+    weights, extents = fit_shapes(sin, size, altitude)
+    drops = HEIGHTS * cos / extents * size[1] / 2
+    drop = np.vdot(weights, drops)
+    spread = math.sqrt(np.vdot(weights, (drops - drop) ** 2))
     return ray * math.cos(drop) + down * math.sin(drop), down * spread

@@ -3,6 +3,7 @@
 Times are seconds on any one clock, and only stamps are compared, so a bag may be played at any speed.
 """
 
+import contextlib
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -14,18 +15,32 @@ import numpy as np
 from siamfcpp_ros.geometry.attitude import Attitude, direction
 from siamfcpp_ros.geometry.ground import UP, BodyPose, Mount, along_ray, meet_ground, rotation_matrix
 from siamfcpp_ros.locating.filter import GroundFilter, GroundSighting, JitterMeter
-from siamfcpp_ros.locating.footing import foot_ray
+from siamfcpp_ros.locating.footing import foot_ray, upright_size
 from siamfcpp_ros.locating.history import PoseHistory
-from siamfcpp_ros.locating.terrain import LIFE, GroundPoint, Level, Terrain
+from siamfcpp_ros.locating.terrain import (
+    BOX,
+    LASER,
+    PARALLAX,
+    RANGE_FINDER,
+    SURVEYS,
+    TERRAIN,
+    Level,
+    RangeFinder,
+    Terrain,
+    weigh,
+)
+from siamfcpp_ros.locating.witnesses import Witnesses
 
 LEAST_HEIGHT = 0.3  # metres from the ground up to the camera
 LONGEST_UNSEEN = 1.5  # seconds after which the filter starts again
 LONGEST_JUMP = 0.3  # seconds for which sightings must disagree with the filter before they replace it
-RATE_TIME = 0.1  # seconds over which the camera's motion is taken
+RATE_TIME = 0.1  # the least seconds over which the camera's motion is taken
+UNKNOWN_DELAY = 0.2  # seconds: the standard deviation of a delay that is neither stated nor learnt
 BOX_ERROR = 0.05  # how far the middle of a box stays off the object's, as a share of its size
-RANGE_ERROR, TERRAIN_ERROR = 0.3, 2.0  # metres
 NEAR_TARGET = 0.15  # of the range: ground that was measured this near rises and falls with the target
-FLAT, RANGE_FINDER, LASER, TERRAIN = "ground_height", "vehicle/range", "gimbal/range", "vehicle/terrain"
+NOTABLE = 0.15  # of the camera's height: a dispute that leaves a smaller error is not reported
+DOUBTS = {BOX: "box size disputes the range", PARALLAX: "parallax disputes the range"}
+DISAGREEMENT, CARRIED = "ground heights disagree", "target moves with aircraft"
 NO_POSE = "there is no vehicle/odometry"
 NO_ATTITUDE = "there is no gimbal/attitude; for a camera without a gimbal, set fixed_camera"
 
@@ -39,7 +54,7 @@ class LocatorSettings:
     min_depression: float = math.radians(7)
     pose_timeout: float = 0.6
     tilt_error: float = math.radians(1)
-    heading_error: float = math.radians(2)
+    heading_error: float = math.radians(4)
     position_error: float = 1.0
     height_error: float = 1.5
     time_error: float = 0.03
@@ -55,6 +70,7 @@ class Bearing(NamedTuple):
     elevation: float
     size: tuple[float, float] = (math.nan, math.nan)  # the box's width and height, in radians
     tag: Any = None  # the caller's own, which comes back with the location
+    cut_off: bool = False  # by the picture's edge, so that the box does not tell the object's size
 
 
 class Location(NamedTuple):
@@ -79,17 +95,18 @@ class Locator:
 
     def __init__(self, settings: LocatorSettings, ground_height: float = 0.0) -> None:
         self.settings, self.ground_height = settings, ground_height
+        self.home: Sequence[float] = (0.0, 0.0, 0.0)  # where the aircraft took off; `ground_height` counts from it
+        self.delay_known = False  # the bearings' times are those of the exposure, to within `time_error`
+        self.doubt = ""  # what disputes the last frame's place, in a few words for the pilot
         self.reason = "there is no target"  # why the last frame gave no location; empty if it gave one
         self.poses, self._attitudes = PoseHistory(settings.pose_timeout), PoseHistory(settings.pose_timeout)
         self._reported_errors: Sequence[float] = (0.0, 0.0, 0.0, 0.0)
         self._terrain = Terrain(math.tan(settings.ground_slope))
-        self._ranges: dict[str, deque[tuple[float, float]]] = {
-            each: deque(maxlen=1024) for each in (RANGE_FINDER, LASER)
-        }
+        self._ranges = {RANGE_FINDER: RangeFinder(), LASER: RangeFinder()}
         self._waiting: deque[Bearing] = deque(maxlen=256)
         self._filter: GroundFilter | None = None
-        self._jitter = JitterMeter()
-        self._jumped_at = math.inf
+        self._jitter, self._witnesses = JitterMeter(), self._new_witnesses()
+        self._jumped_at, self._witnessed_home = math.inf, ground_height
 
     def add_pose(
         self, time: float, position: Sequence[float], quaternion: Sequence[float], variances: Sequence[float] = ()
@@ -104,11 +121,10 @@ class Locator:
 
     def add_range(self, source: str, time: float, distance: float) -> None:
         """`source` is RANGE_FINDER, along the airframe's down axis, or LASER, along the optical axis."""
-        self._ranges[source].append((time, distance))
+        self._ranges[source].add(time, distance)
 
     def add_terrain(self, time: float, position: Sequence[float]) -> None:
-        error = math.hypot(TERRAIN_ERROR, self.settings.height_error)
-        self._terrain.add_mapped(GroundPoint(TERRAIN, time, np.array(position), error))
+        self._terrain.add(TERRAIN, time, np.array(position))
 
     def see(self, bearing: Bearing) -> None:
         self._waiting.append(bearing)
@@ -121,7 +137,7 @@ class Locator:
     def forget(self) -> None:
         """Another target has been chosen."""
         self._waiting.clear()
-        self._filter, self._jitter = None, JitterMeter()
+        self._filter, self._jitter, self._witnesses, self.doubt = None, JitterMeter(), self._new_witnesses(), ""
 
     def locations(self) -> Iterator[Location]:
         while self._waiting and not self._must_wait():
@@ -133,6 +149,9 @@ class Locator:
                 self.reason = ""
                 yield location
 
+    def _new_witnesses(self) -> Witnesses:
+        return Witnesses(self.settings.tilt_error, self.settings.heading_error)
+
     def _must_wait(self) -> bool:
         time = self._waiting[0].time
         streams = [self.poses] if self.settings.fixed_camera else [self.poses, self._attitudes]
@@ -142,25 +161,39 @@ class Locator:
     def _locate(self, bearing: Bearing) -> Location:
         vehicle, camera = self._poses_at(bearing.time)
         middle = camera.rotation @ direction(bearing.azimuth, bearing.elevation)
-        altitude = camera.position[2] - (self._filter.last.height if self._filter else self.ground_height)
-        ray, foot_error = foot_ray(camera.rotation, middle, bearing.size, altitude)
+        size = upright_size(camera.rotation, middle, bearing.size)
+        home = np.add(self.home, self.ground_height * UP)
+        if abs(home[2] - self._witnessed_home) > self.settings.height_error:  # the box was measured against the old one
+            self._witnessed_home, self._witnesses = home[2], self._new_witnesses()
+        altitude = camera.position[2] - (self._filter.last.height if self._filter else home[2])
+        ray, foot_error = foot_ray(middle, size, altitude)
         if -ray[2] < math.sin(self.settings.min_depression):
             least = math.degrees(self.settings.min_depression)
             raise Unlocated(f"the target is above the horizon, or less than min_depression ({least:g}°) below it")
-        self._measure_ground(bearing, middle[2] - ray[2])
+        self._measure_ground(bearing, camera.position[2], middle[2] - ray[2])
+        level = self._checked_level(bearing.time, camera, ray, home)
+        sweep = self._sweep(bearing.time, camera, ray, level)
+        motion = self._follow(_sighting(bearing.time, camera, ray, foot_error, sweep, level))
+        whole = (math.nan, math.nan) if bearing.cut_off else size
+        self._witnesses.see(np.hstack([bearing.time, camera.position, ray, ray @ vehicle.rotation, whole]), level)
+        estimate = motion.estimate(self._biases(level, bearing), math.tan(self.settings.ground_slope))
+        return Location(bearing, *estimate, vehicle, camera, level.source)
+
+    def _checked_level(self, time: float, camera: BodyPose, ray: np.ndarray, home: np.ndarray) -> Level:
+        """The ground at the target, with an error that covers whatever disputes it."""
         height_error = max(self.settings.height_error, self._reported_errors[1])
-        flat = Level(FLAT, self.ground_height, height_error, math.inf)
-        level = self._terrain.level(bearing.time, camera.position, ray) or flat
-        if camera.position[2] - level.height < LEAST_HEIGHT:
+        levels = self._terrain.levels(time, camera.position, ray, home, height_error)
+        level, rival = weigh(levels, self._witnesses.levels)
+        height = camera.position[2] - level.height
+        self.doubt = DOUBTS.get(rival.source, DISAGREEMENT) if rival and level.error > NOTABLE * height else ""
+        if height < LEAST_HEIGHT:
             raise Unlocated(f"the camera is not above the ground that {level.source} gives")
-        sighting = _sighting(bearing.time, camera, ray, foot_error, level)
-        motion = self._follow(sighting)
-        position, velocity, covariance, velocity_covariance = motion.estimate(
-            self._biases(level, bearing), math.tan(self.settings.ground_slope)
-        )
-        late = self.settings.time_error * (self._sweep(bearing.time, camera, ray, level) - velocity[:2])
-        covariance[:2, :2] += np.outer(late, late)
-        return Location(bearing, position, velocity, covariance, velocity_covariance, vehicle, camera, level.source)
+        if rival in levels and level.error > height:
+            raise Unlocated(f"{level.source} and {rival.source} disagree about the ground's height")
+        if self._witnesses.carried.is_carried:
+            self.doubt = CARRIED
+            return level._replace(error=math.hypot(level.error, height))
+        return level
 
     def _poses_at(self, time: float) -> tuple[BodyPose, BodyPose]:
         """The vehicle's and the camera's."""
@@ -171,17 +204,13 @@ class Locator:
             gimbal = Attitude.from_quaternion(tuple((quaternion / math.hypot(*quaternion)).tolist()))
         return vehicle, self.settings.mount.camera(vehicle, gimbal)
 
-    def _measure_ground(self, bearing: Bearing, drop: float) -> None:
+    def _measure_ground(self, bearing: Bearing, height: float, drop: float) -> None:
         """Turns each range finder's newest reading before the frame into a point of the ground.
 
-        `drop` is how far the target's foot lies below its middle, for each metre of range.
+        `height` is the camera's z, and `drop` how far the target's foot lies below its middle for each metre of range.
         """
-        for source, readings in self._ranges.items():
-            reading = None
-            # Later readings are left for later frames, unless they are from before the clock went back.
-            while readings and not 1e-3 < readings[0][0] - bearing.time < LIFE:
-                reading = readings.popleft()
-            if reading is None:
+        for source, range_finder in self._ranges.items():
+            if (reading := range_finder.newest(bearing.time, height)) is None:
                 continue
             time, distance = reading
             try:
@@ -194,7 +223,7 @@ class Locator:
                 point = camera.position + distance * camera.rotation[:, 0]
                 if abs(bearing.azimuth) < bearing.size[0] / 2 and abs(bearing.elevation) < bearing.size[1] / 2:
                     point[2] -= distance * drop  # the beam is on the target itself
-            self._terrain.add_measured(GroundPoint(source, time, point, RANGE_ERROR))
+            self._terrain.add(source, time, point)
 
     def _follow(self, sighting: GroundSighting) -> GroundFilter:
         seconds = sighting.time - self._filter.last.time if self._filter else math.inf
@@ -218,21 +247,27 @@ class Locator:
         settings, (position, _, tilt, heading) = self.settings, self._reported_errors
         position = max(settings.position_error, position)
         box = BOX_ERROR * max(bearing.size) if math.isfinite(sum(bearing.size)) else 0
-        tilt, heading = math.hypot(max(settings.tilt_error, tilt), box), max(settings.heading_error, heading)
-        return np.array([level.error, position, position, tilt, tilt, math.hypot(heading, box), 1])
+        tilt = math.hypot(max(settings.tilt_error, tilt), box)
+        heading = math.hypot(max(settings.heading_error, heading, self._witnesses.parallax.heading_error), box)
+        return np.array([level.error, position, position, tilt, tilt, heading, 1, self._time_error()])
+
+    def _time_error(self) -> float:
+        return max(self.settings.time_error, 0 if self.delay_known else UNKNOWN_DELAY)
 
     def _sweep(self, time: float, camera: BodyPose, ray: np.ndarray, level: Level) -> np.ndarray:
-        """The speed at which the ground passes under the target's pixel, which makes a wrong time a wrong place."""
-        try:
-            _, earlier = self._poses_at(time - RATE_TIME)
-        except Unlocated:
-            return np.zeros(2)
-        reach = (level.height - camera.position[2]) / ray[2]
-        turned = ray - earlier.rotation @ (camera.rotation.T @ ray)
-        return along_ray(ray) @ (camera.position - earlier.position + reach * turned) / RATE_TIME
+        """The velocity of the point at the target's pixel and range, which makes a wrong time a wrong place."""
+        for seconds in max(1.5 * self._time_error(), RATE_TIME), RATE_TIME:
+            with contextlib.suppress(Unlocated):
+                _, earlier = self._poses_at(time - seconds)
+                reach = (level.height - camera.position[2]) / ray[2]
+                turned = ray - earlier.rotation @ (camera.rotation.T @ ray)
+                return (camera.position - earlier.position + reach * turned) / seconds
+        return np.zeros(3)
 
 
-def _sighting(time: float, camera: BodyPose, ray: np.ndarray, foot_error: np.ndarray, level: Level) -> GroundSighting:
+def _sighting(
+    time: float, camera: BodyPose, ray: np.ndarray, foot_error: np.ndarray, sweep: np.ndarray, level: Level
+) -> GroundSighting:
     point = meet_ground(camera.position, ray, level.height)
     reach, slide = math.dist(point, camera.position), along_ray(ray)
     # A small turn about an axis moves the ray's end by axis x arm.
@@ -240,8 +275,9 @@ def _sighting(time: float, camera: BodyPose, ray: np.ndarray, foot_error: np.nda
     turning = np.array([[0, z, -y], [-z, 0, x], [y, -x, 0]])
     yaw = math.atan2(-camera.rotation[0, 1], camera.rotation[1, 1])
     left, ahead = (-math.sin(yaw), math.cos(yaw), 0), (math.cos(yaw), math.sin(yaw), 0)
-    moves = np.column_stack([-UP, (1, 0, 0), (0, 1, 0), turning @ np.transpose([left, ahead, UP]), reach * foot_error])
-    on_target = level.distance < NEAR_TARGET * reach
+    turns = turning @ np.transpose([left, ahead, UP])
+    moves = np.column_stack([-UP, (1, 0, 0), (0, 1, 0), turns, reach * foot_error, sweep])
+    on_target = level.source in SURVEYS and level.distance < NEAR_TARGET * reach
     return GroundSighting(time, point[:2], level.height, on_target, reach**2 * slide @ slide.T, slide @ moves)
 
 

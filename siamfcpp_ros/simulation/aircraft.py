@@ -60,7 +60,7 @@ class SensorErrors:
 
     position: float = 1.0
     height: float = 1.5
-    heading: float = math.radians(2)
+    heading: float = math.radians(4)
     tilt: float = math.radians(1)  # of the gimbal's pitch and roll
     time: float = 0.03  # of the frames' stamps
     attitude_noise: float = math.radians(0.1)  # anew in each report

@@ -72,6 +72,7 @@ def film(aircraft: Aircraft, observer: Observer, seconds: float) -> list[FilmedF
 def survey(filmed: Sequence[FilmedFrame], route: Route, lens: Lens, sensors: Sensors) -> Misses:
     """Runs a locator with default settings. The pose comes with every frame, and the gimbal's with every third."""
     locator, rows = Locator(LocatorSettings(MOUNT)), []
+    locator.delay_known = True
     for index, (time, vehicle, gimbal, box) in enumerate(filmed):
         locator.add_pose(time, *sensors.pose(time, vehicle))
         if index % 3 == 0:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from locating_support import ABOVE, DOWN, LEVEL, frames, sight
 
 from siamfcpp_ros.camera.lens import angles, lens_from_view
 from siamfcpp_ros.estimate import Box
@@ -12,26 +13,11 @@ from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, BodyPose, Mount, rotatio
 from siamfcpp_ros.locating.footing import angular_size, implied_lens
 from siamfcpp_ros.locating.geodesy import Fix, Georeference
 from siamfcpp_ros.locating.history import PoseHistory
-from siamfcpp_ros.locating.locator import LASER, RANGE_FINDER, Bearing, Locator, LocatorSettings
+from siamfcpp_ros.locating.locator import Bearing, Locator, LocatorSettings
+from siamfcpp_ros.locating.terrain import LASER, RANGE_FINDER
 from siamfcpp_ros.simulation.aircraft import Aircraft, Sensors
 from siamfcpp_ros.simulation.landscape import CAR, Landscape, Route
 from siamfcpp_ros.simulation.survey import Misses, film, noisy_boxes, survey
-
-LEVEL = (0, 0, 0, 1)
-DOWN = Attitude(0, math.radians(-35))
-ABOVE = np.array([0.0, 0, 40])
-
-
-def sight(locator, time, target, position=ABOVE, gimbal=DOWN, size=(math.nan, math.nan)):
-    """One frame from an aircraft that faces east."""
-    locator.add_pose(time, position, LEVEL)
-    locator.add_attitude(time, gimbal.quaternion())
-    locator.see(Bearing(time, *bearing(gimbal.matrix().T @ np.subtract(target, position)), size))
-    return next(locator.locations(), None)
-
-
-def frames(seconds, start=0.0):
-    return (start + np.arange(round(seconds * 30)) / 30).tolist()
 
 
 def test_true_inputs_give_the_true_place_for_any_pose_and_mounting():
@@ -159,6 +145,7 @@ def test_a_laser_follows_a_target_up_a_hill():
 @pytest.mark.parametrize("jitter", [0.05, 1.0])
 def test_the_ellipse_is_honest_about_jitter_that_nobody_stated(jitter):
     locator = Locator(LocatorSettings(tilt_error=0, heading_error=0, position_error=0, height_error=0, time_error=0))
+    locator.delay_known = True
     random, inside = np.random.default_rng(0), []
     for time in frames(20):
         if time * 10 % 1 < 0.01:

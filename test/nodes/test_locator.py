@@ -14,12 +14,13 @@ from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from ros_support import ROOT, ros, stamp_ns  # noqa: F401
 from sensor_msgs.msg import CameraInfo, NavSatFix, Range
+from std_msgs.msg import String
 from visualization_msgs.msg import Marker
 
 from siamfcpp_ros.geometry.ground import BodyPose, Mount, rotation_matrix
 from siamfcpp_ros.locating.locator import Location
 from siamfcpp_ros.msg import CameraEstimate, Track
-from siamfcpp_ros.nodes.common.messages import time_message
+from siamfcpp_ros.nodes.common.messages import LATCHED, time_message
 from siamfcpp_ros.nodes.locator.outputs import transforms
 
 STEP = 50_000_000
@@ -94,7 +95,7 @@ def test_it_gives_the_place_the_fix_and_markers_and_says_why_when_it_cannot(ros)
     )
     assert stamp_ns(odometry.header.stamp) % STEP == 0
     east, north, up = odometry.pose.covariance[[0, 7, 14]]
-    assert (east, north, up) == pytest.approx((1 + 1.4**2 + 0.7**2, 1 + 1.4**2 + 1.5**2, 1.5**2), rel=0.1)
+    assert (east, north, up) == pytest.approx((1 + 2.8**2 + 0.7**2, 1 + 1.4**2 + 1.5**2, 1.5**2), rel=0.1)
     assert not rig.fixes
 
     rig.sent["vehicle/fix"] = NavSatFix(latitude=45.0, longitude=7.0, altitude=340.0)
@@ -105,10 +106,13 @@ def test_it_gives_the_place_the_fix_and_markers_and_says_why_when_it_cannot(ros)
     assert fix.altitude == pytest.approx(300, abs=0.01)
     assert fix.position_covariance[4] == pytest.approx(north, rel=0.1)
     disc = rig.until(lambda: [each for each in markers if each.type == Marker.CYLINDER])[-1]
-    assert disc.scale.x == pytest.approx(2 * math.sqrt(5.99 * north), rel=0.1)
+    assert disc.scale.x == pytest.approx(2 * math.sqrt(5.99 * east), rel=0.1)
 
     rig.speed = 3.0
     rig.until(lambda: math.dist(xyz(rig.odometries[-1].twist.twist.linear), (3, 0, 0)) < 0.05)
+    doubts = ros.listen(String, "target/doubt", LATCHED)
+    rig.until(lambda: doubts and doubts[-1].data == "target moves with aircraft")
+    assert rig.odometries[-1].pose.covariance[14] > 40**2
 
     track = rig.sent["track"]
     track.elevation = math.radians(42)
@@ -131,10 +135,13 @@ def test_a_fixed_camera_with_an_offset_over_each_kind_of_ground(ros):
     rig.settles_at((8, 50.5, 10))
     assert ros.set_parameter("locator", "ground_height", 20.0).successful
     rig.settles_at((8, 40.5, 20))
+    rig.sent["vehicle/home"] = PointStamped()
+    assign(rig.sent["vehicle/home"].point, (0, 0, -14))
+    rig.settles_at((8, 54.5, 6))
     rig.sent["vehicle/range"] = Range(range=35.0, min_range=0.1, max_range=50.0)
     rig.settles_at((8, 55.5, 5))
     rig.sent["vehicle/range"].range = 50.0  # it sees nothing
-    rig.settles_at((8, 40.5, 20))
+    rig.settles_at((8, 54.5, 6))
     rig.sent["vehicle/terrain"] = PointStamped()
     assign(rig.sent["vehicle/terrain"].point, (8, 65, -4))
     rig.settles_at((8, 64.5, -4))

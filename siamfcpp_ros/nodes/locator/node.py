@@ -20,7 +20,8 @@ from siamfcpp_ros.estimate import Box, State
 from siamfcpp_ros.geometry.ground import Mount, error_ellipse
 from siamfcpp_ros.locating.footing import angular_size, implied_lens
 from siamfcpp_ros.locating.geodesy import Fix, Georeference, is_on_earth
-from siamfcpp_ros.locating.locator import LASER, RANGE_FINDER, TERRAIN, Bearing, Location, Locator, LocatorSettings
+from siamfcpp_ros.locating.locator import Bearing, Location, Locator, LocatorSettings
+from siamfcpp_ros.locating.terrain import LASER, RANGE_FINDER, TERRAIN
 from siamfcpp_ros.msg import CameraEstimate, Track
 from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
 from siamfcpp_ros.nodes.common.parameters import declare
@@ -44,10 +45,11 @@ class LocatorNode(Node):
     def __init__(self) -> None:
         super().__init__("locator")
         settings = self._declare_settings()
-        declare(self, "ground_height", 0.0, "The ground's z in the odometry's frame, metres.", -1e4, 1e4, live=True)
+        declare(self, "ground_height", 0.0, "Metres from the home position up to the ground.", -1e4, 1e4, live=True)
         self._stated_delay = declare(self, "camera_delay", 0.0, "Seconds from exposure to a frame's stamp.", 0, 2)
         self._delay = self._stated_delay
         self._locator, self._outputs = Locator(settings), Outputs(self)
+        self._locator.delay_known = self._stated_delay > 0
         self._earth = Georeference(self._locator.poses, settings.position_error)
         self._fix_status = NavSatStatus()
         self._stated_lenses = StatedLenses(self)
@@ -58,6 +60,7 @@ class LocatorNode(Node):
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_subscription(Odometry, "vehicle/odometry", self._on_odometry, STREAM)
         self.create_subscription(NavSatFix, "vehicle/fix", self._on_fix, STREAM)
+        self.create_subscription(PointStamped, "vehicle/home", self._on_home, STREAM)
         self.create_subscription(PointStamped, TERRAIN, self._on_terrain, STREAM)
         self.create_subscription(Range, RANGE_FINDER, functools.partial(self._on_range, RANGE_FINDER), STREAM)
         self.create_subscription(Range, LASER, functools.partial(self._on_range, LASER), STREAM)
@@ -105,7 +108,14 @@ class LocatorNode(Node):
         else:
             stamp = self._stamp(track.header, track.latency)
             exposure = max(stamp - round(self._delay * 1e9), 0)
-            self._locator.see(Bearing(exposure * 1e-9, track.azimuth, track.elevation, self._size(track), exposure))
+            room = (
+                track.x,
+                track.y,
+                track.image_width - track.x - track.width,
+                track.image_height - track.y - track.height,
+            )
+            angles = track.azimuth, track.elevation
+            self._locator.see(Bearing(exposure * 1e-9, *angles, self._size(track), exposure, cut_off=min(room) < 1))
         self._publish()
 
     def _size(self, track: Track) -> tuple[float, float]:
@@ -149,13 +159,17 @@ class LocatorNode(Node):
         if max(message.min_range, 0) < message.range < (message.max_range or math.inf):
             self._locator.add_range(source, self._stamp(message.header) * 1e-9, message.range)
 
+    def _on_home(self, message: PointStamped) -> None:
+        if math.hypot(*(position := (message.point.x, message.point.y, message.point.z))) < FARTHEST:
+            self._locator.home = position
+
     def _on_terrain(self, message: PointStamped) -> None:
-        position = message.point.x, message.point.y, message.point.z
-        if math.hypot(*position) < FARTHEST:
+        if math.hypot(*(position := (message.point.x, message.point.y, message.point.z))) < FARTHEST:
             self._locator.add_terrain(self._stamp(message.header) * 1e-9, position)
 
     def _on_camera_estimate(self, estimate: CameraEstimate) -> None:
         self._delay = estimate.delay if math.isfinite(estimate.delay) else self._stated_delay
+        self._locator.delay_known = math.isfinite(estimate.delay) or self._stated_delay > 0
 
     def _stamp(self, header: Header, age: float = 0.0) -> int:
         """A message without a stamp counts as `age` seconds old."""
@@ -169,6 +183,9 @@ class LocatorNode(Node):
             if fix := self._earth.fix(location.bearing.time, location.position, location.covariance):
                 self._outputs.publish_fix(fix, stamp, self._fix_status)
             self._latest = location, fix is not None
+        self._outputs.publish_doubt(self._locator.doubt)
+        if self._locator.doubt:
+            self._log(f"the target's place is in doubt: {self._locator.doubt}")
         if self._locator.reason:
             self._log(f"the target's place is not known: {self._locator.reason}")
 
@@ -184,6 +201,7 @@ class LocatorNode(Node):
             values["range_m"] = f"{math.dist(location.position, location.camera.position):.1f}"
             values["error_95_m"] = f"{error_ellipse(location.covariance)[0]:.1f}"
             values["fix"] = "published" if has_fix else "none: there is no recent vehicle/fix"
+        reason = reason or self._locator.doubt
         level = DiagnosticStatus.OK if reason in ("", UNSEEN[State.IDLE]) else DiagnosticStatus.WARN
         status = DiagnosticStatus(level=level, name=f"{self.get_fully_qualified_name()}: locating")
         status.message, status.values = reason or "located", [KeyValue(key=k, value=v) for k, v in values.items()]

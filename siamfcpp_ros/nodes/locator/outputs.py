@@ -10,12 +10,13 @@ from geometry_msgs.msg import Point, Quaternion, Transform, TransformStamped, Ve
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import NavSatFix, NavSatStatus
-from std_msgs.msg import ColorRGBA, Header
+from std_msgs.msg import ColorRGBA, Header, String
 from visualization_msgs.msg import Marker
 
 from siamfcpp_ros.geometry.ground import BodyPose, error_ellipse, rotation_quaternion
 from siamfcpp_ros.locating.geodesy import Fix
 from siamfcpp_ros.locating.locator import Location
+from siamfcpp_ros.nodes.common.messages import LATCHED
 from siamfcpp_ros.nodes.common.parameters import declare
 
 try:
@@ -36,6 +37,7 @@ class Outputs:
         self._odometries = node.create_publisher(Odometry, "target/odometry", 10)
         self._fixes = node.create_publisher(NavSatFix, "target/fix", 10)
         self._markers = node.create_publisher(Marker, "target/marker", 10)
+        self._doubts, self._doubt = node.create_publisher(String, "target/doubt", LATCHED), ""
         self._transforms = node.create_publisher(TFMessage, "/tf", 100) if TFMessage else None
 
     def publish(self, location: Location, stamp: Time) -> None:
@@ -52,6 +54,11 @@ class Outputs:
         if self._transforms is not None:
             frames = self.vehicle_frame, self._camera_frame, self._target_frame
             self._transforms.publish(TFMessage(transforms=transforms(location, stamp, frames)))
+
+    def publish_doubt(self, doubt: str) -> None:
+        if doubt != self._doubt:
+            self._doubt = doubt
+            self._doubts.publish(String(data=doubt))
 
     def publish_fix(self, fix: Fix, stamp: Time, status: NavSatStatus) -> None:
         message = NavSatFix(header=Header(stamp=stamp, frame_id=self._target_frame), status=status)

@@ -20,7 +20,7 @@ TOPICS = (
     *("track", "track/prediction", "track/picture_motion", "track/camera_estimate"),
     *("gimbal/rates", "gimbal/attitude", "gimbal/steering", "gimbal/yaw_lock", "gimbal/range"),
     *("vehicle/odometry", "vehicle/fix", "vehicle/attitude", "vehicle/range", "vehicle/terrain"),
-    *("target/odometry", "target/fix"),
+    *("target/odometry", "target/fix", "target/doubt"),
 )
 
 
