@@ -36,7 +36,9 @@ def runs(values: np.ndarray) -> list[tuple[int, int]]:
 def losses(flight: Flight, rows: np.ndarray, truth: Truth | None = None) -> list[Loss]:
     found = []
     targets, states = flight.tracks["target_id"], rows["state"]
-    for chosen, stop in runs(targets):
+    # What follows the last frame is the end of the stream, and no loss.
+    last = np.flatnonzero(flight.tracks["updated"] | (states != State.NO_CAMERA)).max(initial=0)
+    for chosen, stop in runs(targets[: last + 1]):
         ran = np.flatnonzero(flight.tracks["updated"][chosen:stop])
         if not targets[chosen] or not len(ran):
             continue

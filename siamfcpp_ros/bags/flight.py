@@ -2,6 +2,7 @@
 
 import bisect
 import contextlib
+import functools
 import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping
@@ -18,7 +19,7 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.session import Action
-from siamfcpp_ros.sources import DEFAULT_FPS
+from siamfcpp_ros.sources.base import DEFAULT_FPS, has_begun
 
 COMPACT_COPY = "/frames/compressed"  # follows the track's topic
 CLOCK_STEP = 10**9  # nanoseconds by which a stamp may outrun the recorder's clock from one frame to the next
@@ -94,20 +95,33 @@ class Flight:
         """The frames with these numbers, in any order, or None for one that is missing or malformed."""
         return self._footage.frames(order)
 
-    def first_frame(self) -> tuple[int, Frame] | None:
-        """Frame 0, or of video the first that can be decoded, as a recording seldom starts on a key frame."""
-        order = np.arange(len(self.images))[: None if self._footage.video else 1]
-        return next(((number, frame) for number, frame in enumerate(self.frames(order)) if frame is not None), None)
+    def rows(self, start: float = 0) -> Iterator[tuple[float, Frame | None]]:
+        """As a source's: each frame's time and the frame, which is None if it is malformed or before `start`."""
+        times = self.frame_times.tolist()
+        order = np.array([number if has_begun(time, start) else NO_FRAME for number, time in enumerate(times)], int)
+        return zip(times, self.frames(order), strict=True)
 
+    @functools.cached_property
     def frame_times(self) -> np.ndarray:
         """Seconds from the first frame, by the stamps. The recorder's clock bridges any that stop, go back or jump."""
         stamped, recorded = np.diff(self.images["stamp"]), np.diff(self.images["time"])
         steps = np.where((stamped > 0) & (stamped < recorded + CLOCK_STEP), stamped, recorded)
         return np.append(0, np.cumsum(steps))[: len(self.images)] / 1e9
 
-    def elapsed(self, time: Any) -> Any:
-        """From the recorder's nanoseconds to seconds into the recording. Stamps may be zero, or jump."""
-        return (time - min([*self.tracks["time"][:1], *self.images["time"][:1]])) / 1e9
+    @functools.cached_property
+    def track_times(self) -> np.ndarray:
+        """Each track's time in the flight's video, which is that of its frame if the bag has it."""
+        times, shown = self.elapsed(self.tracks["time"]), self.track_frames != NO_FRAME
+        times[shown] = self.frame_times[self.track_frames[shown]]
+        return np.maximum.accumulate(times)
+
+    def elapsed(self, time: np.ndarray) -> np.ndarray:
+        """From the recorder's nanoseconds to seconds in the flight's video, or without one from the first track."""
+        if not len(self.images):
+            return (time - self.tracks["time"][0]) / 1e9
+        last = (np.searchsorted(self.images["time"], time, "right") - 1).clip(0)
+        following = np.append(self.frame_times[1:], math.inf)[last]
+        return np.minimum(self.frame_times[last] + (time - self.images["time"][last]) / 1e9, following)
 
     def beside(self, name: str) -> str:
         """The full name of a topic in the tracker's namespace."""

@@ -1,7 +1,6 @@
 """The flight report's map of the aircraft's and the target's paths. It needs no tiles, and so no network."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 import pymap3d
@@ -10,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from siamfcpp_ros.bags.flight import Flight
-from siamfcpp_ros.bags.sections import Attachment, Section
 from siamfcpp_ros.bags.travel import Line, geojson, kml, read_paths
 from siamfcpp_ros.evaluation import page
 from siamfcpp_ros.geometry.ground import error_ellipse
@@ -44,27 +42,22 @@ def draw_paths(lines: list[Line], title: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _parts(flight: Flight) -> Iterator[page.Html | Attachment]:
+def map_parts(flight: Flight) -> tuple[list[page.Html], dict[str, str]]:
+    """The section, which is empty if the bag lacks its topics, and the text of the files to write beside the page."""
     local, geographic, notes = read_paths(flight)
-    if local or geographic or notes:
-        yield page.heading("Map")
-    yield from (page.paragraph(f"Note: {note}.") for note in notes)
+    parts = [page.heading("Map")] if local or geographic or notes else []
+    parts += [page.paragraph(f"Note: {note}.") for note in notes]
     title = "In the odometry's frame"
     if {line.kind for line in geographic} > {line.kind for line in local}:
         longitude, latitude, _ = geographic[0].points[0].tolist()
         local = [line._replace(points=_in_metres(line.points, latitude, longitude)) for line in geographic]
         title = f"From latitude {latitude:.6f}, longitude {longitude:.6f}"
     if local:
-        yield page.plot(draw_paths(local, title)[0], "The aircraft's and the target's paths, seen from above")
-    if geographic:
-        yield Attachment(GEOJSON, geojson(geographic))
-        yield Attachment(KML, kml(geographic))
-    elif local:
-        yield page.paragraph("The bag holds no fixes, so there is no GeoJSON or KML.")
+        parts += [page.plot(draw_paths(local, title)[0], "The aircraft's and the target's paths, seen from above")]
+    if local and not geographic:
+        parts += [page.paragraph("The bag holds no fixes, so there is no GeoJSON or KML.")]
+    return parts, {GEOJSON: geojson(geographic), KML: kml(geographic)} if geographic else {}
 
 
 def _in_metres(points: np.ndarray, latitude: float, longitude: float) -> np.ndarray:
     return np.column_stack(pymap3d.geodetic2enu(points[:, 1], points[:, 0], 0 * points[:, 0], latitude, longitude, 0))
-
-
-MAP = Section(_parts, (GEOJSON, KML))

@@ -23,7 +23,7 @@ def write_video(path: Path, flight: Flight, rows: np.ndarray | None) -> bool:
     Without rows it is for labelling, and has a constant rate, so that every tool numbers its frames as the bag does.
     False if no frame can be read, in which case nothing is written.
     """
-    count, times = len(flight.images), flight.frame_times()
+    count, times = len(flight.images), flight.frame_times
     frames = tqdm(flight.frames(np.arange(count)), path.name, count, unit=" frames", disable=None, leave=False)
     with VideoWriter(path, flight.fps) as video:
         for number, frame in enumerate(frames):

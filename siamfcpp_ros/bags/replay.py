@@ -5,7 +5,7 @@ import dataclasses
 import math
 import time
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,6 @@ from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.session import Action
 from siamfcpp_ros.model.tracker_model import MANIFEST, SHIPPED, load_model
 from siamfcpp_ros.sources.ahead import read_ahead
-from siamfcpp_ros.sources.base import is_outage
 from siamfcpp_ros.tracking.tracker import Tracker
 
 # The name and release of each model that no longer ships, by the fingerprint that bags hold.
@@ -42,10 +41,14 @@ class _Step(NamedTuple):
     told: Any = None  # the TrackerInput, if there was one
 
 
+def shipped_names() -> dict[str, str]:
+    """By fingerprint."""
+    return {load_model(path.parent).fingerprint: path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}")}
+
+
 def flown_model(flight: Flight) -> str | None:
     """The name of the shipped model that flew, or that has replaced the one that flew."""
-    names = {load_model(path.parent).fingerprint: path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}")}
-    names |= {fingerprint: name for fingerprint, (name, _) in FORMER_MODELS.items()}
+    names = shipped_names() | {fingerprint: name for fingerprint, (name, _) in FORMER_MODELS.items()}
     return min((names[each.message.model] for each in flight.choices if each.message.model in names), default=None)
 
 
@@ -54,32 +57,6 @@ def replay(flight: Flight, tracker: Tracker, overrides: Mapping[str, float] | No
     again = Replay(flight, tracker, overrides or {})
     again.run()
     return again
-
-
-def follow(
-    flight: Flight, tracker: Tracker, start: int, box: Box
-) -> Generator[tuple[Frame | None, Estimate, float], None, None]:
-    """Every frame, its estimate and the seconds that this took, from `box` on frame `start`.
-
-    A malformed frame keeps the estimate before.
-    """
-    estimate, size, times = Estimate(State.IDLE), None, flight.frame_times().tolist()
-    last, fps = 0.0, flight.fps
-    with _frames(flight, np.arange(len(times))) as frames:
-        for number, frame in enumerate(frames):
-            if frame is None or number < start:
-                yield frame, estimate, math.nan
-                continue
-            if size is not None and size != (frame.width, frame.height) and estimate.state != State.IDLE:
-                flight.notes.append(f"the image's size changes at frame {number}, so tracking ends there")
-                tracker.stop()
-            began = time.perf_counter()
-            if size is None:
-                estimate = tracker.init(frame, box, times[number])
-            else:
-                estimate = tracker.update(frame, times[number], after_gap=is_outage(times[number] - last, fps))
-            size, last = (frame.width, frame.height), times[number]
-            yield frame, estimate, time.perf_counter() - began
 
 
 class Replay:

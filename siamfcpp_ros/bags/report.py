@@ -12,10 +12,10 @@ from siamfcpp_ros.bags.events import Loss, losses, runs
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.footage import NO_FRAME
 from siamfcpp_ros.bags.index import as_estimate
-from siamfcpp_ros.bags.map import MAP
+from siamfcpp_ros.bags.map import GEOJSON, KML, map_parts
 from siamfcpp_ros.bags.pictures import thumbnail
-from siamfcpp_ros.bags.sections import Attachment, Section
-from siamfcpp_ros.bags.steering import STEERING
+from siamfcpp_ros.bags.replay import FORMER_MODELS, shipped_names
+from siamfcpp_ros.bags.steering import steering_parts
 from siamfcpp_ros.bags.truth import Truth, score_table
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation import metrics, page
@@ -24,9 +24,7 @@ from siamfcpp_ros.imaging.drawing import STATE_COLOURS
 from siamfcpp_ros.live.session import Action
 
 MOST_PICTURED_LOSSES = 100  # a run, at about 70 kB each
-
-SECTIONS: list[Section] = [STEERING, MAP]  # after the plots over time
-ATTACHMENTS = [name for section in SECTIONS for name in section.files]
+ATTACHMENTS = GEOJSON, KML
 
 Runs = Mapping[str, np.ndarray]  # by name, a row for each of the flight's tracks
 
@@ -35,7 +33,7 @@ def write_report(
     path: Path, flight: Flight, tracks: Runs, truth: Truth | None, videos: Sequence[Path], notes: Sequence[str]
 ) -> list[Path]:
     """The page links to `videos`, which lie beside it. Returns the attachments that it wrote there too."""
-    pictured = [part for name, rows in tracks.items() for part in _losses(flight, name, rows, truth)]
+    pictured = [part for name, rows in tracks.items() for part in _losses(flight, name, rows, truth, videos)]
     parts = [page.paragraph(f"Note: {note}.") for note in [*flight.notes, *notes]]
     parts += [page.table(*_facts(flight)), page.heading("States"), page.table(*_states(flight, tracks, truth))]
     if truth is not None:
@@ -43,25 +41,20 @@ def write_report(
         parts += [page.heading("Against the ground truth"), page.table(*score_table(truth, by_frame))]
     description = "State, confidence, quality, latency and dropped frames over time"
     parts += [page.heading("Over time"), page.plot(_timeline(flight, tracks, truth), description)]
-    added = [part for section in SECTIONS for part in section.make(flight)]
-    parts += [page.link(part.name) if isinstance(part, Attachment) else part for part in added]
+    drawn, attached = map_parts(flight)
+    parts += [*steering_parts(flight), *drawn, *map(page.link, attached)]
     if flight.choices:
         parts += [
             page.heading("Choices"),
             page.table(["Time (s)", "Target", "Choice", "New settings"], _choices(flight)),
         ]
-    parts += pictured
     if videos:
-        parts += [page.heading("Video"), page.row(page.video(each.name) for each in videos)]
-    attached = [part for part in added if isinstance(part, Attachment)]
-    for name, text in attached:
+        parts += [page.heading("Video"), page.players(each.name for each in videos)]
+    parts += pictured
+    for name, text in attached.items():
         write_atomically(path.with_name(name), text)
     page.write_page(path, f"Flight report: {flight.bag.path.resolve().name}", parts)
-    return [path.with_name(name) for name, _ in attached]
-
-
-def _times(flight: Flight) -> np.ndarray:
-    return flight.elapsed(flight.tracks["time"])
+    return [path.with_name(name) for name in attached]
 
 
 def _dropped(flight: Flight) -> np.ndarray:
@@ -79,8 +72,9 @@ def _facts(flight: Flight) -> tuple[list[str], list[list[object]]]:
     latencies = latencies[~np.isnan(latencies)]
     spread = np.percentile(latencies, [50, 99, 100]) if len(latencies) else None
     camera = f"{flight.image_topic}: {len(flight.images)} frames at {flight.fps:.1f} Hz"
-    flown = sorted({f"{each.message.model[:12]} on {each.message.engine}" for each in flight.choices})
-    return ["Flight", f"{_times(flight)[-1]:.1f} s"], [
+    names = shipped_names() | {key: f"{name} of release {release}" for key, (name, release) in FORMER_MODELS.items()}
+    flown = sorted({f"{names.get(each.model, each.model[:12])} on {each.engine}" for each, *_ in flight.choices})
+    return ["Flight", f"{flight.track_times[-1]:.1f} s"], [
         ["Camera", camera if flight.image_topic else "not recorded"],
         ["Track", f"{flight.track_topic}: {len(flight.tracks)} messages"],
         ["Model", ", ".join(flown) or "not recorded"],
@@ -90,7 +84,7 @@ def _facts(flight: Flight) -> tuple[list[str], list[list[object]]]:
 
 
 def _states(flight: Flight, tracks: Runs, truth: Truth | None) -> tuple[list[str], list[list[object]]]:
-    times = _times(flight)
+    times = flight.track_times
     checked = {"ID switches": "id_switch", "Recoveries with no label": "unlabelled"} if truth is not None else {}
     outcomes = {"Recoveries": "recovered", **checked}
     table: list[list[object]] = []
@@ -103,7 +97,7 @@ def _states(flight: Flight, tracks: Runs, truth: Truth | None) -> tuple[list[str
 
 
 def _choices(flight: Flight) -> Iterator[list[object]]:
-    times, before = _times(flight), None
+    times, before = flight.track_times, None
     for message, row, frames, _ in flight.choices:
         settings = dict(zip(message.setting_names, message.setting_values.tolist(), strict=True))
         changed = [f"{name} = {value:g}" for name, value in settings.items() if (before or {}).get(name) != value]
@@ -116,7 +110,7 @@ def _choices(flight: Flight) -> Iterator[list[object]]:
 
 
 def _timeline(flight: Flight, tracks: Runs, truth: Truth | None) -> Figure:
-    times = _times(flight)
+    times = flight.track_times
     labels = ["confidence", "quality", *(["overlap"] if truth else []), "latency (ms)", "dropped frames"]
     heights = [0.3 * len(tracks), *[1] * len(labels)]
     figure = Figure(figsize=(12, 0.9 + 1.25 * sum(heights)), constrained_layout=True)
@@ -133,7 +127,7 @@ def _timeline(flight: Flight, tracks: Runs, truth: Truth | None) -> Figure:
         if truth is not None:
             labelled = flight.by_frame(rows)[truth.frames]
             shown = metrics.present(truth.boxes) & (labelled["state"] != State.IDLE)
-            when = flight.elapsed(flight.images["time"][truth.frames])
+            when = flight.frame_times[truth.frames]
             overlaps = metrics.overlaps(labelled["box"], truth.boxes)
             panels["overlap"].plot(when[shown], overlaps[shown], ".", markersize=4, rasterized=shown.sum() > 2000)
     strip.set_yticks(-np.arange(len(tracks)), list(tracks))
@@ -147,13 +141,15 @@ def _timeline(flight: Flight, tracks: Runs, truth: Truth | None) -> Figure:
         top = 1.05 if label in ("confidence", "quality", "overlap") else max(axes.get_ylim()[1], 1)
         axes.set(ylabel=label, ylim=(-0.05 * top, top))
         axes.grid(alpha=0.3)
-    others[-1].set(xlabel="seconds into the recording", xlim=(0, max(ends.max(), 1e-3)))
+    others[-1].set(xlabel="seconds", xlim=(min(times[0], 0), max(ends.max(), 1e-3)))
     others[-1].yaxis.get_major_locator().set_params(integer=True)
     return figure
 
 
-def _losses(flight: Flight, name: str, rows: np.ndarray, truth: Truth | None) -> Iterator[page.Html]:
-    times, found = _times(flight), losses(flight, rows, truth)
+def _losses(
+    flight: Flight, name: str, rows: np.ndarray, truth: Truth | None, videos: Sequence[Path]
+) -> Iterator[page.Html]:
+    times, found = flight.track_times, losses(flight, rows, truth)
     yield page.heading(f"Losses and recoveries ({name})")
     if not found:
         yield page.paragraph("None.")
@@ -165,9 +161,8 @@ def _losses(flight: Flight, name: str, rows: np.ndarray, truth: Truth | None) ->
     for loss, each in moments.items():
         start, length = times[loss.start], times[loss.end] - times[loss.start]
         outcome = "then an ID switch" if loss.id_switch else "recovered" if loss.recovered else "not recovered"
-        yield page.paragraph(
-            f"At {start:.2f} s, target {loss.target_id}: {loss.worst.name} for {length:.2f} s, {outcome}."
-        )
+        text = f"At {start:.2f} s, target {loss.target_id}: {loss.worst.name} for {length:.2f} s, {outcome}."
+        yield page.paragraph(page.moment(text, f"{name}.mp4", start) if videos else text)
         yield page.row(
             page.photo(thumbnail(frame, as_estimate(rows[row])), f"{what}: {times[row]:.2f} s, frame {number}")
             for (row, what), number, frame in zip(each, flight.track_frames[[r for r, _ in each]], frames, strict=False)

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.messages import CAMERA_ESTIMATE
-from siamfcpp_ros.bags.sections import Section
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation import page
 from siamfcpp_ros.geometry.attitude import Rates, off_axis
@@ -21,7 +20,7 @@ SILENCE = 0.5  # seconds without a message that break a curve
 class Panel(NamedTuple):
     label: str
     names: tuple[str, ...]
-    rows: np.ndarray  # seconds into the recording, and a value for each name
+    rows: np.ndarray  # the time in the video, and a value for each name
 
 
 def read_panels(flight: Flight) -> list[Panel]:
@@ -31,9 +30,9 @@ def read_panels(flight: Flight) -> list[Panel]:
     for topic, time, message in flight.read(*(name for name in wanted if flight.topics.get(name) == wanted[name])):
         if wanted[topic] == TWIST:
             turn = Rates.from_ros_axes(message.twist.angular.y, message.twist.angular.z)
-            rates.append((flight.elapsed(time), *map(math.degrees, turn)))
+            rates.append((time, *map(math.degrees, turn)))
         else:
-            learnt.append((flight.elapsed(time), message.delay, message.focal_length))
+            learnt.append((time, message.delay, message.focal_length))
     if not rates:
         return []
 
@@ -44,17 +43,19 @@ def read_panels(flight: Flight) -> list[Panel]:
     else:
         label, errors = "error (half images)", np.array([tracks["offset_x"], -tracks["offset_y"]])
     names = ("from the axis", "right", "up")[-len(errors) :]
-    estimates = np.reshape(learnt, (-1, 3))
+    commands, estimates = np.array(rates), np.reshape(learnt, (-1, 3))
+    for rows in commands, estimates:
+        rows[:, 0] = flight.elapsed(rows[:, 0].astype(np.int64))
     panels = [
-        Panel(label, names, np.column_stack([flight.elapsed(tracks["time"]), *np.where(seen, errors, math.nan)])),
-        Panel("command (degrees/s)", ("yaw, right", "pitch, up"), np.array(rates)),
+        Panel(label, names, np.column_stack([flight.track_times, *np.where(seen, errors, math.nan)])),
+        Panel("command (degrees/s)", ("yaw, right", "pitch, up"), commands),
         Panel("learnt delay (s)", ("",), estimates[:, [0, 1]]),
         Panel("learnt focal length (px)", ("",), estimates[:, [0, 2]]),
     ]
     return [panel for panel in panels if np.isfinite(panel.rows[:, 1:]).any()]
 
 
-def _parts(flight: Flight) -> Iterator[page.Html]:
+def steering_parts(flight: Flight) -> Iterator[page.Html]:
     if not (panels := read_panels(flight)):
         return
     yield page.heading("Gimbal")
@@ -71,10 +72,7 @@ def _parts(flight: Flight) -> Iterator[page.Html]:
         axes.grid(alpha=0.3)
         if len(names) > 1:
             axes.legend(loc="upper right", ncol=len(names))
-    column[-1].set(xlabel="seconds into the recording")
+    column[-1].set(xlabel="seconds")
     column[-1].set_xlim(left=0)
     yield page.table(["", "RMS", "Largest"], summary)
     yield page.plot(figure, "The pointing error and the commanded rates over time")
-
-
-STEERING = Section(_parts)

@@ -26,11 +26,11 @@ class Truth:
     boxes: np.ndarray  # NaN where the target is absent
 
 
-def read_truth(path: Path, flight: Flight, cvat_track: int | None = None) -> Truth:
+def read_truth(path: Path, flight: Flight, object_id: int | None = None) -> Truth:
     if not flight.image_topic:
         raise UserError(f"{flight.bag.path} holds no camera images for the ground truth to refer to")
-    labels = read_flight_labels(path, flight.images["stamp"], flight.fps, cvat_track)
-    _, frame = (flight.first_frame() if labels.size else None) or (0, None)
+    labels = read_flight_labels(path, flight.images["stamp"], flight.fps, object_id)
+    frame = next((frame for _, frame in flight.rows() if frame), None) if labels.size else None
     # A video's sides are even, so the labelled one may differ from the frames by a pixel without being scaled.
     if frame is None or video_size(frame.width, frame.height, math.inf) == labels.size:
         return Truth(labels.frames, labels.boxes)

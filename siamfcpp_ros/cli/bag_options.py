@@ -23,13 +23,7 @@ BAG_OPTIONS = [
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
         help="Score against the bag's ground truth: a text file, MOT's gt.txt, or CVAT's .xml or .zip.",
     ),
-    click.option(
-        "--object",
-        "--cvat-track",
-        "cvat_track",
-        type=int,
-        help="The target's id, if MOT or CVAT labels have several objects.",
-    ),
+    click.option("--object", "object_id", type=int, help="The target's id, if MOT or CVAT labels have several."),
 ]
 
 

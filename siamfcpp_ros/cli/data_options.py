@@ -1,24 +1,18 @@
 """What the commands that read a data set share."""
 
-import math
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import click
 
+from siamfcpp_ros.cli.options import checked_rate
 from siamfcpp_ros.files.outputs import check_outputs
-
-
-def checked_rate(_context: click.Context, _option: click.Parameter, fps: float | None) -> float | None:
-    if fps is not None and not 0 < fps < math.inf:
-        raise click.BadParameter(f"{fps} is not a positive number")
-    return fps
 
 
 def dataset_options(function: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option("--fps", type=float, callback=checked_rate, help="The frame rate, instead of the frames' times."),
-        click.option("--object", "--cvat-track", "object_id", type=int, help="The target's id in MOT or CVAT labels."),
+        click.option("--object", "object_id", type=int, help="The target's id in MOT or CVAT labels."),
         click.option(
             "--sequence", "-s", "sequences", multiple=True, metavar="NAME", help="Only these, such as 'car*'."
         ),

@@ -2,15 +2,19 @@
 
 import contextlib
 import functools
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import click
 
 from siamfcpp_ros.engines.selection import ENGINE_NAMES
 from siamfcpp_ros.tracking.tracker import Tracker
+
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,12 @@ def pixels(_context: click.Context, option: click.Parameter, text: str | None) -
         if len(numbers) == len(str(option.metavar).split(",")):
             return numbers
     raise click.BadParameter(f"expected {option.metavar} in pixels, not {text!r}")
+
+
+def checked_rate(_context: click.Context, _option: click.Parameter, fps: float | None) -> float | None:
+    if fps is not None and not 0 < fps < math.inf:
+        raise click.BadParameter(f"{fps} is not a positive number")
+    return fps
 
 
 def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:

@@ -27,7 +27,7 @@ def only_object(path: Path, objects: Mapping[str, Labels], chosen: int | None) -
         return objects[str(chosen)]
     names = [f"{key} ({each.category})" if each.category else key for key, each in objects.items()]
     if chosen is None:
-        raise UserError(f"{path} labels several objects. Choose with --object or --cvat-track: {listed(names, 12)}")
+        raise UserError(f"{path} labels several objects. Choose with --object: {listed(names, 12)}")
     raise UserError(f"{path} has no such track or object as {chosen} (it has: {listed(names, 12)})")
 
 

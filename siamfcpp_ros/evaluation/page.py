@@ -31,8 +31,34 @@ th { background: #f1f4f8 }
 .row { margin-top: 1em; display: flex; flex-wrap: wrap; gap: 1em }
 figure { margin: .5em 0; max-width: 100% }
 figcaption { color: #556; font-size: 13px }
-img { max-width: 100% }
+img, video { max-width: 100% }
 """
+IN_STEP = """<script>
+const players = [...document.querySelectorAll("video")];
+let leader = players[0];  // the one last touched; if each followed the others, they would chase one another
+for (const player of players) {
+  for (const touch of ["pointerenter", "pointerdown", "focus"]) player.addEventListener(touch, () => leader = player);
+  for (const change of ["play", "pause", "seeking", "ratechange", "timeupdate"]) player.addEventListener(change, () => {
+    if (player !== leader) return;
+    for (const other of players.filter(each => each !== leader)) {
+      const slack = change === "timeupdate" && !leader.paused ? 0.15 : 0;
+      other.playbackRate = leader.playbackRate;
+      if (leader.paused) other.pause(); else other.play().catch(() => {});
+      if (Math.abs(other.currentTime - leader.currentTime) > slack) other.currentTime = leader.currentTime;
+    }
+  });
+}
+document.addEventListener("click", event => {
+  const link = event.target.closest("a[href*='#t=']");
+  if (!link) return;
+  event.preventDefault();
+  for (const player of players) {
+    player.pause();
+    player.currentTime = Number(link.hash.slice(3));
+  }
+  leader.scrollIntoView({block: "center"});
+});
+</script>"""
 
 
 class Html(str):
@@ -108,10 +134,16 @@ def link(name: str) -> Html:
     return Html(f'<p><a href="{urllib.parse.quote(name)}">{escaped(name)}</a></p>')
 
 
-def video(name: str) -> Html:
-    """A file beside the page."""
-    player = f'<video controls width="580" style="max-width: 100%" src="{urllib.parse.quote(name)}"></video>'
-    return Html(f"<figure>{player}<figcaption>{link(name)}</figcaption></figure>")
+def players(names: Iterable[str]) -> Html:
+    """Videos beside the page, which play, pause and seek together."""
+    player = '<figure><video controls muted width="580" src="{}"></video><figcaption>{}</figcaption></figure>'
+    return Html(row(Html(player.format(urllib.parse.quote(name), link(name))) for name in names) + IN_STEP)
+
+
+def moment(text: str, video: str, seconds: float) -> Html:
+    """A link that takes the page's players to the frame with this time."""
+    # A player shows the frame before if the time is rounded down.
+    return Html(f'<a href="{urllib.parse.quote(video)}#t={max(seconds, 0) + 0.001:.4f}">{escaped(text)}</a>')
 
 
 def write_page(path: Path, title: str, parts: Iterable[Html]) -> None:

@@ -24,11 +24,20 @@ def caption(estimate: Estimate) -> str:
 def annotate(picture: np.ndarray, estimate: Estimate, scale: float = 1) -> None:
     """Draw in place on a BGR picture that is `scale` times the size of the tracked frame."""
     colour = STATE_COLOURS[estimate.state]
+    if math.isfinite(estimate.box.x):
+        cv2.rectangle(
+            picture, [round(value * scale) for value in estimate.box], colour, max(picture.shape[1] // 600, 2)
+        )
+    label(picture, caption(estimate), colour)
+
+
+def label(picture: np.ndarray, text: str, colour: tuple[int, int, int] = (235, 235, 235), bottom: bool = False) -> None:
+    """In the top or the bottom left corner."""
     font_scale = max(picture.shape[1] / 1200, 0.35)
     thickness = max(round(2 * font_scale), 1)
-    if math.isfinite(estimate.box.x):
-        cv2.rectangle(picture, [round(value * scale) for value in estimate.box], colour, max(thickness, 2))
-    text = caption(estimate)
     (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, font_scale, thickness)
-    cv2.rectangle(picture, (0, 0, width + 12, height + 14), (20, 20, 20), cv2.FILLED)
-    cv2.putText(picture, text, (6, height + 6), cv2.FONT_HERSHEY_SIMPLEX, font_scale, colour, thickness, cv2.LINE_AA)
+    top = len(picture) - height - 14 if bottom else 0
+    cv2.rectangle(picture, (0, top, width + 12, height + 14), (20, 20, 20), cv2.FILLED)
+    cv2.putText(
+        picture, text, (6, top + height + 6), cv2.FONT_HERSHEY_SIMPLEX, font_scale, colour, thickness, cv2.LINE_AA
+    )

@@ -17,7 +17,7 @@ import numpy as np
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Estimate
 from siamfcpp_ros.files.outputs import GrowingFile
-from siamfcpp_ros.imaging.drawing import annotate
+from siamfcpp_ros.imaging.drawing import annotate, label
 from siamfcpp_ros.imaging.frame import Frame
 
 CONTAINERS = {".mp4": "mp4", ".mkv": "matroska", ".mov": "mov", ".avi": "avi"}
@@ -63,7 +63,7 @@ class VideoWriter:
     def write(
         self, image: Frame | np.ndarray | None, estimate: Estimate | None = None, stamp: float | None = None
     ) -> None:
-        """Add a frame, with `estimate` drawn on a copy of it. `stamp` is in seconds from the first frame.
+        """Add a frame, with `estimate` and `stamp`, in seconds, drawn on a copy of it if there is an estimate.
 
         A missing frame, None, is black. If all are missing, no file is made.
         """
@@ -84,6 +84,8 @@ class VideoWriter:
         canvas = cv2.copyMakeBorder(fitted, 0, full_height - size[1], 0, full_width - size[0], cv2.BORDER_CONSTANT)
         if estimate is not None and image is not None:
             annotate(canvas, estimate, scale)
+        if estimate is not None and stamp is not None:
+            label(canvas, f"{stamp:.2f} s", bottom=True)
         seconds = self.count / self._rate if stamp is None else stamp
         self._waiting.append(self._thread.submit(self._encoder.add, canvas, float(seconds)))
         self.count += 1
@@ -129,8 +131,10 @@ class _Encoder:
         frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         if self._constant:
             frame.pts = self._last + 1
+        elif self._last < 0:
+            frame.pts, self._origin = 0, seconds
         else:  # a millisecond apart at least, to which Matroska rounds
-            frame.pts = 0 if self._last < 0 else max(round(seconds / TICK), self._last + 90)
+            frame.pts = max(round((seconds - self._origin) / TICK), self._last + 90)
         self._last = frame.pts
         self._mux(frame)
 

@@ -18,7 +18,7 @@ from siamfcpp_ros.operating.window import POLL_SECONDS, Window
 from siamfcpp_ros.srv import InitTarget
 from siamfcpp_ros.tracking.encodings import decode_compressed
 
-HINT = "Click a target, or drag a box round it. Right click stops. Esc closes."
+HINT = "Click a target, or drag a box round it. Right click stops. The wheel magnifies."
 
 
 class WindowNode(Node):

@@ -1,8 +1,10 @@
-"""A window that shows the picture, and takes a target from a click or a drag."""
+"""A window that shows the picture, and takes a target from a click or a drag. The wheel magnifies it."""
 
+import dataclasses
 import functools
 import os
 import time
+from collections import deque
 from typing import Any
 
 import cv2
@@ -14,12 +16,16 @@ from siamfcpp_ros.imaging.drawing import annotate
 from siamfcpp_ros.imaging.frame import Frame, as_frame
 from siamfcpp_ros.tracking.click import ClickToBox
 
-HINT = "Click a target, or drag a box round it. Esc closes."
+HINT = "Click a target, or drag a box round it. The wheel magnifies. Esc closes."
 SMALLEST_DRAG = 6  # screen pixels; a shorter one is a click by an unsteady hand
 NARROWEST, DESKTOP_SHARE = 640, 0.8
 BAR_HEIGHT = 28
-BACKGROUND, INK = (20, 20, 20), (235, 235, 235)
+WHEEL_STEP, MOST_MAGNIFIED = 1.5, 16
+BACKGROUND, PLAYED, INK = (20, 20, 20), (110, 70, 30), (235, 235, 235)
+MOST_COMMANDS = 8  # that wait, so that a held key does not run on
 POLL_SECONDS = 0.01
+
+View = tuple[int, int, int, int]  # left, top, width and height
 
 
 @functools.cache
@@ -52,11 +58,15 @@ class Window:
         if not has_screen():
             raise UserError("there is no screen to open a window on")
         self.message = hint  # the line under the picture
+        self.progress: float | None = None  # through a file, from 0 to 1
+        self.commands: deque[str | float] = deque()  # with a file: keys by name, and clicks on the bar as progress
         self.closed = False
         self._pygame = _pygame()
+        self._pygame.key.set_repeat(300, 50)
         self._pygame.display.set_caption(title)
         self._shown: tuple[Frame, Estimate | None] | None = None
         self._size = 1, 1  # of the picture on the screen, whose corner is the window's
+        self._view = 0, 0, 1, 1  # the part of the frame that is shown
         self._clicks: ClickToBox | None = None
 
     def __enter__(self) -> "Window":
@@ -77,6 +87,9 @@ class Window:
             scale = min(max(NARROWEST / frame.width, 1), width / frame.width, height / frame.height)
             size = max(round(frame.width * scale), 1), round(frame.height * scale) + BAR_HEIGHT
             pygame.display.set_mode(size, pygame.RESIZABLE)
+            self._view = 0, 0, frame.width, frame.height
+        if estimate and estimate.state is State.TRACKING and self._shown and frame is not self._shown[0]:
+            self._view = view_holding(self._view, estimate.box.centre, frame)
         self._shown = frame, estimate
         self._draw()
 
@@ -89,10 +102,10 @@ class Window:
         return box
 
     def choice(self, frame: Frame | np.ndarray, wait: float = 0) -> Box | None:
-        """The box of a target chosen within `wait` seconds on `frame`, which is the one shown."""
+        """The box of a target chosen within `wait` seconds on `frame`, which is the one shown. A command ends it."""
         deadline = time.monotonic() + wait
         while (gesture := self.gesture()) in (None, NO_BOX):
-            if self.closed or (left := deadline - time.monotonic()) <= 0:
+            if self.closed or self.commands or (left := deadline - time.monotonic()) <= 0:
                 return None
             time.sleep(min(left, POLL_SECONDS))
         if gesture is None or gesture.width:
@@ -115,12 +128,21 @@ class Window:
                 self.closed = True
             elif event.type in (pygame.WINDOWEXPOSED, pygame.WINDOWSIZECHANGED):
                 self._draw()
+            elif event.type == pygame.KEYDOWN and self.progress is not None and len(self.commands) < MOST_COMMANDS:
+                self.commands.append(pygame.key.name(event.key))
+            elif event.type == pygame.MOUSEWHEEL and self._shown and not pressed:
+                anchor = np.divide(pygame.mouse.get_pos(), self._size).clip(0, 1)
+                self._view = magnified(self._view, WHEEL_STEP**event.y, anchor, self._shown[0])
+                self._draw()
             elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_RIGHT:
                 return NO_BOX
             elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
                 pressed = event.pos if np.less(event.pos, self._size).all() else None
-            elif event.type == pygame.MOUSEBUTTONUP and event.button == pygame.BUTTON_LEFT and pressed and self._shown:
-                return gesture_box(pressed, event.pos, self._size, (self._shown[0].width, self._shown[0].height))
+                width, height = pygame.display.get_surface().get_size()
+                if self.progress is not None and event.pos[1] >= height - BAR_HEIGHT:
+                    self.commands.append(event.pos[0] / width)
+            elif event.type == pygame.MOUSEBUTTONUP and event.button == pygame.BUTTON_LEFT and pressed:
+                return _moved(gesture_box(pressed, event.pos, self._size, self._view[2:]), *self._view[:2])
         return None
 
     def _draw(self, dragged: Any = None) -> None:
@@ -131,16 +153,41 @@ class Window:
         width, height = screen.get_width(), max(screen.get_height(), BAR_HEIGHT + 1)
         scale = min(width / frame.width, (height - BAR_HEIGHT) / frame.height)
         self._size = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
-        picture = cv2.resize(frame.bgr(), self._size)
+        left, top, across, down = self._view
+        picture = cv2.resize(frame.bgr()[top : top + down, left : left + across], self._size)
         if estimate:
-            annotate(picture, estimate, scale)
+            moved = dataclasses.replace(estimate, box=_moved(estimate.box, -left, -top))
+            annotate(picture, moved, self._size[0] / across)
         if dragged:
             cv2.rectangle(picture, dragged[0], dragged[1], INK, 2)
         margins = 0, height - self._size[1], 0, width - self._size[0]
         canvas = cv2.copyMakeBorder(picture, *margins, cv2.BORDER_CONSTANT, value=BACKGROUND)
+        canvas[height - BAR_HEIGHT :, : round(width * (self.progress or 0))] = PLAYED
         cv2.putText(canvas, self.message, (8, height - 9), cv2.FONT_HERSHEY_SIMPLEX, 0.45, INK, 1, cv2.LINE_AA)
         screen.blit(self._pygame.image.frombuffer(canvas.data, (width, height), "BGR"), (0, 0))
         self._pygame.display.flip()
+
+
+def magnified(view: View, factor: float, anchor: np.ndarray, frame: Frame) -> View:
+    """`anchor` stays where it is. It is given in shares of the view's sides."""
+    whole = np.array([frame.width, frame.height])
+    size = np.maximum(whole * np.clip(view[2] / whole[0] / factor, 1 / MOST_MAGNIFIED, 1), 1).round()
+    return _view(view[:2] + anchor * (view[2:] - size), size, frame)
+
+
+def view_holding(view: View, point: tuple[float, float], frame: Frame) -> View:
+    """Moved no farther than it takes to keep `point` in its middle half."""
+    size = np.array(view[2:])
+    return _view(np.clip(view[:2], point - 0.75 * size, point - 0.25 * size), size, frame)
+
+
+def _view(corner: np.ndarray, size: np.ndarray, frame: Frame) -> View:
+    left, top = corner.round().clip(0, (frame.width, frame.height) - size)
+    return int(left), int(top), int(size[0]), int(size[1])
+
+
+def _moved(box: Box, right: float, down: float) -> Box:
+    return box._replace(x=box.x + right, y=box.y + down)
 
 
 def gesture_box(start: tuple[int, int], end: tuple[int, int], shown: tuple[int, int], size: tuple[int, int]) -> Box:

@@ -63,9 +63,10 @@ def test_a_box_tracks_a_cameras_bag_past_a_malformed_frame(tmp_path):
     assert overlaps(read_results(tmp_path / "out.txt").boxes, FOOTAGE.truth()[:10]).min() > 0.4
 
 
-def test_a_change_of_size_ends_the_target_and_keeps_the_results(tmp_path):
+def test_a_change_of_size_ends_the_target_and_keeps_the_results(tmp_path, caplog):
     bag = write_bag(tmp_path / "flight", [image(0), image(1), image(2, FOOTAGE.picture(2)[:100])])
-    assert "changes at frame 2" in siamfcpp("track", bag, "--box", "9,9,30,30", "--out", tmp_path / "out.txt")
+    siamfcpp("track", bag, "--box", "9,9,30,30", "--out", tmp_path / "out.txt")
+    assert "size changes at 0.10 s" in caplog.text
     boxes = read_results(tmp_path / "out.txt").boxes
     assert boxes[0].tolist() == [9, 9, 30, 30] and np.isnan(boxes[2]).all()
 

@@ -39,7 +39,7 @@ def test_a_recovery_onto_another_object_is_an_id_switch(flight, tmp_path):
     page = (tmp_path / "report.html").read_text()
     header, row = (re.findall(">([^<]+)</t", line) for line in page[page.index("<h2>States") :].splitlines()[2:4])
     assert dict(list(zip(header, row, strict=True))[-4:-1]) == {"Losses": "3", "Recoveries": "1", "ID switches": "1"}
-    assert "COASTING for 0.05 s, then an ID switch" in page and "ID switch: 0.66 s, frame 13" in page
+    assert "COASTING for 0.05 s, then an ID switch" in page and "ID switch: 0.65 s, frame 13" in page
 
 
 def test_tracking_an_absent_target_is_an_id_switch_and_a_recovery_with_no_label_is_marked(flight):
@@ -54,13 +54,35 @@ def test_catching_up_is_no_loss(tmp_path):
     assert losses(flight, flight.published) == []
 
 
+def test_the_end_of_the_stream_is_no_loss_but_an_outage_is(tmp_path):
+    away = [track(index, index, Estimate(State.NO_CAMERA), 1, updated=False) for index in (2, 3, 6, 7)]
+    records = scripted("TTTTTT")
+    flight = Flight(write_bag(tmp_path / "flight", [*records[:4], *away[:2], *records[8:], *away[2:]]))
+    assert losses(flight, flight.published) == [Loss(1, 1, 2, 4, True, State.NO_CAMERA)]
+
+
+def test_times_are_those_of_the_video_however_the_recorder_ran(tmp_path):
+    """The tracker is recorded for a second before the camera, whose stamps run at twice the recorder's pace."""
+    records = [track(0, 0, Estimate(State.NO_CAMERA), 0, updated=False)]
+    for index, letter in enumerate("TTTLLT"):
+        estimate = Estimate(State.TRACKING, FOOTAGE.box(index)) if letter == "T" else Estimate(State.LOST)
+        stamp = stamp_of(2 * index + 1)
+        records += [image(index + 20, FOOTAGE.picture(index), stamp=stamp)]
+        records += [track(index + 20, index + 1, estimate, 1, stamp=stamp)]
+    siamfcpp("report", write_bag(tmp_path / "flight", records), "--out", tmp_path)
+    assert (
+        '<a href="recorded.mp4#t=0.3010">At 0.30 s, target 1: LOST for 0.20 s' in (tmp_path / "report.html").read_text()
+    )
+    assert [stamp for stamp, _ in open_source(tmp_path / "recorded.mp4")][3] == pytest.approx(0.3)
+
+
 def test_the_report_needs_no_truth_and_overwrites_nothing(flight, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     siamfcpp("report", flight.bag.path, "--unmarked")
     out = tmp_path / "<flight>_report"
     page = (out / "report.html").read_text()
     assert "&lt;flight&gt;" in page and "<flight>" not in page
-    assert page.count("data:image/jpeg") == 8 and "At 0.26 s, target 1: LOST for 0.20 s, recovered." in page
+    assert page.count("data:image/jpeg") == 8 and "At 0.25 s, target 1: LOST for 0.20 s, recovered." in page
     assert "median 8.0 ms" in page and 'src="recorded.mp4"' in page
     marked, unmarked = (
         [frame.bgr() for _, frame in open_source(out / f"{name}.mp4")] for name in ("recorded", "unmarked")
@@ -103,6 +125,7 @@ def test_a_report_compares_a_replay_with_the_flight_where_there_is_no_ros(tmp_pa
     _, recorded, replay, _ = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[2]).splitlines()
     assert recorded.split()[:2] == ["recorded", "21"] and replay.split()[:2] == ["replay", "21"]
     assert float(recorded.split()[2]) > 0.4 and recorded.split()[2:] != replay.split()[2:]
+    assert "<td>default on onnxruntime" in (tmp_path / "report.html").read_text()
     assert "--set resize_rate=0" in (tmp_path / "report.html").read_text() and (tmp_path / "replay.mp4").exists()
 
 
@@ -161,7 +184,7 @@ def test_sparse_truth_by_frame_or_stamp(flight, tmp_path, text):
         ("a.txt", "frame,u,v,bw,bh\n1,5,5,3,4\n", "u,v,bw,bh do not make a box"),
         ("a.xml", "<annotations>", "not a .CVAT for video"),
         ("a.xml", cvat([]), "no such track"),
-        ("a.xml", cvat([[(1, 0)], [(1, 0)]]), r"--cvat-track: 0 \(car\), 1 \(car\)"),
+        ("a.xml", cvat([[(1, 0)], [(1, 0)]]), r"--object: 0 \(car\), 1 \(car\)"),
         ("a.xml", cvat([[(20, 0)]]), "runs to frame 20"),
         ("a.xml", cvat([[(1, 0)]], span="<stop_frame>9999999999999</stop_frame>"), "runs to frame 9999999999999"),
         ("a.xml", cvat([[(1, 0)]], (100, 100)), "labels a 100x100 video"),

@@ -79,4 +79,4 @@ def test_a_compact_copy_is_replayed_unless_the_camera_is_there_too(tmp_path):
 )
 def test_time_is_the_stamps_but_for_those_that_stop_or_jump(tmp_path, stamps, seconds):
     bag = write_bag(tmp_path / "flight", [image(index, stamp=ms * 10**6) for index, ms in enumerate(stamps)])
-    assert Flight(bag).frame_times() == pytest.approx(seconds)
+    assert Flight(bag).frame_times == pytest.approx(seconds)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from bags_support import FOOTAGE, image, scripted, siamfcpp, write_bag
 from picking_support import screen  # noqa: F401
+from video_support import packets
 
 from siamfcpp_ros import Box, Estimate, State, Tracker
 from siamfcpp_ros.evaluation.metrics import overlaps
@@ -103,6 +104,27 @@ def test_frames_after_a_gap_keep_their_rows(clip):
     rows = np.loadtxt("out.txt", delimiter=",")
     assert np.flatnonzero(np.isnan(rows[:, 5])).tolist() == [8, 9, 10] and np.isnan(rows[8:11]).all()
     assert overlaps(rows[14:, :4], FOOTAGE.truth()[14:20]).min() > 0.4 and open_source("out.mp4").length == 20
+
+
+@pytest.mark.parametrize("source", ["clip.mp4", "flight", "."])
+def test_a_later_start_keeps_the_lines_of_the_frames_before(clip, source):
+    write_bag(Path("flight"), [image(index) for index in range(12)])
+    for index in range(12):
+        cv2.imwrite(f"t_{index / 20:.3f}.png", FOOTAGE.picture(index))
+    box = ",".join(map(str, FOOTAGE.box(7)))
+    siamfcpp("track", source, "--box", box, "--start", 0.35, "--out", "out.txt", "--video", "out.mp4")
+    rows = np.loadtxt("out.txt", delimiter=",")
+    assert np.isnan(rows[:7]).all() and overlaps(rows[7:, :4], FOOTAGE.truth()[7:12]).min() > 0.4
+    assert [stamp for stamp, _ in open_source("out.mp4")] == pytest.approx(np.arange(5) / 20)
+    assert "ends at 0.550 s" in siamfcpp("track", source, "--box", box, "--start", 0.6, fails=True)
+
+
+def test_the_target_is_dropped_where_a_video_changes_its_size(clip, caplog):
+    parts = [packets([FOOTAGE.picture(index)[:, :width].copy() for index in range(4)]) for width in (240, 180)]
+    Path("a.h264").write_bytes(b"".join(data for part in parts for _, data in part))
+    siamfcpp("track", "a.h264", "--box", BOX, "--out", "out.txt")
+    assert np.isnan(np.loadtxt("out.txt", delimiter=",")[:, 0]).tolist() == [False] * 4 + [True] * 4
+    assert "size changes" in caplog.text
 
 
 @pytest.mark.parametrize("source", ["gap.mp4", "flight"])

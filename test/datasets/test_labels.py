@@ -90,7 +90,7 @@ def test_a_flight_and_a_score_read_the_same_boxes(tmp_path, form):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.txt", mot(BOXES) + mot(BOXES + 50, 2), "several objects. Choose with --object or --cvat-track: 1, 2"),
+        ("a.txt", mot(BOXES) + mot(BOXES + 50, 2), "several objects. Choose with --object: 1, 2"),
         ("a.txt", mot(BOXES[:4]) + mot(BOXES[4:], 2, first=5), "several objects"),
         ("a.txt", mot(BOXES) * 2, "line 9: an earlier line labels the same frame"),
         ("a.txt", mot(BOXES, tail="0,1,1"), "to be ignored"),

@@ -60,6 +60,16 @@ def test_a_drag_in_any_direction_is_a_box_in_the_frames_pixels(screen, window, s
     assert window.choice(frame, wait=60) == pytest.approx(np.divide((200, 100, 100, 60), scale))
 
 
+def test_the_wheel_magnifies_about_the_pointer(screen, window):
+    frame = np.zeros((480, 640, 3), np.uint8)
+    window.show(frame)
+    screen.do("mousemove", 450, 90, "click", "--repeat", 2, 4)
+    while window._view[2] > 300:
+        window.choice(frame, wait=0.1)
+    screen.drag((450, 90), (540, 135))
+    assert window.choice(frame, wait=60) == pytest.approx((450, 90, 40, 20), abs=1)
+
+
 def test_a_click_is_the_vehicles_box_and_escape_closes(screen, window):
     footage = Footage()
     window.show(footage.picture(0))

@@ -31,7 +31,7 @@ def command(
     topic: str | None,
     track_topic: str | None,
     truth: Path | None,
-    cvat_track: int | None,
+    object_id: int | None,
     make_tracker: TrackerOptions,
 ) -> None:
     """Show what the tracker did in a flight's bag, as a web page and a video. Needs no ROS."""
@@ -53,7 +53,7 @@ def command(
     flight = Flight(bag, topic, track_topic)
     if not flight.track_topic:
         raise UserError(f"{bag} holds no Track messages. To track in its images: siamfcpp track BAG --box X,Y,W,H")
-    labels = read_truth(truth, flight, cvat_track) if truth else None
+    labels = read_truth(truth, flight, object_id) if truth else None
     tracks, notes = {"recorded": flight.published}, []
     if replay:
         again = new_replay(flight, make_tracker)

@@ -2,8 +2,7 @@
 
 import click
 
-from siamfcpp_ros.cli.data_options import checked_rate
-from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
+from siamfcpp_ros.cli.options import TrackerOptions, checked_rate, tracker_options
 
 
 @click.command()

@@ -1,0 +1,65 @@
+"""A file in the window, under real keys."""
+
+import threading
+
+import numpy as np
+import pytest
+from picking_support import screen  # noqa: F401
+from stream_support import until
+
+from siamfcpp_ros import State, Tracker
+from siamfcpp_ros.imaging.video import VideoWriter
+from siamfcpp_ros.operating.following import Following
+from siamfcpp_ros.operating.playback import Playback
+from siamfcpp_ros.operating.window import Window
+from siamfcpp_ros.sources import open_source
+from siamfcpp_ros.synthetic import Footage
+
+FOOTAGE = Footage((640, 360), 40, fps=2)
+MISSING = 17, 18, 19
+
+
+def test_an_operator_seeks_steps_and_corrects_the_target(screen, monkeypatch, tmp_path):
+    for name, value in screen.environment.items():
+        monkeypatch.setenv(name, value)
+    with VideoWriter(tmp_path / "a.mp4", 2) as video:
+        for index in sorted(set(range(40)) - set(MISSING)):
+            video.write(FOOTAGE.picture(index), stamp=index / 2)
+    source, failures = open_source(tmp_path / "a.mp4"), []
+
+    def press(key, seconds):
+        screen.do("mousemove", 5, 5, "key", key)
+        until(lambda: window.message.startswith(f"{seconds:.3f} s, paused"))
+
+    def operate():
+        try:
+            until(lambda: "paused" in window.message)
+            for key, seconds in ("Up", 5), ("Up", 10), ("Left", 8), ("Right", 10), ("Page_Up", 19.5), ("Page_Down", 0):
+                press(key, seconds)
+            screen.click(640 * 0.3, 375)
+            until(lambda: window.message.startswith("6.000 s"))
+            screen.drag((100, 100), (160, 150))
+            until(lambda: len(playback.outcomes) > 14)
+            screen.do("key", "space")
+            until(lambda: "paused" in window.message)
+            press("Page_Down", 0)
+            press("Up", 5)
+            screen.drag((300, 200), (340, 240))
+            until(lambda: len(playback.outcomes) == 11)
+            press("Up", 10)
+        except Exception as error:
+            failures.append(error)
+        screen.do("key", "Escape")
+
+    with Window("test") as window:
+        playback = Playback(source, Following(Tracker("fast"), source), window)
+        operator = threading.Thread(target=operate)
+        operator.start()
+        playback.run(0, None)
+        operator.join()
+    assert not failures
+    tracked = [outcome.estimate.state is not State.IDLE for outcome in playback.outcomes]
+    assert np.flatnonzero(tracked).tolist() == [*range(10, 17), 20]
+    assert playback.outcomes[10].estimate.box == pytest.approx((300, 200, 40, 40))
+    playback.write_video(tmp_path / "b.mp4")
+    assert open_source(tmp_path / "b.mp4").length == 11
