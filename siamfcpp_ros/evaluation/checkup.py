@@ -20,6 +20,7 @@ from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation.metrics import overlaps
+from siamfcpp_ros.evaluation.speed.stages import WARM_UP_FRAMES, summary
 from siamfcpp_ros.interfaces import package_version
 from siamfcpp_ros.model.reference import centre_crop
 from siamfcpp_ros.model.tracker_model import Model
@@ -27,7 +28,6 @@ from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.tracker import Tracker
 
 Finding = tuple[str, str]
-WARM_UP_RUNS = 3
 MOST_RUNS = 500
 MOST_SECONDS = 1
 CLIP_FRAMES = 45
@@ -92,13 +92,12 @@ def check_engine(model: Model, name: str, threads: int) -> Iterator[Finding]:
 
 def _latency(run: Callable[[], object]) -> str:
     seconds: list[float] = []
-    while len(seconds) <= 2 * WARM_UP_RUNS or (len(seconds) < MOST_RUNS and sum(seconds) < MOST_SECONDS):
+    while len(seconds) < 2 * WARM_UP_FRAMES or (len(seconds) < MOST_RUNS and sum(seconds) < MOST_SECONDS):
         started = time.perf_counter()
         run()
         seconds.append(time.perf_counter() - started)
-    timed = np.array(seconds[WARM_UP_RUNS:]) * 1000
-    p50, p99 = np.percentile(timed, [50, 99])
-    return f"mean {timed.mean():.2f} ms, p50 {p50:.2f} ms, p99 {p99:.2f} ms, over {len(timed)} runs"
+    times = "mean {mean_ms:.2f} ms, p50 {p50_ms:.2f} ms, p99 {p99_ms:.2f} ms".format(**summary(seconds))
+    return f"{times}, over {len(seconds) - WARM_UP_FRAMES} runs"
 
 
 def _track_clip(engine: Engine) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.errors import UserError, require
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.sources import read_image
@@ -42,11 +42,7 @@ class VotRun:
 
 def serve(tracker: Tracker, fps: float) -> None:
     """Until the toolkit says quit. TraX turns a polygon or a mask into its upright bounds."""
-    try:
-        import trax
-    except ModuleNotFoundError as error:
-        raise UserError("this needs vot-trax: install siamfcpp_ros with [vot]") from error
-
+    trax = require("trax", "the VOT toolkit's protocol")
     run = None
     try:
         server = trax.Server([trax.Region.RECTANGLE], [trax.Image.PATH], tracker_name="siamfcpp_ros")

@@ -91,8 +91,6 @@ def simplified(content: bytes) -> bytes:
 def optimised(content: bytes) -> bytes:
     graph = Graph(simplified(content))
     _fold_normalisation(graph)
-    for node in [each for each in graph.nodes if each.op_type == "Slice"]:
-        _slice_before_joining(graph, node)
     for node in [each for each in graph.nodes if each.op_type == "Conv" and each.input[1] not in graph.constants]:
         _correlate_by_matrices(graph, node)
     return simplified(graph.content())
@@ -113,27 +111,6 @@ def _fold_normalisation(graph: Graph) -> None:
     weights = (graph.constants[conv.input[1]] * gain)[:, back]
     graph.add("Conv", centred, weights, *conv.input[2:], **attributes_of(conv))
     graph.replace(conv)
-
-
-def _slice_before_joining(graph: Graph, cut: NodeProto) -> None:
-    """A slice of a concatenation that lies within one of its parts reads that part, so that nothing need be joined."""
-    joined = graph.writer(cut.input[0])
-    bounds = [graph.constants[name].tolist() for name in cut.input[1:]]
-    if joined is None or joined.op_type != "Concat" or bounds[2:] != [[attributes_of(joined)["axis"]], [1]]:
-        return
-    (start,), (end,), (axis,), _ = bounds
-    start, end, _ = slice(start, end).indices(graph.shapes[cut.input[0]][axis])
-    for part in joined.input:
-        length = graph.shapes[part][axis]
-        if 0 <= start < end <= length:
-            limits = [np.array([each], np.int64) for each in (start, end, axis)]
-            if end - start == length:
-                graph.add("Identity", part)
-            else:
-                graph.add("Slice", part, *limits)
-            graph.replace(cut)
-            return
-        start, end = start - length, end - length
 
 
 def _correlate_by_matrices(graph: Graph, conv: NodeProto) -> None:

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 
+import av
 import cv2
 import numpy as np
 from tqdm import tqdm
@@ -17,19 +18,8 @@ SIZES = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
 PICTURES = 6  # of each size, played forwards and back
 
 
-def _yuv422(picture: np.ndarray, luma: int) -> np.ndarray:
-    yuv = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV)
-    packed = np.empty((*picture.shape[:2], 2), np.uint8)
-    packed[..., luma] = yuv[..., 0]
-    packed[:, 0::2, 1 - luma], packed[:, 1::2, 1 - luma] = yuv[:, ::2, 1], yuv[:, ::2, 2]
-    return packed
-
-
-def _nv12(picture: np.ndarray) -> np.ndarray:
-    height, width = picture.shape[:2]
-    planes = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)
-    planes[height:] = planes[height:].reshape(2, -1).T.reshape(-1, width)
-    return planes
+def _yuv(layout: str, picture: np.ndarray) -> np.ndarray:
+    return av.VideoFrame.from_ndarray(picture, "bgr24").to_ndarray(format=layout)
 
 
 def _rggb(picture: np.ndarray) -> np.ndarray:
@@ -45,9 +35,9 @@ ENCODERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "bgra8": lambda picture: cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA),
     "mono8": lambda picture: cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY),
     "mono16": lambda picture: cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY).astype("<u2") * 8 + 7000,
-    "yuyv": functools.partial(_yuv422, luma=0),
-    "uyvy": functools.partial(_yuv422, luma=1),
-    "nv12": _nv12,
+    "yuyv": functools.partial(_yuv, "yuyv422"),
+    "uyvy": lambda picture: _yuv("yuyv422", picture)[..., ::-1].copy(),
+    "nv12": functools.partial(_yuv, "nv12"),
     "bayer_rggb8": _rggb,
     "bayer_rggb16": lambda picture: _rggb(picture).astype("<u2") * 257,
 }
