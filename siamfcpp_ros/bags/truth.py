@@ -31,10 +31,11 @@ def read_truth(path: Path, flight: Flight, object_id: int | None = None) -> Trut
         raise UserError(f"{flight.bag.path} holds no camera images for the ground truth to refer to")
     labels = read_flight_labels(path, flight.images["stamp"], flight.fps, object_id)
     frame = next((frame for _, frame in flight.rows() if frame), None) if labels.size else None
+    boxes = labels.boxes
     # A video's sides are even, so the labelled one may differ from the frames by a pixel without being scaled.
-    if frame is None or video_size(frame.width, frame.height, math.inf) == labels.size:
-        return Truth(labels.frames, labels.boxes)
-    return Truth(labels.frames, labels.boxes * label_scale(path, labels.size, (frame.width, frame.height)))
+    if frame is not None and video_size(frame.width, frame.height, math.inf) != labels.size:
+        boxes *= label_scale(path, labels.size, (frame.width, frame.height))
+    return Truth(labels.frames, boxes)
 
 
 def score_table(truth: Truth, runs: Mapping[str, np.ndarray]) -> tuple[list[str], list[list[object]]]:

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 import numpy as np
 
 from siamfcpp_ros.datasets.boxes import upright_bounds
-from siamfcpp_ros.datasets.labels import Labels, check_frame_range
+from siamfcpp_ros.datasets.labels import Labels, check_frame_range, check_spans
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import NO_BOX
 from siamfcpp_ros.sources import natural_key
@@ -48,6 +48,8 @@ def _tracks(path: Path, root: Element, join: bool) -> dict[str, Labels]:
     first = int(root.findtext("meta//start_frame") or 0)
     last = int(root.findtext("meta//stop_frame") or max(numbers))
     check_frame_range(path, min(first, *numbers), max(last, *numbers))
+    keyed = ([int(shape.attrib["frame"]) for shape in track.iterfind("*[@frame]")] for track in root.findall("track"))
+    check_spans(path, (np.clip(each, first, last) for each in keyed))
     step = re.search(r"step\s*=\s*(\d+)", root.findtext("meta//frame_filter") or "")
     frames = range(first, last + 1, int(step[1]) if step else 1)
     width, height = (int(root.findtext(f"meta//original_size/{side}") or 0) for side in ("width", "height"))
@@ -62,13 +64,15 @@ def _tracks(path: Path, root: Element, join: bool) -> dict[str, Labels]:
     labels = {label for label, _ in tracks.values()}
     if join and len(labels) == 1 and len(joined) == sum(len(boxes) for _, boxes in tracks.values()):
         tracks = {next(iter(tracks)): (labels.pop(), joined)}
-    objects = {}
-    for key, (label, boxes) in tracks.items():
-        labelled = sorted(boxes if loose else {*frames, *boxes})
-        filled = np.array([boxes.get(number, NO_BOX) for number in labelled], float)
-        size = (width, height) if width and height else None
-        objects[key] = Labels(np.array(labelled), filled, size=size, category=label)
-    return objects
+    labelled, size = np.union1d(frames, list(joined)).astype(int), (width, height) if width and height else None
+    return {
+        key: Labels(np.sort([*boxes]) if loose else labelled, *_arrays(boxes), size=size, category=label)
+        for key, (label, boxes) in tracks.items()
+    }
+
+
+def _arrays(boxes: dict[int, Sequence[float]]) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([*boxes]), np.array([*boxes.values()], float)
 
 
 def _track_boxes(track: Element, frames: range) -> dict[int, Sequence[float]]:
@@ -112,9 +116,7 @@ def _images(path: Path, root: Element) -> dict[str, Labels]:
     for boxes in found.values():
         check_frame_range(path, min(boxes), max(boxes))
     return {
-        str(key): Labels(
-            np.array(list(boxes)), np.array(list(boxes.values())), None if of_video else len(images), size, label
-        )
+        str(key): Labels(np.array([*boxes]), *_arrays(boxes), None if of_video else len(images), size, label)
         for key, (label, boxes) in enumerate(found.items())
     }
 

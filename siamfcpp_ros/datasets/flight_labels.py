@@ -63,8 +63,7 @@ def _from_table(table: Table, known: np.ndarray, fps: float) -> Labels:
             "To label only some, start each row with the frame's number or stamp"
         )
     table.refuse(repeats(frames), "an earlier line labels the same frame")
-    order = frames.argsort()
-    return Labels(frames[order].astype(int), boxes[order])
+    return Labels(np.sort(frames).astype(int), frames.astype(int), boxes)
 
 
 def _leading_keys(table: Table) -> np.ndarray | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from siamfcpp_ros.datasets.boxes import NAME_THEM, named_boxes
-from siamfcpp_ros.datasets.labels import Labels, check_frame_range
+from siamfcpp_ros.datasets.labels import Labels, check_frame_range, check_spans
 from siamfcpp_ros.datasets.tables import Table
 
 COLUMNS = ["frame", "id", "x", "y", "width", "height", "confidence"]
@@ -65,14 +65,14 @@ def mot_objects(table: Table) -> dict[str, Labels]:
     numbers = np.unique(frames)
     step = np.gcd.reduce(np.diff(numbers)) if len(numbers) > 2 else 1
     labelled = np.arange(numbers[0], numbers[-1] + 1, step)
-    objects = {}
-    for each in np.unique(ids[~ignored]):
+    objects, keys = {}, np.unique(ids[~ignored])
+    check_spans(table.path, (labelled if ignored[ids == each].any() else frames[ids == each] for each in keys))
+    for each in keys:
         rows = ids == each
         table.rows(rows).refuse(repeats(frames[rows]), f"an earlier line labels the same frame for id {each}")
-        filled = np.full((len(labelled), 4), np.nan)
-        filled[np.searchsorted(labelled, frames[rows])] = boxes[rows]
-        kept = ~np.isin(labelled, frames[rows & ignored])
-        objects[str(each)] = Labels(labelled[kept], filled[kept])
+        skipped = frames[rows & ignored]
+        known = np.setdiff1d(labelled, skipped, assume_unique=True) if len(skipped) else labelled
+        objects[str(each)] = Labels(known, frames[rows & ~ignored], boxes[rows & ~ignored])
     return objects
 
 

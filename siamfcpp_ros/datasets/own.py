@@ -87,22 +87,20 @@ def labelled_clips(whole: Clip, file: Path, chosen: int | None = None, several: 
         return [clip]
     if chosen is not None or not several or len(opened) == 1:
         return [_clip(whole, file, only_object(file, opened, chosen), to_the_end=True)]
-    shown = {key: labels for key, labels in opened.items() if not np.isnan(labels.boxes).all()}
     return [
         _clip(replace(whole, name=f"{whole.name}-{key}", video=whole.name), file, labels, to_the_end=False)
-        for key, labels in shown.items()
+        for key, labels in opened.items()
+        if len(labels.shown)
     ]
 
 
 def _clip(whole: Clip, file: Path, labels: Labels, to_the_end: bool) -> Clip:
     """From the object's first box, where the tracker is started."""
-    shown = labels.frames[~np.isnan(labels.boxes[:, 0])]
-    if not len(shown):
+    if not len(shown := labels.shown):
         raise UserError(f"{file} never shows the target")
-    span = range(shown[0], (labels.frames if to_the_end else shown)[-1] + 1)
+    span = range(shown.min(), (labels.frames if to_the_end else shown).max() + 1)
     within = (labels.frames >= span.start) & (labels.frames < span.stop)
-    rows, truth = labels.frames[within] - span.start, np.full((len(span), 4), np.nan)
-    truth[rows] = labels.boxes[within]
+    rows, truth = labels.frames[within] - span.start, labels.boxes_on(np.arange(span.start, span.stop))
     counted = None
     if whole.footage and (labels.size or labels.length or whole.footage.is_file()):
         source = _all_frames(whole)

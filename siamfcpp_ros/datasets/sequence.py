@@ -80,6 +80,12 @@ class Clip:
             self.check_length(source.length or 0)
         return source
 
+    def numbered_rows(self) -> np.ndarray | None:
+        """The rows of the whole video, with its missing frames, that the labels number. None without a video."""
+        if self.images or self.footage is None or not self.footage.is_file() or self.footage.suffix == ".zip":
+            return None
+        return np.flatnonzero(VideoFile(self.footage, self.fps, self._counted).iterated_rows())
+
     def check_length(self, frames: int) -> None:
         if not frames or (frames != len(self.truth) and not self.withheld):
             after = f" from frame {self.span.start}" if self.span and self.span.start else ""

@@ -53,8 +53,9 @@ def long_term_curves(
 
     `overlap` covers every frame, absent ones too. `confidence` is NaN where no box was reported.
     """
-    reported = confidence[:, None] >= thresholds
-    total, count = overlap @ reported, reported.sum(axis=0)
+    order = np.argsort(-confidence)  # NaN comes last
+    count = np.searchsorted(-confidence[order], -thresholds, "right")
+    total = np.append(0, overlap[order].cumsum())[count]
     return np.where(count > 0, total / np.maximum(count, 1), 1.0), total / target_frames
 
 

@@ -142,9 +142,30 @@ def _stamps(clip: Clip) -> np.ndarray:
     return np.array(clip.frame_numbers) / (clip.fps or DEFAULT_FPS)
 
 
+def _without_missing_frames(clip: Clip, file: Path) -> Results:
+    """`siamfcpp track` keeps a line of NaN for each frame that a video lacks, which labelling tools do not count."""
+    results, count = read_results(file), (clip.span or range(len(clip.truth))).stop
+    if results.seconds is None or results.confidence is None:
+        return results
+    blank = np.isnan(results.seconds) & np.isnan(results.confidence)
+    gaps = blank & (np.cumsum(~blank) > 0)
+    if not blank[:count].any():
+        return results
+    if (rows := clip.numbered_rows()) is not None:
+        return results.at(rows[rows < len(blank)])
+    if clip.footage or not gaps[:count].any() or len(blank) == count:
+        return results
+    if (~gaps).sum() != count:
+        raise UserError(
+            f"{clip.name}: {file} has lines for frames that its video lacks, and the labels may count those or not: "
+            "put the video beside the labels, as video.mp4 or the like"
+        )
+    return results.at(np.flatnonzero(~gaps))
+
+
 def _read(clip: Clip, file: Path) -> Results:
     """A row for each of the truth's."""
-    results, span = read_results(file), clip.span or range(len(clip.truth))
+    results, span = _without_missing_frames(clip, file), clip.span or range(len(clip.truth))
     if results.open_ended:
         fits = bool(clip.span) or len(results.boxes) <= span.stop
     else:

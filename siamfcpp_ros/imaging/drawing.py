@@ -31,12 +31,12 @@ def annotate(picture: np.ndarray, estimate: Estimate, scale: float = 1) -> None:
     label(picture, caption(estimate), colour)
 
 
-def label(picture: np.ndarray, text: str, colour: tuple[int, int, int] = (235, 235, 235), bottom: bool = False) -> None:
-    """In the top or the bottom left corner."""
+def label(picture: np.ndarray, text: str, colour: tuple[int, int, int] = (235, 235, 235), line: int = 0) -> None:
+    """In the top left corner, as a player's controls cover the bottom."""
     font_scale = max(picture.shape[1] / 1200, 0.35)
     thickness = max(round(2 * font_scale), 1)
     (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, font_scale, thickness)
-    top = len(picture) - height - 14 if bottom else 0
+    top = line * (height + 14)
     cv2.rectangle(picture, (0, top, width + 12, height + 14), (20, 20, 20), cv2.FILLED)
     cv2.putText(
         picture, text, (6, top + height + 6), cv2.FONT_HERSHEY_SIMPLEX, font_scale, colour, thickness, cv2.LINE_AA

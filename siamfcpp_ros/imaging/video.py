@@ -85,7 +85,7 @@ class VideoWriter:
         if estimate is not None and image is not None:
             annotate(canvas, estimate, scale)
         if estimate is not None and stamp is not None:
-            label(canvas, f"{stamp:.2f} s", bottom=True)
+            label(canvas, f"{stamp:.2f} s", line=1)
         seconds = self.count / self._rate if stamp is None else stamp
         self._waiting.append(self._thread.submit(self._encoder.add, canvas, float(seconds)))
         self.count += 1

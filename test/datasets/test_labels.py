@@ -1,17 +1,21 @@
 """MOT's and CVAT's labels, and files that disagree, wherever labels are read."""
 
 import json
+import tracemalloc
 import zipfile
 
 import numpy as np
 import pytest
 from benchmark_support import scored, siamfcpp, write, write_footage, write_rows
+from click.testing import CliRunner
 
 from siamfcpp_ros import UserError
+from siamfcpp_ros.cli.main import main
 from siamfcpp_ros.datasets.discovery import open_dataset
 from siamfcpp_ros.datasets.flight_labels import read_flight_labels
 from siamfcpp_ros.datasets.objects import find_datasets
 from siamfcpp_ros.evaluation import benchmark_report
+from siamfcpp_ros.imaging.video import VideoWriter
 
 BOXES = np.array([[100 + 5 * frame, 50 + frame, 30, 40] for frame in range(8)], float)
 HIDDEN = np.where(np.arange(8)[:, None] == 3, np.nan, BOXES)
@@ -97,6 +101,8 @@ def test_a_flight_and_a_score_read_the_same_boxes(tmp_path, form):
         ("a.txt", mot(BOXES / 640), "look normalised"),
         ("a.txt", mot(BOXES, tail="1,1"), "MOT has 9 or 10 columns"),
         ("a.txt", mot(BOXES, first=10**12), "can be read"),
+        ("a.txt", mot(BOXES[:2]) + mot(BOXES[:1], first=9_999_999), "only 0 to 1,000,000"),
+        ("a.txt", "".join(mot(BOXES[:1], n, first=f) for n in range(11) for f in (1, 999_999)), "frames in all"),
         ("a.csv", "frame,id,x,y,w,h,conf\n" + mot(BOXES, 1, "1") + mot(BOXES, 2, "1"), "from 0, or from 1"),
         ("a.xml", cvat(cvat_track([0, 1, -2]) + cvat_track([4, 5, -6], 1, "dog")), r"0 \(car\), 1 \(dog\)"),
         ("a.xml", cvat(cvat_track([0, 1]), "<project><tasks><task/><task/></tasks></project>"), "several videos"),
@@ -111,6 +117,37 @@ def test_doubtful_labels_are_refused_everywhere(tmp_path, name, text, message):
     for read in in_a_flight, open_dataset:
         with pytest.raises(UserError, match=message):
             read(path)
+
+
+def test_many_objects_in_a_long_video_take_little_memory(tmp_path):
+    path = write(tmp_path / "gt.txt", "".join(mot(BOXES, key, first=1 + 4999 * key) for key in range(200)))
+    tracemalloc.start()
+    assert len(open_dataset(path, object_id=199).clips[0].truth) == 8
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6
+
+
+@pytest.mark.parametrize("labels", ["annotations.xml", "gt/gt.txt", "groundtruth.txt"])
+@pytest.mark.parametrize("beside_the_video", [True, False])
+def test_tracks_lines_for_dropped_frames_are_not_scored(tmp_path, labels, beside_the_video):
+    kept = [0, 1, 2, 3, 4, 8, 9, 10]
+    with VideoWriter(tmp_path / ("video.mp4" if beside_the_video else "elsewhere/a.mp4"), 10) as video:
+        for number in kept:
+            video.write(np.zeros((120, 200, 3), np.uint8), stamp=number / 10)
+    rows = np.full((11, 6), np.nan)
+    rows[kept] = np.column_stack([BOXES, np.ones((8, 2))])
+    texts = {"annotations.xml": cvat(cvat_track(range(8))), "gt/gt.txt": mot(BOXES)}
+    path = write(tmp_path / labels, texts[labels]) if labels in texts else write_rows(tmp_path / labels, BOXES)
+    results = write_rows(tmp_path / "run.txt", rows)
+    assert scored(path, results)["ao"] == 1
+    if labels == "gt/gt.txt":  # which may end before the video does
+        write(path, mot(BOXES[:7]))
+        assert scored(path, results)["ao"] == 1 if beside_the_video else "beside the labels" in refused(path, results)
+
+
+def refused(*paths):
+    return CliRunner().invoke(main, ["score", *map(str, paths)]).output
 
 
 def test_an_object_is_chosen_by_its_id(tmp_path):
