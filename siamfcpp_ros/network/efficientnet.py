@@ -8,10 +8,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from siamfcpp_ros.network.depthwise import Depthwise
 from siamfcpp_ros.network.layers import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone, ConvBlock
-from siamfcpp_ros.network.wide_depthwise import WideDepthwise
 
 EXPANSION = 6
+
+
+def _relu6(x: Tensor) -> Tensor:
+    """In place where no gradient is needed, which spares the frozen stages their largest copies."""
+    return functional.relu6(x, inplace=not x.requires_grad)
 
 
 class SeparableBlock(nn.Module):
@@ -23,7 +28,7 @@ class SeparableBlock(nn.Module):
         self.bn2 = nn.BatchNorm2d(outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.bn2(self.conv_pw(functional.relu6(self.bn1(self.conv_dw(x)))))
+        return self.bn2(self.conv_pw(_relu6(self.bn1(self.conv_dw(x)))))
 
 
 class InvertedResidual(nn.Module):
@@ -32,19 +37,15 @@ class InvertedResidual(nn.Module):
         hidden = EXPANSION * inputs
         self.conv_pw = nn.Conv2d(inputs, hidden, 1, bias=False)
         self.bn1 = nn.BatchNorm2d(hidden)
-        self.conv_dw = (
-            WideDepthwise(hidden)
-            if (kernel, stride) == (5, 1)
-            else nn.Conv2d(hidden, hidden, kernel, stride, kernel // 2, groups=hidden, bias=False)
-        )
+        self.conv_dw = Depthwise(hidden, kernel, stride)
         self.bn2 = nn.BatchNorm2d(hidden)
         self.conv_pwl = nn.Conv2d(hidden, outputs, 1, bias=False)
         self.bn3 = nn.BatchNorm2d(outputs)
         self.residual = stride == 1 and inputs == outputs
 
     def forward(self, x: Tensor) -> Tensor:
-        y = functional.relu6(self.bn1(self.conv_pw(x)))
-        y = self.bn3(self.conv_pwl(functional.relu6(self.bn2(self.conv_dw(y)))))
+        y = _relu6(self.bn1(self.conv_pw(x)))
+        y = self.bn3(self.conv_pwl(_relu6(self.bn2(self.conv_dw(y)))))
         return x + y if self.residual else y
 
 
@@ -76,7 +77,7 @@ class EfficientNet(Backbone):
         return [early, [self.blocks[3]], [entry], *([each] for each in deep)]
 
     def forward(self, image: Tensor) -> Tensor:
-        x = functional.relu6(self.bn1(self.conv_stem(self.normalised_rgb(image))))
+        x = _relu6(self.bn1(self.conv_stem(self.normalised_rgb(image))))
         fine = self.blocks[2](self.blocks[1](self.blocks[0](x)))
         middle = self.blocks[3](fine)
         return torch.cat([self.blocks[4](middle), middle, self.detail(fine)], dim=1)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from siamfcpp_ros.network.depthwise import Depthwise
+
 IMAGENET_MEAN = 123.675, 116.28, 103.53
 IMAGENET_DEVIATION = 58.395, 57.12, 57.375
 
@@ -25,7 +27,7 @@ class ConvBlock(nn.Module):
 
     @classmethod
     def depthwise(cls, channels: int, kernel: int, stride: int = 1, *, relu: bool = True) -> "ConvBlock":
-        return cls(nn.Conv2d(channels, channels, kernel, stride, kernel // 2, groups=channels, bias=False), relu=relu)
+        return cls(Depthwise(channels, kernel, stride), relu=relu)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.bn(self.conv(x))
