@@ -1,10 +1,12 @@
-"""Turns a click into the box of the object under it.
+"""Turns a click into the box of the object under or beside it.
 
 Nobody knows how large that object is, so a network looks at crops of many sizes around the click. Each look gives a
 box and the IoU that it expects, and the looks then vote.
 """
 
+import itertools
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -19,6 +21,9 @@ from siamfcpp_ros.model.click_model import CLICK, CLICK_GRAPH, CROP, OUTSIDE, SH
 SCALES = 12
 SMALLEST_VIEW = 24  # pixels across
 SMALLEST_BOX = 4
+MOST_READINGS = 3
+SAME_READING = 0.5  # boxes with this IoU show one thing
+LEAST_EXPECTED = 0.05  # a look that expects a lower IoU has seen nothing
 # Between these ratios of height to width, a box goes from its full width to this share of it.
 UPRIGHT = 1.2, 1.8
 BODY_WIDTH = 0.8
@@ -31,16 +36,23 @@ class ClickToBox:
         self._network = open_graph(load_click_model(folder), CLICK_GRAPH, engine, threads)
 
     def box(self, frame: Frame | np.ndarray, x: float, y: float) -> Box:
-        """The box lies within the frame. Some viewers report the far edge as x = width, so that counts as on it."""
+        """The likeliest of the `readings`."""
+        return self.readings(frame, x, y)[0]
+
+    def readings(self, frame: Frame | np.ndarray, x: float, y: float) -> list[Box]:
+        """The distinct things that a click may mean, such as an object, its part and its group, the likeliest first.
+
+        There is always one. Each lies within the frame, but need not hold the click, which may have missed.
+        Some viewers report the far edge as x = width, so that counts as on it.
+        """
         frame = as_frame(frame)
         if not (0 <= x <= frame.width and 0 <= y <= frame.height):
             raise UserError(f"click {x:g},{y:g} lies outside the {frame.width}x{frame.height} image")
         x, y = min(x, frame.width - 1), min(y, frame.height - 1)
         steps = np.geomspace(SMALLEST_VIEW, max(math.sqrt(frame.width * frame.height), SMALLEST_VIEW), SCALES) / CROP
         looks = np.array([self._look(frame, x, y, step) for step in steps])
-        edges = _without_limbs(_consensus(looks[:, :4], looks[:, 4]))
-        left, top, right, bottom = (edges + np.tile((x + 0.5, y + 0.5), 2)).clip(0, (frame.width, frame.height) * 2)
-        return Box(float(left), float(top), float(right - left), float(bottom - top))
+        boxes = _within(looks[:, :4] + np.tile((x + 0.5, y + 0.5), 2), np.array([frame.width, frame.height]))
+        return [_without_limbs(each) for each in itertools.islice(_votes(boxes, looks[:, 4]), MOST_READINGS)]
 
     def _look(self, frame: Frame, x: float, y: float, step: float) -> np.ndarray:
         """The network's row for a crop with `step` frame pixels to a pixel, its box in frame pixels from the click."""
@@ -49,23 +61,34 @@ class ClickToBox:
         return row
 
 
-def _consensus(boxes: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """The box that overlaps the trusted ones most, averaged with those like it. A part and its whole stay apart."""
-    # Growing each to hold the click gives it an area, and something in common with every other.
-    near, far = np.minimum(boxes[:, :2], -SMALLEST_BOX / 2), np.maximum(boxes[:, 2:], SMALLEST_BOX / 2)
-    areas = (far - near).prod(axis=1)
-    common = (np.minimum(far[:, None], far) - np.maximum(near[:, None], near)).prod(axis=2)
-    overlaps = common / (areas[:, None] + areas - common)
-    trust = expected**2 + 1e-9
-    winner = (overlaps @ trust).argmax()
-    return np.average(np.hstack([near, far]), axis=0, weights=trust * overlaps[winner] ** 2)
+def _within(boxes: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Each box with a part of the frame in it, and nothing else."""
+    least = np.minimum(SMALLEST_BOX, size)
+    near = boxes[:, :2].clip(0, size - least)
+    return np.hstack([near, boxes[:, 2:].clip(near + least, size)])
 
 
-def _without_limbs(edges: np.ndarray) -> np.ndarray:
+def _overlaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
+    common = (np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])).clip(0).prod(axis=1)
+    return common / ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) + (box[2:] - box[:2]).prod() - common)
+
+
+def _votes(boxes: np.ndarray, expected: np.ndarray) -> Iterator[np.ndarray]:
+    """The box that overlaps the trusted ones most, averaged with those like it; and so on for those unlike it."""
+    while len(boxes):
+        overlaps, trust = np.array([_overlaps(boxes, box) for box in boxes]), expected**2 + 1e-9
+        like_winner = overlaps[(overlaps @ trust).argmax()]
+        mean = np.average(boxes, axis=0, weights=trust * like_winner**2)
+        yield mean
+        others = (np.maximum(like_winner, _overlaps(boxes, mean)) < SAME_READING) & (expected > LEAST_EXPECTED)
+        boxes, expected = boxes[others], expected[others]
+
+
+def _without_limbs(edges: np.ndarray) -> Box:
     """An upright target is mostly a walker, whose box at mid-stride would bring much background into the template."""
-    left, top, right, bottom = edges
-    trim = (right - left) * (1 - np.interp((bottom - top) / (right - left), UPRIGHT, (1, BODY_WIDTH))) / 2
-    return np.array([min(left + trim, -SMALLEST_BOX / 2), top, max(right - trim, SMALLEST_BOX / 2), bottom])
+    left, top, right, bottom = edges.tolist()
+    width = (right - left) * float(np.interp((bottom - top) / (right - left), UPRIGHT, (1, BODY_WIDTH)))
+    return Box((left + right - width) / 2, top, width, bottom - top)
 
 
 def _crop(frame: Frame, x: float, y: float, step: float) -> np.ndarray:

@@ -41,15 +41,17 @@ def test_median_iou_on_real_footage(clicks, shared):
     assert np.median(scores) >= 0.55
 
 
-def test_any_click_on_any_image_gives_a_box_round_it_and_within_the_image(clicks):
+def test_any_click_on_any_image_gives_boxes_within_the_image(clicks):
     rng = np.random.default_rng(0)
     for width, height in (1, 1), (5, 300), (300, 5), (200, 100):
         for frame in np.zeros((height, width, 3), np.uint8), rng.integers(256, size=(height, width, 3), dtype=np.uint8):
             for x, y in (0, 0), (width, height), rng.random(2) * (width, height):
-                box = clicks.box(frame, x, y)
-                assert min(box.width, box.height) >= 1
-                assert 0 <= box.x <= x <= box.x + box.width + 1e-9 <= width + 1e-6
-                assert 0 <= box.y <= y <= box.y + box.height + 1e-9 <= height + 1e-6
+                readings = clicks.readings(frame, x, y)
+                assert readings
+                for box in readings:
+                    assert min(box.width, box.height) >= 0.8
+                    assert -1e-9 <= box.x < box.x + box.width <= width + 1e-6
+                    assert -1e-9 <= box.y < box.y + box.height <= height + 1e-6
 
 
 @pytest.mark.parametrize("place", [(-1, 5), (5, 100.5), (201, 5), (math.nan, 5), (5, math.inf)])
