@@ -34,6 +34,7 @@ REMEDIES = {
     "pygame": _LAPTOP.format("pygame-ce"),
     "rclpy": "source ROS 2, or install siamfcpp_ros with [ros]",
     "tensorrt": "on a Jetson, sudo apt install nvidia-jetpack; elsewhere, pip install tensorrt-cu12 or tensorrt-cu13",
+    "transformers": "install siamfcpp_ros with [outline]",
     "trax": "pip install vot-trax",
 }
 

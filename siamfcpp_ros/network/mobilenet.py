@@ -65,7 +65,11 @@ class MobileNet(Backbone):
         entry, *deep = self.blocks[2].children()
         return [[self.conv_stem, self.bn1], [self.blocks[0]], [self.blocks[1]], [entry], deep]
 
-    def forward(self, image: Tensor) -> Tensor:
+    def fine(self, image: Tensor) -> Tensor:
+        """The features at stride 8."""
         x = torch.relu(self.bn1(self.conv_stem(self.normalised_rgb(image))))
-        fine = self.blocks[1](self.blocks[0](x))
+        return self.blocks[1](self.blocks[0](x))
+
+    def forward(self, image: Tensor) -> Tensor:
+        fine = self.fine(image)
         return torch.cat([self.blocks[2](fine), self.detail(fine)], dim=1)

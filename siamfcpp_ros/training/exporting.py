@@ -29,7 +29,7 @@ def export_run(
     if search_size:
         check_search_size(recipe.architecture, search_size)
         network.search_size = search_size
-    recipe = recipe.model_copy(update={"pretrained": shareable(recipe.pretrained)})
+    recipe = recipe.model_copy(update={name: shareable(getattr(recipe, name)) for name in ("pretrained", "teacher")})
     provenance = {
         "origin": "siamfcpp train",
         "data": run.datasets,

@@ -34,6 +34,7 @@ GENTLE: dict[str, Any] = {
     "averaging": 0.98,
     "fixed_statistics": True,
     "held_back": HELD_BACK,
+    "teacher": None,
     "shares": {},
     "category_weights": {},
 }
@@ -47,8 +48,8 @@ def gentle_recipe(model: Model, pretrained: str) -> Recipe:
         own = Recipe.model_validate(spec.provenance.get("recipe"))
     except pydantic.ValidationError:  # an imported model has none
         own = load_recipe(spec.architecture if spec.architecture in ("alexnet", "googlenet") else "default")
-    sizes = [min(stage.search_size, spec.search_size) for stage in own.stages if stage.search_size]
-    frozen = Stage(start=0, frozen=len(load_network(model).basemodel.stages()), search_size=min(sizes, default=None))
+    sizes = [min(size, spec.search_size) for stage in own.stages for size in stage.search_sizes]
+    frozen = Stage(start=0, frozen=len(load_network(model).basemodel.stages()), search_size=sizes)
     inherited = {"architecture": spec.architecture, "search_size": spec.search_size, "tracking": spec.settings}
     return own.model_copy(update=GENTLE | inherited | {"pretrained": pretrained, "stages": [frozen]})
 
@@ -106,7 +107,5 @@ def _overlap_on_pairs(run: TrackerRun, models: Sequence[Model], held: Sequence[D
     """Still images cannot be tracked, so each model boxes the same pairs that are made from them."""
     stage = Stage(start=0, frozen=0)
     batches, networks = Batches(run, Sampler(held, {}, {}), stage), list(map(load_network, models))
-    for network in networks:
-        network.search_size = run.average.search_size
     objectives = [Objective(network, run.recipe) for network in networks]
     return np.array([[float(each(*batches[number]).iou) for each in objectives] for number in range(SCORED_BATCHES)])

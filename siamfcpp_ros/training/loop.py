@@ -36,6 +36,7 @@ def train(
     rank, world = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
     recipe, stage, stepper = run.recipe, None, Stepper(run, world)
     sampler = Sampler(datasets, recipe.shares, recipe.category_weights, IMAGE_CACHE_BYTES // max(workers, 1))
+    run.prepare(sampler)
     started, saved = time.monotonic() - run.seconds, time.monotonic()
     recent: list[dict[str, float]] = []
 
@@ -82,7 +83,7 @@ class Stepper:
     def __init__(self, run: Run, processes: int) -> None:
         self._run = run
         self._parallel = processes > 1
-        self._precision = _reduced_precision(run.device)
+        self._precision = reduced_precision(run.device)
         self._scaler = torch.amp.GradScaler(run.device.type, enabled=self._precision == torch.float16)
         self._objective: nn.Module = nn.Identity()
 
@@ -124,7 +125,7 @@ class Stepper:
             self._objective = nn.parallel.DistributedDataParallel(self._objective)
 
 
-def _reduced_precision(device: torch.device) -> torch.dtype | None:
+def reduced_precision(device: torch.device) -> torch.dtype | None:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None

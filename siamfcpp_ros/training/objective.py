@@ -1,6 +1,6 @@
 """The paper's objective: focal loss on the score, cross entropy on the quality, and IoU loss on the box.
 
-A network with an identity head adds a contrastive loss.
+A network with an identity head adds a contrastive loss, and one with a teacher a loss for differing from it.
 """
 
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from siamfcpp_ros.network.light import LightSiamFCpp
 from siamfcpp_ros.network.siamfcpp import Prediction, SiamFCpp
+from siamfcpp_ros.training.distilling import imitation_loss
 from siamfcpp_ros.training.recipe import Recipe
 
 FOCAL_ALPHA = 0.75
@@ -29,19 +30,22 @@ class Losses(NamedTuple):
     box: Tensor
     iou: Tensor  # not a loss: the mean IoU of each positive pair's best-scoring cell, for watching progress
     identity: Tensor
+    imitation: Tensor
 
 
 class Objective(nn.Module):
     """Every shape is static, so that a step can be captured as a CUDA graph."""
 
-    def __init__(self, network: SiamFCpp, recipe: Recipe) -> None:
+    def __init__(self, network: SiamFCpp, recipe: Recipe, teacher: SiamFCpp | None = None) -> None:
         super().__init__()
         self.network = network
         self.recipe = recipe
+        self.teacher = teacher
 
     def forward(self, templates: Tensor, searches: Tensor, boxes: Tensor, sources: Tensor) -> Losses:
         """Images are uint8 (N, H, W, C); `sources` keeps an object from being its own negative."""
         templates, searches = (each.permute(0, 3, 1, 2).float() for each in (templates, searches))
+        self.network.search_size = searches.shape[-1]
         kernels, features, identities = self._features(templates, searches)
         # One pair's template on the next one's search is a negative pair that costs no backbone pass.
         count, extra = len(boxes), round(self.recipe.mismatched * (len(boxes) - 1))
@@ -52,6 +56,12 @@ class Objective(nn.Module):
         boxes = torch.cat([boxes, boxes.new_full((extra, 4), torch.nan)])
         positive = positive_cells(prediction.points, boxes, self.recipe.positive_core, self.network.stride)
         found = losses(prediction, boxes, positive, self.recipe.quality, counted)
+        if self.teacher:
+            self.teacher.search_size = self.network.search_size
+            taught = self.teacher(searches, self.teacher.embed(templates))
+            cells = identities[1] if identities else None
+            imitation = imitation_loss(prediction.score_logit[:count], cells, taught)
+            found = found._replace(total=found.total + imitation, imitation=imitation)
         if identities is None:
             return found
         near = positive_cells(prediction.points, boxes[:count], NEAR_TARGET, 2 * self.network.stride)
@@ -96,7 +106,7 @@ def losses(
         present = positive.any(dim=1)
         best = (prediction.score_logit.sigmoid() * prediction.quality_logit.sigmoid()).argmax(dim=1, keepdim=True)
         achieved = (overlap.gather(1, best)[:, 0] * present).sum() / present.sum().clamp(min=1)
-    return Losses(score + quality + BOX_WEIGHT * box, score, quality, box, achieved, torch.zeros_like(score))
+    return Losses(score + quality + BOX_WEIGHT * box, score, quality, box, achieved, *score.new_zeros(2))
 
 
 def identity_loss(targets: Tensor, cells: Tensor, positive: Tensor, near: Tensor, sources: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ import numpy as np
 from siamfcpp_ros.datasets.objects import Sighting, Track
 from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE
 from siamfcpp_ros.training import photometry, sprites, warping
+from siamfcpp_ros.training.markers import Marker
 from siamfcpp_ros.training.recipe import PairSettings
 from siamfcpp_ros.training.sampler import Sampler, can_be_cut_out, pick, size_of
 
@@ -47,6 +48,7 @@ class Staging:
     background_zoom: float
     neighbours: list[Neighbour]
     shadow: sprites.Shadow | None
+    switched: bool  # the two views differ as a whole
 
 
 def part_of(whole: Sighting, rng: np.random.Generator) -> Sighting:
@@ -91,8 +93,7 @@ class PairMaker:
         scene = self._scene(track, first, second)
         template, template_box = self._template(scene, first)
         search, box = self._search(scene, second, still=second is first)
-        if self._settings.photometric:
-            template, search = photometry.film([template, search], size_of(first), rng)
+        template, search = self._filmed([template, search], box, size_of(first), scene.switched)
         mask = np.zeros((TEMPLATE_SIZE, TEMPLATE_SIZE), np.uint8)
         left, top, right, bottom = np.round(template_box).clip(0).astype(int)
         mask[top:bottom, left:right] = 255
@@ -101,6 +102,30 @@ class PairMaker:
 
     def _chance(self, probability: float) -> bool:
         return self._rng.random() < probability
+
+    def _filmed(self, views: list[np.ndarray], box: np.ndarray, object_size: float, switched: bool) -> list[np.ndarray]:
+        rng, pixel = self._rng, 1.0
+        if self._settings.photometric:
+            views = photometry.lit(views, rng)
+        if self._chance(self._settings.markers):
+            marker = Marker.random(rng)
+            views, pixel = self._marked(views, box, marker), marker.pixel * rng.uniform(0.3, 1)
+        if self._settings.photometric:
+            views = photometry.recorded(views, object_size, pixel, rng)
+        return photometry.switched(views, rng) if switched else views
+
+    def _marked(self, views: list[np.ndarray], box: np.ndarray, marker: Marker) -> list[np.ndarray]:
+        """A target is mostly chosen under the marker. Later it is still there, just beside it, or far from it."""
+        rng, (template, search) = self._rng, views
+        if self._chance(0.88):
+            template = marker.burnt_into(template, TEMPLATE_SIZE / 2 + rng.normal(0, pick([1, 5, 10, 28], rng), 2))
+        # In a negative pair the marker stands where a target might, so that it never passes for one.
+        middle = self._search_size * (0.5 + rng.uniform(-0.38, 0.38, 2))
+        if np.isfinite(box[0]) and self._chance(0.6):
+            middle = (box[:2] + box[2:]) / 2 + rng.normal(0, pick([3, 14, 24, 36], rng), 2)
+        if self._chance(0.92):
+            search = marker.burnt_into(search, middle, rng.lognormal(0, 0.12))
+        return [template, search]
 
     def _scene(self, track: Track, first: Sighting, second: Sighting) -> Staging:
         rng, settings = self._rng, self._settings
@@ -117,7 +142,8 @@ class PairMaker:
         centre = rng.uniform(0.2, 0.8, 2) * background.shape[1::-1]
         # Some people box a walker's torso and some the limbs too: the answer should be in the template's style.
         fit = rng.lognormal((-0.15, -0.06), (0.17, 0.1)) if self._chance(settings.box_styles) else np.ones(2)
-        return Staging(track, pasted, base, fit, background, centre, rng.uniform(0.8, 2.5), neighbours, shadow)
+        zoom, switched = rng.uniform(0.8, 2.5), self._chance(settings.switched)
+        return Staging(track, pasted, base, fit, background, centre, zoom, neighbours, shadow, switched)
 
     def _neighbour(self, track: Track, target: Sighting) -> Neighbour | None:
         rng = self._rng
@@ -184,7 +210,8 @@ class PairMaker:
         ]
         drift = rng.normal(0, rng.choice([4, 30]), 2)
         scene = replace(scene, neighbours=neighbours, background_centre=scene.background_centre + drift)
-        if self._chance(0.4):
+        # Only the surroundings tell a switched camera from another object.
+        if self._chance(0.4) and not scene.switched:
             scene = replace(scene, background=self._sampler.background(scene.track, rng))
         return scene
 

@@ -18,19 +18,52 @@ def recolouring(rng: np.random.Generator) -> np.ndarray:
     return np.column_stack([mix, 70 * tint / np.linalg.norm(tint) + rng.uniform(-20, 50)])
 
 
-def film(views: list[np.ndarray], object_size: float, rng: np.random.Generator) -> list[np.ndarray]:
-    """Views of one object, as one camera might record them at different moments."""
+def lit(views: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """Views of one object, as one camera might see them at different moments."""
     colours = palette(rng)
+    return [relight(cv2.transform(view, colours), rng) for view in views]
+
+
+def recorded(views: list[np.ndarray], object_size: float, pixel: float, rng: np.random.Generator) -> list[np.ndarray]:
+    """`pixel` is the least size of the camera's pixels in the views."""
     # A small object's pixels are already coarse.
     coarsest = np.clip(object_size / 10, 1, 6)
     coarseness = np.full(len(views), coarsest ** rng.random() if rng.random() < 0.4 else 1.0)
     if rng.random() < 0.15:
         # The target has come much nearer, or gone far away.
         coarseness = coarsest ** rng.random(len(views))
-    return [
-        degrade(relight(cv2.transform(view, colours), rng), each * rng.lognormal(0, 0.25), rng)
-        for view, each in zip(views, coarseness, strict=True)
-    ]
+    coarseness = coarseness.clip(min(pixel, coarsest))
+    return [degrade(view, each * rng.lognormal(0, 0.25), rng) for view, each in zip(views, coarseness, strict=True)]
+
+
+def switched(views: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """Two views, between which the camera's mode or its link has changed."""
+    views, which = list(views), int(rng.random() < 0.75)
+    view, size = views[which], views[which].shape[1::-1]
+    coarse = cv2.resize(view, None, fx=(zoom := rng.uniform(0.3, 1)), fy=zoom, interpolation=cv2.INTER_AREA)
+    match rng.choice(["polarity", "grey", "dark", "noise", "compression"], p=[0.3, 0.15, 0.15, 0.15, 0.25]):
+        case "polarity":
+            views = [_grey(each) for each in views]
+            views[which] = cv2.bitwise_not(views[which])
+        case "grey":
+            views[which] = _grey(view)
+        case "dark":
+            views[which] = cv2.convertScaleAbs(view, alpha=rng.uniform(0.22, 0.55))
+        case "noise":
+            noise = rng.normal(0, rng.uniform(8, 26), coarse.shape).astype(np.float32)
+            views[which] = cv2.add(view, cv2.resize(noise, size), dtype=cv2.CV_8U)
+        case _:
+            views[which] = cv2.resize(_compressed(coarse, int(rng.integers(5, 22))), size)
+    return views
+
+
+def _grey(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+
+
+def _compressed(image: np.ndarray, quality: int) -> np.ndarray:
+    packed = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
+    return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
 
 
 def palette(rng: np.random.Generator) -> np.ndarray:
@@ -69,6 +102,5 @@ def degrade(image: np.ndarray, coarseness: float, rng: np.random.Generator) -> n
         image = cv2.blur(image, (2 * int(coarseness / 2) + 1,) * 2)
         image = cv2.resize(image, [round(side / coarseness) for side in size])
     if rng.random() < 0.3:
-        packed = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))))[1]
-        image = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+        image = _compressed(image, int(rng.integers(35, 90)))
     return cv2.resize(image, size)

@@ -1,7 +1,7 @@
 """A training recipe: everything about a run but where its data and results are."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import pydantic
 import yaml
@@ -12,7 +12,7 @@ from siamfcpp_ros.tracking.settings import Settings
 
 RECIPES = Path(__file__).parent / "recipes"
 Share = Annotated[float, Field(ge=0, le=1)]
-SearchSize = Annotated[int, Field(ge=159, le=1023)]
+SearchSize = Annotated[int, Field(ge=127, le=1023)]
 
 
 class Strict(pydantic.BaseModel):
@@ -37,18 +37,25 @@ class PairSettings(Strict):
     same_scene: Share = 0
     shadows: Share = 0
     occluded: Share = 0
+    markers: Share = 0
+    switched: Share = 0
 
 
 class Stage(Strict):
     start: Share
     frozen: NonNegativeInt
-    search_size: SearchSize | None = None  # smaller crops train faster
+    search_size: SearchSize | list[SearchSize] | None = None  # several are taken in turn
+
+    @property
+    def search_sizes(self) -> list[int]:
+        return [self.search_size] if isinstance(self.search_size, int) else self.search_size or []
 
 
 class Recipe(Strict):
     architecture: Literal["efficientnet", "mobilenet", "efficientnet-id", "mobilenet-id", "alexnet", "googlenet"]
     search_size: SearchSize | None = None
     pretrained: str | None = None
+    teacher: str | None = None
     total_pairs: PositiveInt
     batch_size: Annotated[int, Field(ge=2)]
     mismatched: Share = 0
@@ -91,9 +98,19 @@ def load_recipe(name: str) -> Recipe:
     if not path.is_file():
         raise UserError(f"no recipe {name!r}: give a YAML file, or one of {', '.join(sorted(included))}")
     try:
-        return Recipe.model_validate(yaml.safe_load(path.read_bytes()))
+        values = yaml.safe_load(path.read_bytes())
+        if isinstance(values, dict) and "extends" in values:
+            if (base := str(values.pop("extends"))) not in included:
+                raise UserError(f"{path}: extends: {base!r} is not one of {', '.join(sorted(included))}")
+            values = _merged(load_recipe(base).model_dump(exclude_unset=True), values)
+        return Recipe.model_validate(values)
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not YAML: {error}") from error
     except pydantic.ValidationError as error:
         faults = (f"{'.'.join(map(str, each['loc'])) or 'the file'}: {each['msg']}" for each in error.errors())
         raise UserError(f"{path}: {'; '.join(faults)}") from error
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    both = [key for key, value in changes.items() if isinstance(value, dict) and isinstance(base.get(key), dict)]
+    return base | changes | {key: base[key] | changes[key] for key in both}

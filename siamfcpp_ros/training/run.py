@@ -11,12 +11,13 @@ import numpy as np
 import safetensors
 import torch
 from huggingface_hub import hf_hub_download
-from safetensors.torch import load, load_file
+from safetensors.torch import load_file
 from torch import nn
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.files.atomic import replacing
 from siamfcpp_ros.model.tracker_model import MANIFEST, SHIPPED, WEIGHTS, Model, load_model
+from siamfcpp_ros.network.export import load_network
 from siamfcpp_ros.network.siamfcpp import SiamFCpp
 from siamfcpp_ros.training.optimizers import make_optimizers
 from siamfcpp_ros.training.recipe import Recipe, Stage
@@ -50,6 +51,9 @@ class Run(ABC):
     @abstractmethod
     def header(self) -> dict[str, Any]:
         """What the checkpoint needs to build the network again."""
+
+    def prepare(self, sampler: Sampler) -> None:  # noqa: B027
+        """Called once the data is there, before any step."""
 
     def after_step(self) -> None:  # noqa: B027
         """Called after each change of the weights."""
@@ -95,18 +99,19 @@ def shareable(source: str | None) -> str | None:
     return Path(source).name if source and (source.endswith(".safetensors") or Path(source).is_dir()) else source
 
 
-def load_pretrained(network: Any, source: str) -> None:
-    """`source` is a model, a safetensors file or a Hugging Face repository, with a whole network or a backbone."""
-    model = starting_model(source)
+def pretrained_weights(source: str) -> dict[str, torch.Tensor]:
+    """`source` is a model, a safetensors file or a Hugging Face repository."""
+    if model := starting_model(source):
+        return load_network(model).state_dict()
     try:
-        if model:
-            weights = load(model.read(WEIGHTS))
-        else:
-            is_file = source.endswith(".safetensors")
-            weights = load_file(source if is_file else hf_hub_download(source, "model.safetensors"))
+        return load_file(source if source.endswith(".safetensors") else hf_hub_download(source, "model.safetensors"))
     except (OSError, ValueError, safetensors.SafetensorError) as error:
         raise UserError(f"cannot load the pretrained weights {source}: {error}") from error
-    if model and not isinstance(network, SiamFCpp):  # the click network shares only a tracker's backbone
+
+
+def load_weights(network: Any, weights: dict[str, torch.Tensor], source: str) -> None:
+    """`weights` are those of a whole network, or of a backbone."""
+    if not isinstance(network, SiamFCpp):  # the click network shares only a tracker's backbone
         weights = {name.removeprefix("basemodel."): value for name, value in weights.items()}
     backbone = network.basemodel
     if any(name.startswith("basemodel.") for name in weights):

@@ -30,6 +30,14 @@ def can_be_cut_out(sighting: Sighting) -> bool:
     return sighting.outline is not None and size_of(sighting) >= SMALLEST_SPRITE
 
 
+def decoded(source: Path | bytes) -> np.ndarray:
+    content = np.frombuffer(source if isinstance(source, bytes) else source.read_bytes(), np.uint8)
+    image = cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION) if content.size else None
+    if image is None:
+        raise UserError(f"cannot decode {source if isinstance(source, Path) else 'an image in an archive'}")
+    return image
+
+
 class Sampler:
     def __init__(
         self,
@@ -76,6 +84,10 @@ class Sampler:
         apart = np.abs(np.subtract(_centre(other), _centre(own))) > 0.4 * np.add(other.box[2:], own.box[2:])
         return other if apart.any() else None
 
+    def others(self, beside: Track) -> list[Sighting]:
+        """The other objects of the same category in the same image."""
+        return [each[0] for each in self._by_scene.get((beside[0].image, beside[0].category), []) if each is not beside]
+
     def sprite(self, unlike: Track, same_category: bool, rng: np.random.Generator) -> Sighting | None:
         """Another object to paste, outlined if the data has outlines."""
         similar = self._sprites.get(unlike[0].category, []) if same_category else []
@@ -89,10 +101,7 @@ class Sampler:
         source = sighting.image
         if source in self._images:
             return self._images[source]
-        content = np.frombuffer(source if isinstance(source, bytes) else source.read_bytes(), np.uint8)
-        image = cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION) if content.size else None
-        if image is None:
-            raise UserError(f"cannot decode {source if isinstance(source, Path) else 'an image in an archive'}")
+        image = decoded(source)
         if image.nbytes <= self._cache_room:
             self._images[source] = image
             self._cache_room -= image.nbytes

@@ -17,7 +17,7 @@ from siamfcpp_ros.datasets.objects import find_datasets
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.siamfcpp import cell_points
-from siamfcpp_ros.training import loop, objective
+from siamfcpp_ros.training import distilling, loop, objective, tracker_run
 from siamfcpp_ros.training.exporting import export_run
 from siamfcpp_ros.training.loop import Batches
 from siamfcpp_ros.training.optimizers import rate_factor
@@ -123,7 +123,7 @@ def test_two_processes_share_a_run_across_a_change_of_stage(tmp_path, data):
     assert recipe["pretrained"] == "backbone.safetensors"
 
 
-@pytest.mark.parametrize(("name", "frozen"), [("alexnet", 3), ("googlenet", 2), ("default", 3), ("fast", 4)])
+@pytest.mark.parametrize(("name", "frozen"), [("alexnet", 3), ("googlenet", 2), ("default", 1), ("further-fast", 2)])
 def test_each_recipe_trains_only_the_stages_that_it_unfreezes(tmp_path, data, name, frozen):
     recipe = load_recipe(name)
     weights, pretrained = random_weights(tmp_path, recipe.architecture)
@@ -133,6 +133,55 @@ def test_each_recipe_trains_only_the_stages_that_it_unfreezes(tmp_path, data, na
     changed = {value for key, value in backbone.named_parameters() if not torch.equal(value, weights[key])}
     moved = [any(each in changed for part in stage for each in part.parameters()) for stage in backbone.stages()]
     assert moved == [number >= frozen for number in range(len(moved))]
+
+
+def test_the_fast_architecture_starts_from_a_backbone_that_has_another_stem(tmp_path, data, monkeypatch):
+    monkeypatch.setattr(distilling, "STEM_STEPS", 30)
+    monkeypatch.setattr(tracker_run, "STEM_CROPS", 16)
+    source = build_network("mobilenet", 127).basemodel
+    crops = torch.rand(4, 3, 4, 4).repeat_interleave(32, 2).repeat_interleave(32, 3)[..., :127, :127] * 255
+    for _ in range(20):
+        source(crops)  # so that its batch statistics are those of images
+    save_file(source.eval().state_dict(), tmp_path / "backbone.safetensors")
+    recipe = load_recipe("fast").model_copy(update={"pretrained": str(tmp_path / "backbone.safetensors")})
+    run, sampler = TrackerRun.open(tmp_path / "run", recipe, []), Sampler(find_datasets([data]), {}, {})
+    searches = Batches(run, sampler, recipe.stage(0))[0][1].permute(0, 3, 1, 2).float()
+
+    def error():
+        return (run.average.basemodel.fine(searches) - source.fine(searches)).square().mean()
+
+    before = error()
+    run.prepare(sampler)
+    assert error() < before / 2
+    torch.testing.assert_close(run.average.basemodel.blocks[2].state_dict(), source.blocks[2].state_dict())
+
+
+def test_a_teacher_adds_a_loss_that_its_own_copy_does_not_have(tmp_path, data):
+    def imitation(**changes):
+        taught = {"architecture": "mobilenet-id", "teacher": "fast", "total_pairs": 2, "fixed_statistics": True}
+        folder = tmp_path / str(len(changes))
+        train(Recipe(**TINY | taught | changes), find_datasets([data]), folder)
+        return logged(folder)[0]["imitation"]
+
+    assert imitation(pretrained="fast") < 0.001 and imitation() > 0.5
+    with pytest.raises(UserError, match="light architecture"):
+        imitation(architecture="alexnet", search_size=303)
+
+
+def test_a_stages_search_sizes_are_taken_in_turn(tmp_path, data):
+    recipe = Recipe(**TINY | {"stages": [{"start": 0, "frozen": 0, "search_size": [127, 175]}]})
+    batches = Batches(TrackerRun.open(tmp_path, recipe, []), Sampler(find_datasets([data]), {}, {}), recipe.stage(0))
+    assert [batches[number][1].shape[1] for number in range(3)] == [127, 175, 127]
+
+
+def test_a_recipe_extends_an_included_one(tmp_path):
+    (tmp_path / "mine.yaml").write_text("extends: fast\nseed: 3\npairs: {markers: 0}")
+    fast = load_recipe("fast")
+    changes = {"seed": 3, "pairs": fast.pairs.model_copy(update={"markers": 0})}
+    assert load_recipe(str(tmp_path / "mine.yaml")) == fast.model_copy(update=changes)
+    (tmp_path / "mine.yaml").write_text("extends: mine.yaml")
+    with pytest.raises(UserError, match="is not one of"):
+        load_recipe(str(tmp_path / "mine.yaml"))
 
 
 def test_a_time_budget_ends_the_run(tmp_path, data):

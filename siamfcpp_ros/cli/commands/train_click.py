@@ -24,7 +24,7 @@ def command(data: tuple[Path, ...], out: Path, samples: int, minutes: float | No
     from siamfcpp_ros.files.atomic import check_unused
     from siamfcpp_ros.model.click_model import save_click_model
     from siamfcpp_ros.network.click import export_click_graph
-    from siamfcpp_ros.training.click.heads import with_heads
+    from siamfcpp_ros.training.click.derived import with_derived
     from siamfcpp_ros.training.click.run import ClickRun
     from siamfcpp_ros.training.loop import train, training_device
     from siamfcpp_ros.training.run import CHECKPOINT, LOG, shareable
@@ -34,7 +34,7 @@ def command(data: tuple[Path, ...], out: Path, samples: int, minutes: float | No
     datasets = find_datasets(data)
     with training_device() as device:
         run = ClickRun(out, [each.name for each in datasets], samples, pretrained, device)
-        writes = train(run, with_heads(datasets), minutes=minutes)
+        writes = train(run, with_derived(datasets), minutes=minutes)
     if writes:
         provenance = {"datasets": run.datasets, "pretrained": shareable(pretrained), "samples": run.seen}
         save_click_model(out / "model", export_click_graph(run.network), provenance)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from siamfcpp_ros.network.click import IDEAL_SIDE, OCTAVES, STRIDE, ClickNetwork, ClickPrediction
 
 BOX_WEIGHT = 2
-BOXED_OCTAVES = (-1.2, 1)  # beyond these the object is a speck, or larger than the crop
+BOXED_OCTAVES = (-1.4, 0.9)  # beyond these the object is a speck, or larger than the crop
 OCTAVE_BLUR = 0.25
 
 

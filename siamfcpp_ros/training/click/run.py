@@ -12,16 +12,16 @@ from siamfcpp_ros.network.click import ClickNetwork
 from siamfcpp_ros.training.click.objective import ClickObjective
 from siamfcpp_ros.training.click.samples import ClickSampleMaker
 from siamfcpp_ros.training.recipe import Recipe, Stage
-from siamfcpp_ros.training.run import CHECKPOINT, CPU, Run, load_pretrained, read_checkpoint
+from siamfcpp_ros.training.run import CHECKPOINT, CPU, Run, load_weights, pretrained_weights, read_checkpoint
 from siamfcpp_ros.training.sampler import Sampler
 
 SHARES: dict[str, float] = {
-    "davis2016": 8, "mot15": 2, "duts_tr": 24, "voc2007": 22, "coco2017": 30, "hit_uav": 5, "nwpu_vhr10": 7, "rsod": 1,
-    "heads": 5,
+    "davis2016": 5, "mot15": 2, "duts_tr": 14, "voc2007": 17, "coco2017": 21, "hit_uav": 4, "nwpu_vhr10": 6,
+    "visdrone_det": 7, "aerial_cars": 4, "halmstad_drone": 2, "heads": 4, "walkers": 14,
 }  # fmt: skip
 CATEGORY_WEIGHTS = {
     "person": 2, "car": 4, "vehicle": 6, "ship": 4, "boat": 4, "truck": 3, "bus": 2, "bicycle": 2, "motorbike": 2,
-    "motorcycle": 2, "bird": 2,
+    "motorcycle": 2, "bird": 2, "pedestrian": 10,
     # A click in the middle of these is mostly on something else.
     "dining table": 0.1, "diningtable": 0.1, "chair": 0.3, "couch": 0.3, "sofa": 0.3, "bed": 0.2, "bench": 0.3,
     "tie": 0.1, "backpack": 0.1, "handbag": 0.2,
@@ -49,7 +49,7 @@ class ClickRun(Run):
             backbone_rate=0.25,
             weight_decay=0.05,
             warm_up=0.01,
-            stages=[Stage(start=0, frozen=4)],
+            stages=[Stage(start=0, frozen=3)],
             shares=SHARES,
             category_weights=CATEGORY_WEIGHTS,
         )
@@ -58,7 +58,7 @@ class ClickRun(Run):
         if saved:
             self.restore(saved)
         elif pretrained:
-            load_pretrained(self.network, pretrained)
+            load_weights(self.network, pretrained_weights(pretrained), pretrained)
 
     def header(self) -> dict[str, Any]:
         return {"backbone": self.recipe.architecture}

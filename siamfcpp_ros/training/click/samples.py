@@ -7,11 +7,15 @@ from siamfcpp_ros.datasets.objects import Sighting, Track
 from siamfcpp_ros.model.click_model import CLICK, CROP, OUTSIDE
 from siamfcpp_ros.network.click import IDEAL_SIDE, OCTAVES
 from siamfcpp_ros.training import photometry, sprites, warping
+from siamfcpp_ros.training.markers import Marker
 from siamfcpp_ros.training.sampler import Sampler, can_be_cut_out, pick
 
 CLICKED = CLICK + 0.5  # the clicked pixel's centre, in warping's continuous coordinates
 SIDES_IN_FLIGHT = (14, 260)  # an object's longer side in the camera's pixels, which sets how coarse it looks
 LARGEST_PASTED = 150
+MISSED = 0.36  # the share of clicks that land outside the box
+FARTHEST_MISS = 0.5  # of the object's longer side
+MARKED = 0.08
 
 
 class ClickSampleMaker:
@@ -22,21 +26,23 @@ class ClickSampleMaker:
     def make(self) -> tuple[np.ndarray, np.ndarray]:
         """The crop, and the object's left, top, right and bottom from the click."""
         rng = self._rng
-        octave = rng.uniform(-0.9, 0.8) if self._chance(0.45) else rng.uniform(OCTAVES[0], OCTAVES[-1])
+        octave = rng.uniform(-1.2, 0.6) if self._chance(0.55) else rng.uniform(OCTAVES[0], OCTAVES[-1])
         side = IDEAL_SIDE * 2**octave
         track, sighting, pasted = self._subject(side)
         turn = 0.06 if sighting.outline is None else 1.5 if self._chance(0.15) else 0.15
         stretch = rng.lognormal(-0.08, 0.28 if pasted else 0.15)
         linear = warping.linear_map(rng.normal(0, turn), stretch, flip=self._chance(0.5))
         linear *= side / warping.extent(sighting, linear).max()
-        # Most clicks land near the middle, but one at a moving target may not.
-        miss = rng.uniform(-1, 1, 2) * (0.17 if self._chance(0.75) else 0.36)
-        centre = CLICKED + miss * warping.extent(sighting, linear)
+        rivals = [] if pasted else self._sampler.others(track)
+        centre = CLICKED - self._aim(sighting, linear, rivals)
         if pasted:
             crop, box = self._pasted(track, sighting, linear, centre)
         else:
             crop, box = self._in_place(sighting, linear, centre)
         crop = photometry.relight(cv2.transform(crop, photometry.palette(rng)), rng)
+        if self._chance(MARKED):
+            marker = Marker.random(rng)
+            crop = marker.burnt_into(crop, centre + rng.normal(0, 15, 2), min(side / IDEAL_SIDE, 1))
         coarseness = max(side / np.exp(rng.uniform(*np.log(SIDES_IN_FLIGHT))), rng.uniform(0.6, 1.6))
         crop = photometry.degrade(crop, min(coarseness, 6), rng)
         self._add_frame_edges(crop, box)
@@ -45,12 +51,25 @@ class ClickSampleMaker:
     def _chance(self, probability: float) -> bool:
         return self._rng.random() < probability
 
+    def _aim(self, target: Sighting, linear: np.ndarray, rivals: list[Sighting]) -> np.ndarray:
+        """Where the click lands, from the target's centre. It may miss, but is never nearer to one of the `rivals`."""
+        rng, size = self._rng, warping.extent(target, linear)
+        aim = size * rng.uniform(-1, 1, 2) * pick([0.17, 0.28, 0.45], rng)
+        if not self._chance(MISSED):
+            return aim
+        miss, axis = size * rng.uniform(-0.4, 0.4, 2), rng.integers(2)
+        miss[axis] = pick([-1, 1], rng) * (size[axis] / 2 + FARTHEST_MISS * size.max() * rng.random() ** 1.7)
+        boxes = np.array([each.box for each in (target, *rivals)])
+        centres = boxes[:, :2] + boxes[:, 2:] / 2
+        gaps = np.abs(centres[0] + np.linalg.solve(linear, miss) - centres) - boxes[:, 2:] / 2
+        return aim if gaps.max(axis=1).argmin() else miss
+
     def _subject(self, side: float) -> tuple[Track, Sighting, bool]:
         """An object, and whether to paste it. Its image should fill the crop, or the padding tells the scale."""
         for _ in range(20):
             track = self._sampler.track(self._rng)
             sighting = pick(track, self._rng)
-            if can_be_cut_out(sighting) and side < LARGEST_PASTED and self._chance(0.35):
+            if can_be_cut_out(sighting) and side < LARGEST_PASTED and self._chance(0.4):
                 return track, sighting, True
             corner, size = np.array(sighting.box[:2]), np.array(sighting.box[2:])
             centre, reach = corner + size / 2, CROP / 2 * size.max() / side
@@ -75,12 +94,14 @@ class ClickSampleMaker:
         size = warping.extent(sighting, linear)
         target = sprites.cut_out(sampler.image(sighting), sighting, linear, 0, rng)
         cast = [(target, centre)]
-        for _ in range(rng.integers(1, 3) if self._chance(0.35) else 0):
-            if other := sighting if self._chance(0.3) else sampler.sprite(track, True, rng):
-                scale = (size / warping.extent(other, np.eye(2))) * rng.lognormal(0, 0.15)
-                direction = rng.normal(0, (1, 0.6))
-                offset = direction / np.abs(direction).max() * rng.uniform(0.85, 1.8) * size
-                cast.append((sprites.cut_out(sampler.image(other), other, np.diag(scale), 0, rng), centre + offset))
+        for _ in range(rng.integers(1, 4) if self._chance(0.55) else 0):
+            other = sighting if self._chance(0.15) else sampler.sprite(track, True, rng)
+            direction = rng.normal(0, (1, 0.35))
+            place = centre + direction / np.abs(direction).max() * (0.55 + 1.4 * rng.random() ** 2) * size
+            # Neighbours touch and overlap the target, but the click is plainly nearer to it than to them.
+            if other and np.abs((place - CLICKED) / size).max() > np.abs((centre - CLICKED) / size).max() + 0.15:
+                scale = (size / warping.extent(other, np.eye(2))) * rng.lognormal(0, 0.12)
+                cast.append((sprites.cut_out(sampler.image(other), other, np.diag(scale), 0, rng), place))
         if self._chance(0.35):
             reach = np.array([rng.uniform(-1.2, 1.2), rng.choice([-1, 1]) * rng.uniform(0.15, 0.7)])
             shadow = sprites.Shadow(reach, rng.uniform(0.3, 0.8))

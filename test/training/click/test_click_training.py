@@ -12,7 +12,7 @@ from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.model.click_model import CLICK
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.click import ClickToBox
-from siamfcpp_ros.training.click.heads import head_of
+from siamfcpp_ros.training.click.derived import head_of
 from siamfcpp_ros.training.click.run import ClickRun
 from siamfcpp_ros.training.click.samples import ClickSampleMaker
 from siamfcpp_ros.training.loop import train
@@ -35,17 +35,18 @@ def data(tmp_path):
     return folder
 
 
-def test_a_samples_label_is_its_objects_box(data):
-    maker, scores = ClickSampleMaker(Sampler(find_datasets([data]), {}, {}, 1 << 24), [0]), []
-    for crop, box in (maker.make() for _ in range(120)):
-        assert (box[:2] < 0).all() and (box[2:] > 0).all()
+def test_a_samples_label_is_its_objects_box_whether_the_click_hits_or_misses(data):
+    maker, scores = ClickSampleMaker(Sampler(find_datasets([data]), {}, {}, 1 << 24), [0]), {True: [], False: []}
+    for crop, box in (maker.make() for _ in range(200)):
         if 20 < np.abs(box).max() < 60:
-            grey = crop.mean(axis=2)
-            regions = cv2.connectedComponentsWithStats(np.uint8(grey > 0.7 * grey[CLICK, CLICK]))
-            seen = regions[2][regions[1][CLICK, CLICK], :4].astype(float)
-            scores.append(overlaps(seen[None], np.hstack([box[:2] + CLICK + 0.5, box[2:] - box[:2]])[None])[0])
-    assert len(scores) > 30
-    assert np.median(scores) > 0.8
+            grey, (x, y) = crop.mean(axis=2), (CLICK + (box[:2] + box[2:]) / 2).astype(int)
+            regions = cv2.connectedComponentsWithStats(np.uint8(grey > 0.7 * grey[y, x]))
+            seen = regions[2][regions[1][y, x], :4].astype(float)
+            overlap = overlaps(seen[None], np.hstack([box[:2] + CLICK + 0.5, box[2:] - box[:2]])[None])[0]
+            scores[bool((box[:2] < 0).all() and (box[2:] > 0).all())].append(overlap)
+    for each in scores.values():
+        assert len(each) > 15
+        assert np.median(each) > 0.8
 
 
 def test_a_head_is_found_only_over_a_neck_and_shoulders():
@@ -82,7 +83,7 @@ def test_an_interrupted_run_ends_as_an_unbroken_one_and_exports(data, tmp_path, 
     siamfcpp(*command)
     torch.testing.assert_close(begin("broken").network.state_dict(), unbroken.network.state_dict())
     box = ClickToBox(model=tmp_path / "broken/model").box(Footage().picture(0), 300, 200)
-    assert box.x < 300 < box.x + box.width
+    assert abs(box.centre[0] - 300) < box.width
     assert "exists already" in siamfcpp(*command, fails=True)
     with pytest.raises(UserError, match="other data"):
         ClickRun(tmp_path / "broken", ["other"], 192, None)

@@ -1,4 +1,4 @@
-"""Finds a head in an outline. The data boxes whole people and animals, but a click on a face means the face."""
+"""Targets that the data sets do not label as such: heads, since a click on a face means the face, and walkers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +8,8 @@ import numpy as np
 
 from siamfcpp_ros.datasets.objects import Dataset, Sighting
 
+PEOPLE = "person", "pedestrian"
+WALKER_HEIGHT = 2.1  # in widths
 SMALLEST_HEAD = 15
 # In head widths.
 WIDEST_NECK = 0.88
@@ -16,10 +18,17 @@ NECK_DEPTHS = 0.9, 1.6
 JAW = 1.05  # the chin hangs a little below the outline's narrowest row
 
 
-def with_heads(datasets: Sequence[Dataset]) -> list[Dataset]:
-    """Adds the data set `heads`, if the outlines show any."""
-    heads = [[head] for dataset in datasets for track in dataset.tracks if (head := head_of(track[0]))]
-    return [*datasets, Dataset("heads", heads)] if heads else list(datasets)
+def with_derived(datasets: Sequence[Dataset]) -> list[Dataset]:
+    """Adds the data sets `heads` and `walkers`, if the outlines show any."""
+    firsts = [track[0] for dataset in datasets for track in dataset.tracks]
+    heads = [[head] for each in firsts if (head := head_of(each))]
+    walkers = [[replace(each, category="walker")] for each in firsts if _is_walker(each)]
+    return [*datasets, *(Dataset(name, tracks) for name, tracks in (("heads", heads), ("walkers", walkers)) if tracks)]
+
+
+def _is_walker(whole: Sighting) -> bool:
+    """Most people in photographs sit, or are cut off. From the air they are seen whole."""
+    return whole.outline is not None and whole.category in PEOPLE and whole.box[3] > WALKER_HEIGHT * whole.box[2]
 
 
 def head_of(whole: Sighting) -> Sighting | None:
