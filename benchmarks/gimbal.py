@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from benchmarks.closed_loop import Eye, Following, fly, tracked_boxes, true_boxes
 from siamfcpp_ros.camera.lens import Lens, angles
 from siamfcpp_ros.control.follower import FollowerSettings
 from siamfcpp_ros.estimate import Estimate
@@ -20,7 +21,6 @@ from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
 from siamfcpp_ros.simulation.gimbal import Scenario, World
 from siamfcpp_ros.simulation.paths import PATHS
 from siamfcpp_ros.simulation.rig import RIGS, SETTLED
-from siamfcpp_ros.simulation.trial import Eye, Following, fly, tracked_boxes, true_boxes
 from siamfcpp_ros.tracking.tracker import Tracker
 
 GAINS = np.arange(4, 14.1, 0.5)

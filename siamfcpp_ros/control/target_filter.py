@@ -1,29 +1,18 @@
-"""A bank of Kalman filters of the target's motion, which believes those that have lately predicted best.
+"""A few Kalman filters of the target's motion, of which those that have lately predicted best are believed.
 
-Things that steer swing. So each model takes the target's acceleration for white noise through two damped oscillators,
-and steady motion is exact in all of them. Over the tenth of a second of a quick camera any of them will do. Over the
-0.7 s of a late stream, one that matches the target's own rhythm halves the error.
+Each takes the target's acceleration for white noise through a damped oscillator, since things that steer swing back.
+Steady motion is exact in all of them, and they differ mostly in how hard they expect the target to manoeuvre.
 """
 
 import functools
-import itertools
 import math
 from collections import deque
 
 import numpy as np
 
-SWINGS = (0.6, 0.9, 1.25, 1.7, 2.2, 2.7, 3.4)  # radians a second
-QUICK = 12.0, 0.9  # an oscillator too quick to matter, which leaves a model with one
-# Each model has two oscillators, as a swing and a damping ratio, and a share of the stated agility.
-MODELS = [
-    *(((2.0, 0.4), QUICK, share) for share in (1.0, 0.35, 0.1, 0.02)),
-    *(((3.5, 0.3), QUICK, share) for share in (2.0, 1.0, 0.35)),
-    *(((swing, 0.04), (3.0, 0.7), 0.12 * swing) for swing in SWINGS),
-    *(((slow, 0.05), (fast, 0.04), 0.13 * fast) for slow, fast in itertools.combinations(SWINGS, 2)),
-    *(((slow, 0.1), (fast, 0.1), 0.35 * fast) for slow, fast in ((0.9, 2.2), (1.25, 2.7), (1.25, 3.4), (2.2, 3.4))),
-]
-SHARES = np.array([share for *_, share in MODELS])
-ORDER = 6  # the position and five derivatives
+# Each model's swing in radians a second, its damping ratio, and its share of the stated agility.
+MODELS = np.array([*((2.0, 0.4, share) for share in (1.0, 0.35, 0.1, 0.02)), *((3.5, 0.3, share) for share in (2.0, 1.0, 0.35))])
+ORDER = 4  # the position and three derivatives
 TIME_STEP, DOUBLINGS = 0.004, 8  # times are rounded to this, so that few transitions are ever computed
 # The standard deviation of a new target's speed, and of its travel over the horizon, which tames the first guesses.
 FIRST_SPEED, FIRST_TRAVEL = math.radians(20), math.radians(3.5)
@@ -44,14 +33,10 @@ def _models() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For an agility of 1: the dynamics, the driving noise, and the settled covariance from the acceleration on."""
     dynamics = np.tile(np.eye(ORDER, k=1), (len(MODELS), 1, 1))
     driving, settled = np.zeros_like(dynamics), np.zeros_like(dynamics)
-    for index, (first, second, share) in enumerate(MODELS):
-        one, other = (np.array([swing**2, 2 * damping * swing, 1]) for swing, damping in (first, second))
-        dynamics[index, -1, 2:] = -np.convolve(one, other)[:-1]
-        # Lyapunov's equation: A P + P A' + Q = 0.
-        part, same = dynamics[index, 2:, 2:], np.eye(ORDER - 2)
-        covariance = np.linalg.inv(-np.kron(part, same) - np.kron(same, part))[:, -1].reshape(part.shape)
-        driving[index, -1, -1] = power = share**2 / covariance[0, 0]
-        settled[index, 2:, 2:] = covariance * power
+    swing, damping, share = MODELS.T
+    dynamics[:, 3, 2], dynamics[:, 3, 3] = -(swing**2), -2 * damping * swing
+    driving[:, 3, 3] = 4 * damping * swing**3 * share**2
+    settled[:, 2, 2], settled[:, 3, 3] = share**2, (share * swing) ** 2
     return dynamics, driving, settled
 
 
@@ -126,7 +111,7 @@ class TargetFilter:
             self._weights = self._weigh(horizon)
 
     def _weigh(self, horizon: float) -> np.ndarray:
-        boldness = SHARES[:, None] * horizon**2 * min(horizon / LONG_HORIZON, 1) ** 2
+        boldness = MODELS[:, 2:] * horizon**2 * min(horizon / LONG_HORIZON, 1) ** 2
         scores = (self._scores + 1e-12 + (LEAK * boldness) ** 2) * np.maximum(boldness / BOLDEST, 1) ** 2
         weights = (scores.min(axis=0) / scores) ** SHARPNESS
         return weights / weights.sum(axis=0)

@@ -114,7 +114,7 @@ class World:
         self._shake_phases = random.uniform(0, math.tau, (2, len(SHAKE_HZ)))
         # A slow vehicle would start under the trees.
         at = scenario.hidden_at
-        self._trees_at = at if at is not None and math.hypot(*self._path.at(np.array(at))) > CLEAR_OF_TREES else None
+        self._trees_at = at if at is not None and math.hypot(*self._path.at(at)) > CLEAR_OF_TREES else None
 
     def true_lens(self, time: float) -> Lens:
         zoom = self.scenario.zoom if time >= self.scenario.zoom_at else 1
@@ -122,7 +122,7 @@ class World:
 
     def target(self, time: float) -> np.ndarray:
         """Its unit vector in the world."""
-        return HOME_MATRIX @ direction(*self._path.at(np.array(time)).tolist())
+        return HOME_MATRIX @ direction(*self._path.at(time))
 
     def shaken(self, time: float, attitude: Attitude) -> Attitude:
         waves = np.sin(math.tau * SHAKE_HZ * time + self._shake_phases).sum(axis=1)

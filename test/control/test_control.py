@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.closed_loop import Following, fly, tracked_boxes, true_boxes
 from siamfcpp_ros.camera.lens import angles
 from siamfcpp_ros.control.follower import Follower, FollowerSettings
 from siamfcpp_ros.control.learning import Certainty
@@ -15,7 +16,6 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates, bearing, direction
 from siamfcpp_ros.simulation.gimbal import HOME, Gimbal, Scenario, World
-from siamfcpp_ros.simulation.trial import Following, fly, tracked_boxes, true_boxes
 from siamfcpp_ros.tracking.tracker import Tracker
 
 DEGREE = math.radians(1)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.closed_loop import Following, fly, true_boxes
 from siamfcpp_ros.camera.picture import FreezeWatch, LensSource, PictureReport, RepeatFinder
 from siamfcpp_ros.control.alignment import align
 from siamfcpp_ros.control.heading import Heading
@@ -17,7 +18,6 @@ from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.simulation.gimbal import Scenario, World
 from siamfcpp_ros.simulation.rig import RIGS
-from siamfcpp_ros.simulation.trial import Following, fly, true_boxes
 
 DEGREE = math.radians(1)
 
