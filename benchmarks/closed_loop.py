@@ -8,8 +8,10 @@ from typing import Protocol
 
 import numpy as np
 
-from siamfcpp_ros.camera.lens import Lens, angles, horizontal_view, ideal_lens, shift_stretch
-from siamfcpp_ros.camera.picture import FreezeWatch, LensSource, RepeatFinder, picture_report
+from siamfcpp_ros.camera.bearings import BearingMeter
+from siamfcpp_ros.camera.frozen import Repeat, RepeatFinder
+from siamfcpp_ros.camera.lens import Lens, angles, horizontal_view, shift_stretch
+from siamfcpp_ros.camera.reports import LensSource
 from siamfcpp_ros.control.follower import Follower, FollowerSettings
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings
@@ -25,11 +27,11 @@ COMMAND_STEPS = 2  # 50 Hz, the follower's default
 REPORT_DELAY = 0.02  # of the gimbal's attitude and the aircraft's heading, which their stamps show
 BACKGROUND_SECONDS = 0.19
 
-Eye = Callable[[Exposure], Estimate]
+BoxSource = Callable[[Exposure], tuple[Estimate, Repeat]]
 
 
 class Controller(Protocol):
-    def see(self, stamp: float, estimate: Estimate, lens: Lens) -> None: ...
+    def see(self, stamp: float, estimate: Estimate, repeat: Repeat, lens: Lens) -> None: ...
     def reported(self, time: float, attitude: Attitude, heading: float) -> None: ...
     def rates(self, now: float) -> Rates: ...
 
@@ -40,18 +42,15 @@ class Following:
     def __init__(self, settings: FollowerSettings | None = None, source: LensSource = LensSource.PARAMETER) -> None:
         self.predictor = Predictor(Pointing(), PredictorSettings())
         self.follower = Follower(self.predictor, settings or FollowerSettings())
-        self.freeze = FreezeWatch()
-        self._source = source
+        self.bearings, self._source = BearingMeter(), source
 
-    def see(self, stamp: float, estimate: Estimate, lens: Lens) -> None:
-        camera, stated = self.predictor.camera, None if self._source is LensSource.NO_LENS else lens
-        self.freeze.see(stamp, estimate, lens.size[0])
-        report = picture_report(estimate, lens.size[0], self.freeze, self._source, stated, camera.learnt())
-        camera.see_picture(stamp, report)
-        if camera.frozen:
-            self.freeze.confirm(stamp)
-        (x, y), state = estimate.box.centre, State.NO_CAMERA if self.freeze.frozen else estimate.state
-        azimuth, elevation = angles(ideal_lens(lens.size, report.focal_length).ray(x, y))
+    def see(self, stamp: float, estimate: Estimate, repeat: Repeat, lens: Lens) -> None:
+        choice = self._source, None if self._source is LensSource.NO_LENS else lens
+        report, ray, _ = self.bearings.measure(stamp, 1, lens.size, estimate, repeat, choice)
+        self.predictor.camera.see_picture(stamp, report)
+        self.bearings.hear(stamp, self.predictor.camera.learnt())
+        (x, y), state = estimate.box.centre, State.NO_CAMERA if self.bearings.freeze.frozen else estimate.state
+        azimuth, elevation = angles(ray)
         self.predictor.see(Observation(stamp, state, 1, azimuth, elevation, (x - lens.centre[0], y - lens.centre[1])))
 
     def reported(self, time: float, attitude: Attitude, heading: float) -> None:
@@ -90,18 +89,18 @@ class Trial:
         return float(np.sqrt(np.mean(self.errors**2)))
 
 
-def true_boxes(world: World, noise: float = 1.0, background: bool = True) -> Eye:
+def true_boxes(world: World, noise: float = 1.0, background: bool = True) -> BoxSource:
     """Stands in for the tracker: the true box and the background's true shift, each off by `noise` pixels."""
     random = np.random.default_rng(world.scenario.seed)
     last: Exposure | None = None
     anchor: Exposure | None = None
     estimate = Estimate(State.LOST)
 
-    def look(frame: Exposure) -> Estimate:
+    def look(frame: Exposure) -> tuple[Estimate, Repeat]:
         nonlocal last, anchor, estimate
         before, last = last, frame
         if before is not None and before.time == frame.time:
-            return replace(estimate, background=None, repeated=True)
+            return replace(estimate, background=None), Repeat.EXACTLY
         box, errors = world.box(frame.time, frame.attitude), random.normal(0, noise, 4).tolist()
         lens, shift = world.true_lens(frame.time), None
         seconds = (frame.stamp_ns - anchor.stamp_ns) * 1e-9 if anchor else math.inf
@@ -116,26 +115,27 @@ def true_boxes(world: World, noise: float = 1.0, background: bool = True) -> Eye
         estimate = Estimate(State.TRACKING, box._replace(x=box.x + errors[0], y=box.y + errors[1]), background=shift)
         if not all(0 <= at < side for at, side in zip(box.centre, lens.size, strict=True)):
             estimate = Estimate(State.LOST, background=shift)
-        return estimate
+        return estimate, Repeat.NO
 
     return look
 
 
-def tracked_boxes(world: World, tracker: Tracker) -> Eye:
+def tracked_boxes(world: World, tracker: Tracker) -> BoxSource:
     started, repeats = False, RepeatFinder()
 
-    def look(frame: Exposure) -> Estimate:
+    def look(frame: Exposure) -> tuple[Estimate, Repeat]:
         nonlocal started
         picture, stamp = world.picture(frame.time, frame.attitude), frame.stamp_ns * 1e-9
         if not started:
             started = True
             tracker.init(picture, world.box(frame.time, frame.attitude), stamp - 1 / world.scenario.fps)
-        return repeats.marked(BgrFrame(picture), tracker.update(picture, stamp))
+        estimate = tracker.update(picture, stamp)
+        return estimate, repeats.compare(BgrFrame(picture), estimate.box)
 
     return look
 
 
-def fly(world: World, eye: Eye, controller: Controller, seconds: float, report_hz: float = 50) -> Trial:
+def fly(world: World, boxes: BoxSource, controller: Controller, seconds: float, report_hz: float = 50) -> Trial:
     """`report_hz` is how often the gimbal reports its attitude, or 0 for never."""
     rig = Rig(world.scenario)
     reports: deque[tuple[float, Attitude, float]] = deque()
@@ -148,7 +148,7 @@ def fly(world: World, eye: Eye, controller: Controller, seconds: float, report_h
         while reports and reports[0][0] + REPORT_DELAY < now + STEP / 2:
             controller.reported(*reports.popleft())
         if frame is not None:
-            controller.see(frame.stamp_ns * 1e-9, eye(frame), world.lens)
+            controller.see(frame.stamp_ns * 1e-9, *boxes(frame), world.lens)
         if step % COMMAND_STEPS == 0:
             rig.gimbal.command = controller.rates(now)
             truth, lens = world.bearing(now, rig.attitude), world.true_lens(now)

@@ -13,7 +13,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from benchmarks.closed_loop import Eye, Following, fly, tracked_boxes, true_boxes
+from benchmarks.closed_loop import BoxSource, Following, fly, tracked_boxes, true_boxes
+from siamfcpp_ros.camera.frozen import Repeat
 from siamfcpp_ros.camera.lens import Lens, angles
 from siamfcpp_ros.control.follower import FollowerSettings
 from siamfcpp_ros.estimate import Estimate
@@ -34,7 +35,7 @@ class Proportional:
     def __init__(self, gains: Rates) -> None:
         self._gains, self._rates = gains, STILL
 
-    def see(self, stamp: float, estimate: Estimate, lens: Lens) -> None:
+    def see(self, stamp: float, estimate: Estimate, repeat: Repeat, lens: Lens) -> None:
         most = np.array(FollowerSettings().max_rates)
         rates = np.multiply(self._gains, angles(lens.ray(*estimate.box.centre)))
         self._rates = Rates(*np.nan_to_num(rates).clip(-most, most).tolist())
@@ -60,11 +61,11 @@ def best_gains(worlds: list[World], seconds: float) -> Rates:
     return Rates(yaw, 0.75 * pitch)
 
 
-def against_baseline(eye: Callable[[World], Eye], seconds: float, seeds: int) -> bool:
+def against_baseline(boxes: Callable[[World], BoxSource], seconds: float, seeds: int) -> bool:
     worlds = [World(Scenario(seed=seed)) for seed in range(seeds)]
 
     def measure(name, controller, report_hz=50):
-        trials = [fly(world, eye(world), controller(), seconds, report_hz) for world in worlds]
+        trials = [fly(world, boxes(world), controller(), seconds, report_hz) for world in worlds]
         errors = np.concatenate([trial.errors for trial in trials])
         rms, in_view = math.sqrt(np.mean(errors**2)), all(trial.in_view for trial in trials)
         click.echo(f"| {name} | {rms:.2f} | {errors.max():.2f} | {'yes' if in_view else 'NO'} |")
@@ -84,7 +85,7 @@ def against_baseline(eye: Callable[[World], Eye], seconds: float, seeds: int) ->
     return in_view and rms < 1.5 and rms <= baseline / 2
 
 
-def on_rigs(eye: Callable[[World], Eye], seconds: float, rigs: tuple[str, ...], paths: tuple[str, ...]) -> bool:
+def on_rigs(boxes: Callable[[World], BoxSource], seconds: float, rigs: tuple[str, ...], paths: tuple[str, ...]) -> bool:
     """Each path has a ground and a vehicle of its own. A star marks a run in which the target left the picture."""
     click.echo(f"| rig | {' | '.join(paths)} | all | target | learnt delay, s | learnt zoom |")
     click.echo("|---" * (len(paths) + 5) + "|")
@@ -94,7 +95,7 @@ def on_rigs(eye: Callable[[World], Eye], seconds: float, rigs: tuple[str, ...], 
         for path in paths:
             world = World(replace(Scenario(speed=RIG_SPEED, path=path, seed=10 + PATHS.index(path)), **RIGS[name]))
             controller = Following()
-            trial = fly(world, eye(world), controller, SETTLED + seconds).after(SETTLED)
+            trial = fly(world, boxes(world), controller, SETTLED + seconds).after(SETTLED)
             cells.append(f"{trial.rms:.2f}{'' if trial.in_view else '*'}")
             squares.append(trial.rms**2)
             learnt.append(controller.predictor.camera.learnt())
@@ -122,11 +123,11 @@ def main(
     threadpool_limits(1, "blas")
     tracker = None if ideal else Tracker(model)
 
-    def eye(world: World) -> Eye:
+    def boxes(world: World) -> BoxSource:
         return tracked_boxes(world, tracker) if tracker else true_boxes(world)
 
     rigs = tuple(RIGS) if all_rigs else rigs
-    raise SystemExit(not (on_rigs(eye, seconds, rigs, paths) if rigs else against_baseline(eye, seconds, seeds)))
+    raise SystemExit(not (on_rigs(boxes, seconds, rigs, paths) if rigs else against_baseline(boxes, seconds, seeds)))
 
 
 if __name__ == "__main__":

@@ -7,4 +7,4 @@ float32 delay            # an image's stamp minus gimbal/attitude's stamp for th
 float32 focal_length     # pixels
 float32 zoom             # focal_length over the stated one; NaN also where none is stated
 uint8 lens_source        # what stated that one, as in PictureMotion
-bool frozen              # the frames repeat although the gimbal has turned
+bool frozen              # the picture stands still although the gimbal's reports show a turn

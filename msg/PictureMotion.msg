@@ -12,7 +12,7 @@ uint32 image_width           # pixels
 float32 shift_x              # of the background, pixels, right positive; NaN where this frame has no measurement
 float32 shift_y              # likewise, down positive
 float32 shift_seconds        # the time that the shift took, which ends at this frame
-float32 unchanged_seconds    # for how long the frames have been exact repeats; 0 if this one is new
+float32 unchanged_seconds    # for how long the picture has stood still, but for noise; 0 if it has just moved
 
 uint8 lens_source
 float32 stated_focal_length  # from that source, pixels

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from siamfcpp_ros.control.gentleness import Allowance
 from siamfcpp_ros.control.prediction import Predictor, TargetPrediction
 from siamfcpp_ros.control.swing import SwingGuard
+from siamfcpp_ros.control.turn_budget import TurnBudget
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
 
@@ -43,7 +43,7 @@ class Follower:
         self.yaw_stop: float | None = None  # its angle from the nose either way, once the gimbal has run into it
         self._stop_side = 0.0  # the sign of the yaw as it came near the seam, or 0 away from there
         self._now = -math.inf
-        self._allowance = Allowance(predictor.camera)
+        self._budget = TurnBudget(predictor.camera)
         self._believed = (0.0, 1.0)
 
     @property
@@ -82,15 +82,15 @@ class Follower:
         up = share * (target.elevation_rate + lead * target.acceleration[1]) + gain * target.elevation
         safe_right, safe_up = (min(SAFE_GAIN, gain) * angle for angle in self.predictor.seen)
         beyond = math.hypot(right - safe_right, up - safe_up)
-        part = self._allowance.grant(beyond, seconds if self.steering else 0.0, self._now, self.predictor.seen)
+        part = self._budget.grant(beyond, seconds if self.steering else 0.0, self._now, self.predictor.seen)
         return safe_right + part * (right - safe_right), safe_up + part * (up - safe_up)
 
     def _watch(self, now: float, turning: tuple[float, float]) -> None:
         camera = self.predictor.camera
         delay, zoom = self._believed
-        if abs(camera.delay - delay) > 0.07 or abs(camera.zoom / zoom - 1) > 0.2:
-            self._believed = camera.delay, camera.zoom
-            self.guard.relent()
+        if abs(camera.belief.delay - delay) > 0.07 or abs(camera.belief.zoom / zoom - 1) > 0.2:
+            self._believed = camera.belief.delay, camera.belief.zoom
+            self.guard.recover()
         if self.steering:
             self.guard.watch(now, self.predictor.seen, turning, camera.view, camera.is_confirmed)
 

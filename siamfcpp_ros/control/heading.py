@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from siamfcpp_ros.control.series import Series
+from siamfcpp_ros.geometry.series import Series
 
 HEADING_LIFE = 0.5  # seconds for which a turn is taken to go on
 RATE_SECONDS = 0.045  # the least time over which the rate of turn is taken

@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
-from siamfcpp_ros.control.alignment import align
+from siamfcpp_ros.camera.alignment import align
 from siamfcpp_ros.control.heading import Heading
-from siamfcpp_ros.control.series import Series, interpolate
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
+from siamfcpp_ros.geometry.series import Series, interpolate
 
 REPORT_LIFE = 1.0  # seconds for which a reported attitude counts as a measurement
 TRIAL_LAGS = (0.02, 0.05, 0.08, 0.12, 0.18, 0.27, 0.4)
 TRIAL_DEAD_TIMES = np.arange(-5, 26) * 0.02
 RESPONSE_SECONDS, RESPONSE_STEP = 4.0, 0.055  # the history that is fitted, and the least time between its samples
 REPORT_JITTER = math.radians(0.03)
+UNREPORTED_TURN = math.radians(0.5)  # that should have changed a report
 RESPONSE_SPREAD = 0.035  # seconds within which the response must be known
 
 
@@ -45,6 +46,8 @@ class Pointing:
         self._reckoned = Series(self._rates.size)
         self._reports = Series(3)  # yaw from the nose, without a seam
         self._fitted_at = -math.inf
+        self._repeated: tuple[Attitude, float] | None = None  # the last report, and when it first came
+        self._stuck = False
 
     @property
     def lag(self) -> float:
@@ -66,6 +69,8 @@ class Pointing:
             self._learn_response(now)
 
     def reported(self, time: float, attitude: Attitude) -> None:
+        if self._is_stuck(time, attitude):
+            return
         reports, angles = self._reports, np.array(attitude)
         if len(reports):
             last = reports.values[-1]
@@ -78,6 +83,11 @@ class Pointing:
 
     def is_measured(self, time: float) -> bool:
         return time - self._reports.end < REPORT_LIFE
+
+    def has_reported(self, since: float, until: float) -> bool:
+        """Whether the reports cover this time with no long gap."""
+        times = self._reports.times[self._reports.around(since, until)]
+        return len(times) > 1 and self.is_measured(until) and bool(np.diff(times).max() < REPORT_LIFE)
 
     def at(self, time: float) -> Attitude:
         return Attitude(*self.angles(np.array([time]))[0].tolist())
@@ -109,6 +119,17 @@ class Pointing:
         before, yaw = self._reports.at(times)[:, 0].tolist()
         due = self._expected(times)[:, 0] - self.heading.at(times)
         return math.remainder(yaw, math.tau), yaw - before, float(due[1] - due[0])
+
+    def _is_stuck(self, time: float, attitude: Attitude) -> bool:
+        """A driver that has lost its gimbal may repeat the last attitude with fresh stamps, whatever is commanded."""
+        if self._repeated is None or attitude != self._repeated[0]:
+            self._repeated, self._stuck = (attitude, time), False
+        elif not self._stuck:
+            # Until the response is known, a command may take the longest dead time to show.
+            until = time if self.response_known else time - TRIAL_DEAD_TIMES[-1]
+            first, last = self._reckon(np.array([min(self._repeated[1], until), until]))
+            self._stuck = math.dist(first, last) > UNREPORTED_TURN
+        return self._stuck
 
     def _reckon(self, times: np.ndarray) -> np.ndarray:
         return self._reckoned.at(times - self.dead_time, slice(2 * self._believed, 2 * self._believed + 2))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siamfcpp_ros.control.learning import CameraLearner, Certainty
+from siamfcpp_ros.camera.fitting import Certainty
+from siamfcpp_ros.camera.learning import CameraLearner
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.target_filter import LONG_HORIZON, TargetFilter
 from siamfcpp_ros.estimate import State
@@ -88,7 +89,7 @@ class Predictor:
     @property
     def has_lens(self) -> bool:
         """If not, the angles rest on a guess. They are good enough to follow gently, but not to publish."""
-        return self.camera.has_stated_lens or self.camera.certainty is Certainty.KNOWN
+        return self.camera.has_stated_lens or self.camera.belief.certainty is Certainty.KNOWN
 
     def see(self, observation: Observation) -> None:
         last, self._last = self._last, observation
@@ -116,8 +117,10 @@ class Predictor:
         while self._rays[0][0] < stamp - REFILTERED_SECONDS:
             self._rays.popleft()
 
-        old, measured = self._assumed, self.pointing.is_measured(stamp - camera.delay)
-        new = self._assumed = Assumptions(camera.delay, camera.zoom, measured, bool(camera.certainty))
+        old, measured = self._assumed, self.pointing.is_measured(stamp - camera.belief.delay)
+        new = self._assumed = Assumptions(
+            camera.belief.delay, camera.belief.zoom, measured, bool(camera.belief.certainty)
+        )
         if abs(new.delay - old.delay) > 0.03 or abs(new.zoom / old.zoom - 1) > 0.06 or new[2:] != old[2:]:
             self._filter = None
             self._take_in(list(self._rays))
@@ -132,7 +135,7 @@ class Predictor:
         if self._rays and now - self._predicted_at > CLOCK_STEP:
             self._forget_motion()
         self._predicted_at = now
-        if self._filter is None or self._last is None or self.is_stale(now) or self.camera.frozen:
+        if self._filter is None or self._last is None or self.is_stale(now) or self.camera.freeze.stalled:
             return None
         age, usual = now - self._last.stamp, self._stamp_age
         self._stamp_age = age if math.isnan(usual) else usual + 0.05 * (age - usual)
@@ -173,7 +176,7 @@ class Predictor:
         exposures = np.array([stamp for stamp, _ in rays]) - delay
         # The faster the camera turns, the more an error in the time of the exposure smears a bearing. That
         # matters only where a long horizon magnifies it.
-        timing = TIMING[self.camera.certainty] * min(horizon / LONG_HORIZON / 2, 1)
+        timing = TIMING[self.camera.belief.certainty] * min(horizon / LONG_HORIZON / 2, 1)
         attitudes = self.pointing.angles((exposures[:, None] + [-0.01, 0, 0.01]).ravel()).reshape(-1, 3, 3)
         smears = np.linalg.norm(attitudes[:, 2] - attitudes[:, 0], axis=1) / 0.02 * timing
         for time, angles, smear, (_, ray) in zip(exposures.tolist(), attitudes[:, 1], smears, rays, strict=True):

@@ -29,7 +29,7 @@ class SwingGuard:
         self._recovery = RECOVERY_SECONDS
         self._samples: deque[tuple[float, ...]] = deque(maxlen=round(WINDOWS[-1] / STEP))
 
-    def relent(self) -> None:
+    def recover(self) -> None:
         """The swing's likely cause has been found."""
         self.share, self._recovery = math.sqrt(self.share), RECOVERY_SECONDS
         self._samples.clear()

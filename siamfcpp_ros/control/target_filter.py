@@ -11,7 +11,9 @@ from collections import deque
 import numpy as np
 
 # Each model's swing in radians a second, its damping ratio, and its share of the stated agility.
-MODELS = np.array([*((2.0, 0.4, share) for share in (1.0, 0.35, 0.1, 0.02)), *((3.5, 0.3, share) for share in (2.0, 1.0, 0.35))])
+MODELS = np.array(
+    [*((2.0, 0.4, share) for share in (1.0, 0.35, 0.1, 0.02)), *((3.5, 0.3, share) for share in (2.0, 1.0, 0.35))]
+)
 ORDER = 4  # the position and three derivatives
 TIME_STEP, DOUBLINGS = 0.004, 8  # times are rounded to this, so that few transitions are ever computed
 # The standard deviation of a new target's speed, and of its travel over the horizon, which tames the first guesses.

@@ -68,7 +68,7 @@ class FollowerNode(PredictorNode):
 
     def trouble(self) -> str:
         follower = self._follower
-        if follower.guard.share < 1 and not self.predictor.camera.frozen:
+        if follower.guard.share < 1 and not self.predictor.camera.freeze.stalled:
             return "the gimbal was swinging, so the gain is lowered"
         return super().trouble() or ("the gimbal is at an angle limit or its yaw stop" if follower.at_limit else "")
 

@@ -15,8 +15,8 @@ from std_msgs.msg import Header
 from threadpoolctl import threadpool_limits
 
 from siamfcpp_ros import msg
-from siamfcpp_ros.camera.picture import LensSource, PictureReport
-from siamfcpp_ros.control.learning import Certainty
+from siamfcpp_ros.camera.fitting import Certainty
+from siamfcpp_ros.camera.reports import LensSource, PictureReport
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import CLOCK_SLACK, Observation, Predictor, PredictorSettings, TargetPrediction
 from siamfcpp_ros.estimate import State
@@ -27,7 +27,7 @@ from siamfcpp_ros.nodes.common.running import run
 UNKNOWN = TargetPrediction(math.nan, math.nan, math.nan, math.nan, math.nan, math.nan, False)
 WITH_BOX = (State.TRACKING, State.COASTING)
 ESTIMATE_PERIOD, DIAGNOSTICS_PERIOD = 0.2, 1.0
-FROZEN = "the picture is frozen: frames repeat although the gimbal has turned"
+FROZEN = "the picture is frozen: it stands still although the gimbal was told to turn"
 
 
 class PredictorNode(Node):
@@ -86,7 +86,7 @@ class PredictorNode(Node):
         if target is None and not self._predicting:
             return
         self._predicting = target is not None
-        unusable = self._silent or self.predictor.camera.frozen or self.predictor.is_stale(seconds(now))
+        unusable = self._silent or self.predictor.camera.freeze.stalled or self.predictor.is_stale(seconds(now))
         state = State.NO_CAMERA if target is None and self._track.state in WITH_BOX and unusable else self._track.state
         fields = {name: value for name, value in vars(target or UNKNOWN).items() if name != "acceleration"}
         message = msg.Prediction(state=int(state), target_id=self._track.target_id, **fields)
@@ -96,7 +96,7 @@ class PredictorNode(Node):
     def trouble(self) -> str:
         """What is wrong just now, if anything."""
         camera = self.predictor.camera
-        if camera.frozen:
+        if camera.freeze.stalled:
             return FROZEN
         if camera.refutes_lens and camera.learnt().lens_source == LensSource.CALIBRATED:
             return "camera_info does not match the picture's motion, so track's bearings are wrong: is the lens zoomed?"
@@ -105,15 +105,15 @@ class PredictorNode(Node):
     def readings(self) -> dict[str, object]:
         """The values in /diagnostics."""
         camera, pointing, now = self.predictor.camera, self.predictor.pointing, seconds(self.get_clock().now())
-        known = 1.0 if camera.certainty else math.nan
+        known = 1.0 if camera.belief.certainty else math.nan
         sized = known if camera.picture else math.nan
         return {
-            "camera": camera.certainty.name.lower(),
-            "delay_s": f"{known * (self._camera_delay + camera.delay):.3f}",
-            "focal_length_px": f"{known * camera.stated_focal_length * camera.zoom:.0f}",
+            "camera": camera.belief.certainty.name.lower(),
+            "delay_s": f"{known * (self._camera_delay + camera.belief.delay):.3f}",
+            "focal_length_px": f"{known * camera.stated_focal_length * camera.belief.zoom:.0f}",
             "horizontal_fov_deg": f"{sized * math.degrees(camera.view):.2f}",
-            "zoom": f"{known * camera.zoom if camera.has_stated_lens else math.nan:.2f}",
-            "frozen": camera.frozen,
+            "zoom": f"{known * camera.belief.zoom if camera.has_stated_lens else math.nan:.2f}",
+            "frozen": camera.freeze.stalled,
             "attitude_measured": pointing.is_measured(now),
             "heading_known": pointing.heading.is_known(now),
         }
@@ -132,11 +132,11 @@ class PredictorNode(Node):
 
     def _on_picture(self, message: msg.PictureMotion) -> None:
         camera, self._picture_header = self.predictor.camera, message.header
-        was_frozen = camera.frozen
+        was_frozen = camera.freeze.frozen
         report = PictureReport(*(getattr(message, field.name) for field in dataclasses.fields(PictureReport)))
         if report.image_width:
             camera.see_picture(self._stamp(message.header) - self._camera_delay, report)
-        if camera.frozen and not was_frozen:
+        if camera.freeze.frozen and not was_frozen:
             self._publish_estimate()
             self._publish_diagnostics()
 
@@ -214,7 +214,7 @@ class PredictorNode(Node):
         if trouble and trouble != self._said:
             self.get_logger().warning(trouble)
         self._said = trouble
-        learning = self.predictor.camera.certainty is not Certainty.KNOWN
+        learning = self.predictor.camera.belief.certainty is not Certainty.KNOWN
         status = DiagnosticStatus(
             level=DiagnosticStatus.WARN if trouble else DiagnosticStatus.OK,
             name=f"{self.get_fully_qualified_name()}: pointing",

@@ -46,6 +46,8 @@ class Scenario:
     zoom: float = 1.0  # the true focal length over the stated one
     zoom_at: float = -math.inf
     frozen_at: float = math.inf  # when the camera starts to repeat one frame
+    stuck_at: float = math.inf  # when the gimbal's reports start to repeat one attitude
+    crosshair: bool = False  # is burnt into the middle of the picture
     turn_rate: float = 0.0  # of the aircraft, right positive
     turn_at: float = 0.0
     turn_seconds: float = math.inf
@@ -144,6 +146,10 @@ class World:
         synthetic.paste(picture, vehicle, self._placed(time, view))
         if self._trees_at is not None:
             synthetic.paste(picture, canopy, self._placed(self._trees_at, view) @ np.diag([0.75, 0.55, 1]))
+        if self.scenario.crosshair:
+            middle = self.lens.size[0] // 2, self.lens.size[1] // 2
+            for colour, thickness in ((0, 0, 0), 4), ((255, 255, 255), 2):
+                cv2.drawMarker(picture, middle, colour, cv2.MARKER_CROSS, 48, thickness)
         return picture
 
     @functools.cached_property

@@ -44,7 +44,8 @@ class Rig:
             self.gimbal.advance(min(max(now - before, 0) * 1e-9, 1), turn)
         self._attitudes.append((now + _ns(scenario.attitude_delay), self.gimbal.attitude))
         while self._attitudes and self._attitudes[0][0] <= now:
-            self.report = self._attitudes.popleft()[1]
+            attitude = self._attitudes.popleft()[1]
+            self.report = attitude if time < scenario.stuck_at else self.report
 
         if now >= self._exposure_due:
             self._exposure_due = max(self._exposure_due + _ns(1 / scenario.fps), now)
@@ -76,6 +77,8 @@ RIGS: dict[str, dict] = {
     "clock-ahead": {"clock_offset": 0.3},
     "clock-behind": {"clock_offset": -0.3},
     "attitude-late": {"attitude_delay": 0.2},
+    "attitude-stuck": {"stuck_at": 12.0},
+    "crosshair": {"crosshair": True, "fov": math.radians(100)},
     "zoom-0.7": {"zoom": 0.7},
     "zoom-1.3": {"zoom": 1.3},
     "zoom-4": {"zoom": 4.0},

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from benchmarks.closed_loop import Following, fly, tracked_boxes, true_boxes
+from siamfcpp_ros.camera.fitting import Belief, Certainty
+from siamfcpp_ros.camera.frozen import Repeat
 from siamfcpp_ros.camera.lens import angles
 from siamfcpp_ros.control.follower import Follower, FollowerSettings
-from siamfcpp_ros.control.learning import Certainty
 from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings, TargetPrediction
 from siamfcpp_ros.errors import UserError
@@ -29,7 +30,7 @@ def target(azimuth=0.0, elevation=0.0, measured=True):
 def follow(seen, resting, settings):
     """The rates of a follower that knows its rig, and stands still at `resting`."""
     predictor = Predictor(Pointing(), PredictorSettings())
-    predictor.camera.certainty, predictor.pointing.response_known = Certainty.KNOWN, True
+    predictor.camera.belief, predictor.pointing.response_known = Belief(certainty=Certainty.KNOWN), True
     predictor.pointing.reported(0, resting)
     return Follower(predictor, settings).rates(seen, 0)
 
@@ -193,7 +194,12 @@ def test_the_follower_holds_a_weaving_target(report_hz, lag, most):
 def test_the_gimbal_stops_on_a_loss_and_follows_again():
     world = World(Scenario())
     boxes = true_boxes(world)
-    trial = fly(world, lambda frame: Estimate(State.LOST) if 3 <= frame.time < 4.5 else boxes(frame), Following(), 7)
+    trial = fly(
+        world,
+        lambda frame: (Estimate(State.LOST), Repeat.NO) if 3 <= frame.time < 4.5 else boxes(frame),
+        Following(),
+        7,
+    )
     assert np.ptp(trial.attitudes[185:225], axis=0).max() < 0.02 * DEGREE
     assert trial.errors[225] > 3 and trial.errors[285:].max() < 2
 

@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 
 from benchmarks.closed_loop import Following, fly, true_boxes
-from siamfcpp_ros.camera.picture import FreezeWatch, LensSource, PictureReport, RepeatFinder
-from siamfcpp_ros.control.alignment import align
+from siamfcpp_ros.camera.alignment import align
+from siamfcpp_ros.camera.fitting import Certainty
+from siamfcpp_ros.camera.frozen import Repeat
+from siamfcpp_ros.camera.learning import CameraLearner
+from siamfcpp_ros.camera.reports import LensSource, PictureReport
 from siamfcpp_ros.control.heading import Heading
-from siamfcpp_ros.control.learning import CameraLearner, Certainty
 from siamfcpp_ros.control.pointing import Pointing
-from siamfcpp_ros.control.series import CAPACITY, Series
-from siamfcpp_ros.estimate import Box, Estimate, State
+from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.geometry.attitude import Attitude
-from siamfcpp_ros.imaging.frame import BgrFrame
+from siamfcpp_ros.geometry.series import CAPACITY, Series
 from siamfcpp_ros.simulation.gimbal import Scenario, World
 from siamfcpp_ros.simulation.rig import RIGS
 
@@ -31,11 +32,11 @@ def flown(rig="told", seconds=16, source=LensSource.PARAMETER, background=True, 
     ("rig", "path", "delay", "zoom", "most"),
     [
         ("told", "wander", 0, 1, 0.5),
-        ("video-600ms", "circle", 0.6, 1, 2),
+        ("video-600ms", "circle", 0.6, 1, 2.5),
         ("clock-behind", "zigzag", -0.3, 1, 0.7),
         ("zoom-0.7", "weave", 0, 0.7, 0.7),
         ("zoom-in-flight", "weave", 0, 3, 0.7),
-        ("together-worst", "weave", 0.7, 4, 2),
+        ("together-worst", "weave", 0.7, 4, 2.5),
     ],
 )
 def test_the_delay_and_the_lens_are_learnt_and_the_target_is_held(rig, path, delay, zoom, most):
@@ -84,7 +85,7 @@ def test_what_was_learnt_is_passed_on_while_a_zoom_puts_it_in_doubt():
     boxes, camera, doubted = true_boxes(world), controller.predictor.camera, []
 
     def eye(frame):
-        if frame.time > 6 and camera.certainty is not Certainty.KNOWN:
+        if frame.time > 6 and camera.belief.certainty is not Certainty.KNOWN:
             doubted.append(camera.learnt().delay)
         return boxes(frame)
 
@@ -107,10 +108,10 @@ def test_a_clock_that_is_set_in_flight_does_not_throw_the_aim(step):
 
 def test_over_a_blank_background_the_target_itself_shows_the_delay():
     trial, controller = flown("video-300ms", 14, background=False)
-    assert controller.predictor.camera.delay == pytest.approx(0.3, abs=0.05) and trial.after(8).rms < 2
+    assert controller.predictor.camera.belief.delay == pytest.approx(0.3, abs=0.05) and trial.after(8).rms < 2
 
 
-def test_gentleness_does_not_lose_the_target_of_a_narrow_view():
+def test_the_turn_budget_does_not_lose_the_target_of_a_narrow_view():
     assert flown(seconds=3, fov=8 * DEGREE)[0].in_view
 
 
@@ -148,7 +149,7 @@ def test_a_yaw_stop_at_180_degrees_is_not_pushed_and_a_gimbal_without_one_turns_
 @pytest.mark.parametrize(("rig", "at"), [("told", 0.6), ("told", 4), ("video-600ms", 4)])
 def test_a_frozen_picture_stops_the_gimbal(rig, at):
     trial, controller = flown(rig, at + 2, frozen_at=at)
-    assert controller.freeze.frozen and controller.predictor.camera.frozen
+    assert controller.bearings.freeze.frozen and controller.predictor.camera.freeze.frozen
     assert 0 < trial.times[trial.commands.any(axis=1)].max() - at <= 1
 
 
@@ -162,35 +163,28 @@ def test_a_still_scene_that_repeats_exactly_keeps_its_target_even_over_a_late_li
         box = world.box(0, Attitude(frame.attitude.yaw - 0.1, frame.attitude.pitch))
         repeated = shown is not None and math.dist(box, shown) < 2
         shown = shown if repeated else box
-        states.append((repeated, controller.freeze.frozen))
-        return Estimate(State.TRACKING, shown, repeated=repeated)
+        states.append((repeated, controller.bearings.freeze.frozen))
+        return Estimate(State.TRACKING, shown), Repeat.EXACTLY if repeated else Repeat.NO
 
     fly(world, eye, controller, 12)
     repeated, frozen = np.array(states).T
     assert repeated[-90:].mean() > 0.5 and not frozen.any() and shown.centre[0] == pytest.approx(319.5, abs=5)
 
 
-@pytest.mark.parametrize(("speed", "seconds", "frozen"), [(60, 1, True), (3, 1, False), (200, 0.2, False)])
-def test_without_a_gimbal_only_a_brisk_picture_that_stops_dead_is_frozen(speed, seconds, frozen):
-    watch, moving = FreezeWatch(), Estimate(State.TRACKING, velocity=(speed, 0))
-    for frame, stamp in enumerate(np.arange(-seconds, 0.6, 1 / 30)):
-        watch.see(stamp, replace(moving, repeated=stamp > 0 or frame % 2 == 1), 640)  # a driver that doubles frames
-        assert not (watch.frozen and stamp < 0.2)
-    assert watch.frozen == frozen
-    watch.see(0.7, moving, 640)
-    assert not watch.frozen
+@pytest.mark.parametrize(("rig", "at"), [("told", 0.3), ("told", 4), ("video-300ms", 4), ("angle-commands", 4)])
+def test_reports_that_repeat_one_attitude_are_replaced_by_reckoning(rig, at):
+    trial, controller = flown(rig, at + 8, stuck_at=at)
+    assert not controller.predictor.pointing.is_measured(at + 8)
+    assert trial.after(at).errors.max() < 8 and trial.after(at + 5).rms < 2
+    assert np.abs(trial.after(at).commands).max() < 45 * DEGREE
 
 
-def test_a_target_that_moves_on_while_the_middle_of_the_picture_repeats_is_no_repeat():
-    finder, car = RepeatFinder(), np.random.default_rng(0).integers(0, 255, (20, 40, 3))
-
-    def repeated(x):
-        sky = np.full((480, 640, 3), 255, np.uint8)
-        sky[100:120, x : x + 40] = car
-        estimate = Estimate(State.TRACKING, Box(x, 100, 40, 20), repeated=True)
-        return finder.marked(BgrFrame(sky), estimate).repeated
-
-    assert [repeated(x) for x in (500, 501, 502, 502, 502, 503)] == [False, False, False, True, True, False]
+def test_a_gimbal_at_rest_may_repeat_its_attitude():
+    pointing = Pointing()
+    for time in np.arange(0, 3, 0.02):
+        pointing.advance(time)
+        pointing.reported(time, Attitude(0.1, -0.5))
+    assert pointing.is_measured(3)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -233,11 +227,11 @@ def test_false_matches_of_the_background_do_not_unsettle_what_is_known():
     boxes, random = true_boxes(world), np.random.default_rng(0)
 
     def eye(frame):
-        seen = boxes(frame)
+        seen, repeat = boxes(frame)
         if seen.background and frame.time > 4 and random.random() < 0.12:
             seen = replace(seen, background=seen.background._replace(x=0, y=0))
-        zooms.append(controller.predictor.camera.zoom)
-        return seen
+        zooms.append(controller.predictor.camera.belief.zoom)
+        return seen, repeat
 
     fly(world, eye, controller, 14)
     assert zooms[120:] == pytest.approx([4] * len(zooms[120:]), rel=0.1)

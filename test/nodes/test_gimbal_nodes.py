@@ -21,6 +21,7 @@ from ros_support import ROOT, ros, stamp_ns  # noqa: F401
 from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Float32, Header
 
+from siamfcpp_ros.camera.frozen import Repeat
 from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.msg import CameraEstimate, PictureMotion, Prediction, Track
 from siamfcpp_ros.nodes.tracker.bearings import Bearings
@@ -215,7 +216,7 @@ def test_a_picture_that_repeats_while_the_gimbal_turns_is_frozen_until_it_change
 
     def frame(repeated, yaw_rate=0.0):
         now = ros.node.get_clock().now()
-        camera.bearings.measure(Header(stamp=now.to_msg()), 1, (640, 480), replace(STILL_SCENE, repeated=repeated))
+        camera.bearings.measure(Header(stamp=now.to_msg()), 1, (640, 480), STILL_SCENE, Repeat(repeated))
         tracks(yaw=yaw_rate * now.nanoseconds * 1e-9)
 
     ros.until(lambda: moving(commands), lambda: frame(False))

@@ -19,7 +19,7 @@ from visualization_msgs.msg import Marker
 
 from siamfcpp_ros.geometry.ground import BodyPose, Mount, rotation_matrix
 from siamfcpp_ros.locating.locator import Location
-from siamfcpp_ros.msg import CameraEstimate, Track
+from siamfcpp_ros.msg import CameraEstimate, Prediction, Track
 from siamfcpp_ros.nodes.common.messages import LATCHED, time_message
 from siamfcpp_ros.nodes.locator.outputs import transforms
 
@@ -176,6 +176,11 @@ def test_bad_messages_are_passed_over(ros):
     rig.sent["vehicle/odometry"].pose.covariance[:] = math.nan
     assert np.isfinite(rig.settles_at((10, 60, 0)).pose.covariance).all()
     assert not rig.fixes
+    rig.sent["track/prediction"] = Prediction(attitude_measured=False)
+    rig.until(lambda: "repeats one value" in rig.process.log)
+    rig.falls_silent("repeats one value")
+    rig.sent["track/prediction"].attitude_measured = True
+    rig.settles_at((10, 60, 0))
     assign(rig.sent["gimbal/attitude"].quaternion, (0, 0, 0, 0))
     rig.falls_silent("not a unit quaternion")
     assign(rig.sent["gimbal/attitude"].quaternion, DOWN_45)

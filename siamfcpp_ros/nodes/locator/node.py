@@ -15,14 +15,14 @@ from sensor_msgs.msg import NavSatFix, NavSatStatus, Range
 from std_msgs.msg import Header
 
 from siamfcpp_ros.camera.lens import Lens
-from siamfcpp_ros.camera.picture import LensSource
+from siamfcpp_ros.camera.reports import LensSource
 from siamfcpp_ros.estimate import Box, State
 from siamfcpp_ros.geometry.ground import Mount, error_ellipse
 from siamfcpp_ros.locating.footing import angular_size, implied_lens
 from siamfcpp_ros.locating.geodesy import Fix, Georeference, is_on_earth
 from siamfcpp_ros.locating.locator import Bearing, Location, Locator, LocatorSettings
 from siamfcpp_ros.locating.terrain import LASER, RANGE_FINDER, TERRAIN
-from siamfcpp_ros.msg import CameraEstimate, Track
+from siamfcpp_ros.msg import CameraEstimate, Prediction, Track
 from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.locator.outputs import Outputs
@@ -31,6 +31,7 @@ from siamfcpp_ros.nodes.tracker.lenses import StatedLenses
 # mavros publishes best effort, and such a subscriber hears reliable publishers too.
 STREAM = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 SILENCE = 2.0  # seconds without `track` after which the tracker counts as gone
+RECKONING = 1.0  # seconds for which the follower's word holds, that it cannot rely on gimbal/attitude
 REPEAT = 10.0  # seconds before one reason is logged again
 FARTHEST = 1e7  # metres from the odometry's origin
 UNSEEN: dict[int, str] = {
@@ -55,6 +56,7 @@ class LocatorNode(Node):
         self._stated_lenses = StatedLenses(self)
         self._implied_lens: Lens | None = None
         self._target_id, self._tracked_at = 0, time.monotonic() + REPEAT  # the tracker takes longer to start
+        self._reckoned_at = -math.inf
         self._latest: tuple[Location, bool] | None = None
         self._logged: dict[str, float] = {}
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -66,6 +68,7 @@ class LocatorNode(Node):
         self.create_subscription(Range, LASER, functools.partial(self._on_range, LASER), STREAM)
         if not settings.fixed_camera:
             self.create_subscription(QuaternionStamped, "gimbal/attitude", self._on_attitude, STREAM)
+            self.create_subscription(Prediction, "track/prediction", self._on_prediction, STREAM)
         self.create_subscription(CameraEstimate, "track/camera_estimate", self._on_camera_estimate, STREAM)
         self.create_subscription(Track, "track", self._on_track, STREAM)
         self.create_timer(1.0, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -105,6 +108,8 @@ class LocatorNode(Node):
             self._locator.miss(UNSEEN.get(track.state, UNSEEN[State.LOST]))
         elif not math.isfinite(track.azimuth + track.elevation):
             self._locator.miss("track has no bearing: the tracker needs camera_info or horizontal_fov")
+        elif self._tracked_at - self._reckoned_at < RECKONING:
+            self._locator.miss("gimbal/attitude is missing, or repeats one value although the gimbal is told to turn")
         else:
             stamp = self._stamp(track.header, track.latency)
             exposure = max(stamp - round(self._delay * 1e9), 0)
@@ -144,6 +149,10 @@ class LocatorNode(Node):
             return
         self._locator.add_attitude(self._stamp(message.header) * 1e-9, quaternion)
         self._publish()
+
+    def _on_prediction(self, prediction: Prediction) -> None:
+        if math.isfinite(prediction.azimuth):
+            self._reckoned_at = -math.inf if prediction.attitude_measured else time.monotonic()
 
     def _on_fix(self, fix: NavSatFix) -> None:
         if fix.status.status == NavSatStatus.STATUS_NO_FIX or not is_on_earth(fix.latitude, fix.longitude):

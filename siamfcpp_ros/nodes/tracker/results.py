@@ -8,7 +8,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 
-from siamfcpp_ros.camera.picture import RepeatFinder
+from siamfcpp_ros.camera.frozen import Repeat, RepeatFinder
 from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.live.session import HintedFrame, Report, TargetChange
 from siamfcpp_ros.msg import TargetChoice, Track, TrackerInput
@@ -40,10 +40,10 @@ class ResultPublisher:
         else:
             header = report.shot.header
             self._frame_id = header.frame_id
-            estimate = report.estimate
+            repeat = Repeat.NO
             if report.frame is not None and report.target_id and report.updated:
-                estimate = self._repeats.marked(report.frame, estimate)
-            angles = self._bearings.measure(header, report.target_id, report.shot.size, estimate)
+                repeat = self._repeats.compare(report.frame, report.estimate.box)
+            angles = self._bearings.measure(header, report.target_id, report.shot.size, report.estimate, repeat)
             if self._bearings.frozen:
                 report = dataclasses.replace(report, estimate=Estimate(State.NO_CAMERA))
         track = messages.track_message(header, report, angles, self._dropped())
