@@ -36,7 +36,6 @@
     follow_me_max_range: 100.0
     follow_me_max_speed: 15.0
     follow_me_max_error: 7.0
-    follow_me_resume_within: 3.0
     # locator
     ground_height: 0.0
     fixed_camera: false

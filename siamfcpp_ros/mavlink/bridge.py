@@ -1,6 +1,7 @@
 """Joins the MAVLink parts on one link. It knows nothing of ROS, and every time is passed in, on a monotonic clock."""
 
 import enum
+import logging
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,15 +12,17 @@ from siamfcpp_ros.estimate import State
 from siamfcpp_ros.geometry.attitude import Rates
 from siamfcpp_ros.mavlink.camera import CameraServer, TrackerServices
 from siamfcpp_ros.mavlink.camera_status import CameraStatus
-from siamfcpp_ros.mavlink.clock import TimeSync
-from siamfcpp_ros.mavlink.follow_me import FollowMe, FollowMeSettings
-from siamfcpp_ros.mavlink.gimbal import GimbalClient
+from siamfcpp_ros.mavlink.follow_me.consent import FollowMe, FollowMeSettings, Phase
+from siamfcpp_ros.mavlink.gimbal import GimbalClient, Owner
 from siamfcpp_ros.mavlink.link import Link
 from siamfcpp_ros.mavlink.mount import MountReader, MountReport
+from siamfcpp_ros.mavlink.preflight import Fault, Feature, Preflight
 from siamfcpp_ros.mavlink.requests import FASTEST, Requester, Stream
-from siamfcpp_ros.mavlink.takeover import RC_OPTIONS, Takeover
+from siamfcpp_ros.mavlink.takeover import Takeover
 from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
 from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Measurement, Vehicle
+
+log = logging.getLogger(__name__)
 
 TRACKER_SILENCE, LOCATOR_SILENCE = 1.0, 0.5
 # Seconds to wait for the tracker at the start. A ground station asks only once what a camera can do, and rates must
@@ -39,14 +42,21 @@ class Telemetry(enum.Flag):
     RANGE = enum.auto()
     TERRAIN = enum.auto()
     ZOOM = enum.auto()
+    HOME = enum.auto()
+    MODE = enum.auto()
+    VERSION = enum.auto()
 
 
+LOCATED = Telemetry.POSITION | Telemetry.TERRAIN | Telemetry.HOME
 STREAMS = [
-    (Telemetry.GIMBAL | Telemetry.HEADING | Telemetry.POSITION, mavlink.MAVLINK_MSG_ID_ATTITUDE, FASTEST),
-    (Telemetry.POSITION | Telemetry.TERRAIN, mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED, 0.05),
-    (Telemetry.POSITION | Telemetry.TERRAIN, mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT, 0.2),
+    (Telemetry.GIMBAL | Telemetry.HEADING | LOCATED, mavlink.MAVLINK_MSG_ID_ATTITUDE, FASTEST),
+    (LOCATED, mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED, 0.05),
+    (LOCATED, mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT, 0.2),
     (Telemetry.POSITION, mavlink.MAVLINK_MSG_ID_GPS_RAW_INT, 1.0),
     (Telemetry.RANGE, mavlink.MAVLINK_MSG_ID_DISTANCE_SENSOR, 0.2),
+    (Telemetry.HOME, mavlink.MAVLINK_MSG_ID_HOME_POSITION, 0.5),
+    (Telemetry.MODE, mavlink.MAVLINK_MSG_ID_HEARTBEAT, 0.2),
+    (Telemetry.VERSION, mavlink.MAVLINK_MSG_ID_AUTOPILOT_VERSION, math.inf),
 ]
 
 
@@ -71,16 +81,18 @@ class BridgeSettings:
 class Bridge:
     def __init__(self, link: Link, tracker: TrackerServices, settings: BridgeSettings, now: float) -> None:
         self._link, self._settings, self._started = link, settings, now
-        self._clock, self._requests = TimeSync(link), Requester(link)
-        self.vehicle = Vehicle(self._clock)
-        self._mount = MountReader(
-            self.vehicle, self._clock, self._requests, settings.gimbal_device, settings.gimbal_frame
-        )
+        self.vehicle = Vehicle(link)
+        self._requests = Requester(link, self.vehicle)
+        self._mount = MountReader(self.vehicle, self._requests, settings.gimbal_device, settings.gimbal_frame)
         self.status = CameraStatus(link, self.vehicle, now)
         self._camera = CameraServer(link, tracker, self.status)
         steering = self._mount, self._requests, settings.gimbal_manager, settings.gimbal_command_rate
         self.gimbal = GimbalClient(link, self.vehicle, *steering) if settings.steer_gimbal else None
-        self._follow_me = FollowMe(link, self.vehicle, settings.follow_me, now) if settings.follow_me else None
+        self.follow_me = settings.follow_me and FollowMe(link, self.vehicle, self._requests, settings.follow_me)
+        sender = settings.follow_me.system_id if settings.follow_me else 0
+        self._preflight = Preflight(self.vehicle, self._requests, self._mount, settings.steer_gimbal, sender)
+        self.faults: list[Fault] = []
+        self._told: set[tuple[str, bool]] = set()
         self.wanted = Telemetry.NONE
         self.is_announced = False
         self._target_id: int | None = None  # None until the tracker is heard
@@ -106,11 +118,11 @@ class Bridge:
         self._camera.handle(message, now)
         if self.gimbal:
             self.gimbal.handle(message, now)
-        if self._follow_me:
-            self._follow_me.handle(message, now)
+        if self.follow_me:
+            self.follow_me.handle(message, now)
         if message.get_srcSystem() != self._link.system:
             return None
-        self._clock.handle(message, now)
+        self.vehicle.clock.handle(message, now)
         self._requests.handle(message)
         if (report := self._mount.handle(message, now)) and self.gimbal:
             self.gimbal.see(report, now)
@@ -124,38 +136,67 @@ class Bridge:
             self.status.view = TargetView()
         if now - self._located_at > LOCATOR_SILENCE:
             self.status.place = None
-        if self._follow_me:
-            self._follow_me.tick(self.status.view.state, self.status.place, now)
+        if self.follow_me:
+            self.follow_me.tick(self.status.view, self.status.place, now)
         if self.is_announced or now - self._started > STARTUP:
             self._camera.tick(now)
-        self._clock.tick(now)
+        self.vehicle.clock.tick(now)
         if now - self._requested_at > REQUEST_INTERVAL:
             self._requested_at = now
+            self._check_set_up(now)
             self._request(now)
+
+    def wind_down(self, now: float) -> bool:
+        """Ends following. Returns False while the aircraft is braking, for which the link must still be served."""
+        if self.follow_me:
+            self.follow_me.interrupt("the node is stopping", now)
+        return not (self.follow_me and self.follow_me.phase is Phase.BRAKING)
 
     def close(self, now: float) -> None:
         if self.gimbal:
             self.gimbal.finish(now)
-        if self._follow_me:
-            self._follow_me.end_target("the node is stopping", now)
         self._link.close()
+
+    def health(self, now: float) -> dict[str, tuple[bool, str]]:
+        """For each part that is in use, whether it is well, and its state in words."""
+        is_linked = self.vehicle.is_linked(now)
+        parts = {"link": (is_linked, "the autopilot answers" if is_linked else "the autopilot does not answer")}
+        parts["set-up"] = not self.faults, ". ".join(map(str, self.faults)) or "no fault found"
+        if self.gimbal:
+            parts["gimbal"] = self.gimbal.owner is not Owner.ASKED, self.gimbal.owner.value
+        if self.follow_me:
+            parts["follow-me"] = self.follow_me.phase not in (Phase.BRAKING, Phase.HOLDING), self.follow_me.text
+        return parts
 
     def _change_target(self, target_id: int, now: float) -> None:
         """A target that was there before this node may be one that the pilot took the gimbal from, so it is left."""
         previous, self._target_id, self.status.place = self._target_id, target_id, None
-        inherited = previous is None and target_id
-        if self.gimbal and inherited:
+        if self.gimbal and target_id and previous is None:
             self.gimbal.give_way(Takeover.RESTART, now)
         elif self.gimbal and target_id:
-            self.gimbal.start_target()
+            self.gimbal.start_target(now)
         elif self.gimbal:
             self.gimbal.end_target(now)
-        if self._follow_me and inherited:
-            self._follow_me.end_target("choose the target again", now)
-        elif self._follow_me and target_id:
-            self._follow_me.start_target(now)
-        elif self._follow_me and previous:
-            self._follow_me.end_target("no target", now)
+        if self.follow_me:
+            self.follow_me.interrupt("a new target" if target_id else "no target", now)
+
+    def _check_set_up(self, now: float) -> None:
+        """Each fault is told when it is found, and again on arming, by when a ground station is listening."""
+        self.faults = self._preflight.faults()
+        found = {(fault.text, self.vehicle.is_armed): fault for fault in self.faults if fault.is_certain}
+        for fault in (fault for key, fault in found.items() if key not in self._told):
+            log.warning(str(fault))
+            self._link.say(f"Tracker: {fault.text}")
+        self._told = set(found)
+        is_early = now - self._started < STARTUP
+        withheld = {
+            fault.withholds: "the node has just started" if is_early and not fault.is_certain else fault.text
+            for fault in reversed(self.faults)
+        }
+        if self.gimbal:
+            self.gimbal.is_withheld = Feature.GIMBAL in withheld
+        if self.follow_me:
+            self.follow_me.refusal = withheld.get(Feature.FOLLOW_ME, "")
 
     def _zoom(self, message: Any) -> FieldOfView | None:
         if message.get_type() != "CAMERA_FOV_STATUS" or not 0 < message.hfov < 180:
@@ -169,16 +210,17 @@ class Bridge:
     def _request(self, now: float) -> None:
         wanted = self.wanted
         if self.gimbal:
-            wanted |= Telemetry.GIMBAL
-        if self._follow_me or self.status.can_locate:
+            wanted |= Telemetry.GIMBAL | Telemetry.VERSION
+        if self.follow_me:
+            wanted |= Telemetry.POSITION | Telemetry.RANGE | Telemetry.MODE | Telemetry.VERSION
+        if self.status.can_locate or (self.gimbal and self._mount.takes_beacon):
             wanted |= Telemetry.POSITION
         streams = [Stream(AUTOPILOT, message_id, interval) for use, message_id, interval in STREAMS if wanted & use]
         if wanted & Telemetry.ZOOM:
             streams.append(Stream(self._zoom_camera or AUTOPILOT, mavlink.MAVLINK_MSG_ID_CAMERA_FOV_STATUS, 0.2))
         if wanted & Telemetry.GIMBAL:
-            streams.append(Stream(self._mount.component, mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS, FASTEST))
-            if self.vehicle.is_ardupilot:
-                self._requests.ask_for_parameters(self._mount.parameter_names() + RC_OPTIONS * bool(self.gimbal), now)
+            streams.append(self._mount.stream())
+        self._requests.ask_for_parameters(now)
         self._requests.ask_for_streams(streams + (self.gimbal.streams() if self.gimbal else []), now)
 
         place = self.status.place or self.vehicle.position(now)

@@ -11,7 +11,7 @@ from siamfcpp_ros.mavlink.link import Link
 from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
 from siamfcpp_ros.mavlink.vehicle import Vehicle, offset
 
-COASTING_FLAG, H264 = 8, 1  # older releases of pymavlink lack these
+H264 = 1  # older releases of pymavlink lack it
 ACTIVE, IDLE = mavlink.CAMERA_TRACKING_STATUS_FLAGS_ACTIVE, mavlink.CAMERA_TRACKING_STATUS_FLAGS_IDLE
 NAN = math.nan
 
@@ -109,8 +109,8 @@ class CameraStatus:
         if has_box:
             (x, y, width, height), (right, bottom) = view.box, view.size
             edges = x / right, y / bottom, (x + width) / right, (y + height) / bottom
-            status = ACTIVE | COASTING_FLAG * (view.state is State.COASTING)
-            fields = status, mavlink.CAMERA_TRACKING_MODE_RECTANGLE, mavlink.CAMERA_TRACKING_TARGET_DATA_IN_STATUS
+            # QGroundControl draws the box only for ACTIVE alone, so the flag for coasting is not added.
+            fields = ACTIVE, mavlink.CAMERA_TRACKING_MODE_RECTANGLE, mavlink.CAMERA_TRACKING_TARGET_DATA_IN_STATUS
             corners = [min(max(edge, 0), 1) for edge in edges]
         else:
             # QGroundControl takes its box away only on IDLE, so a loss is IDLE, and so is the first report of a fault.
@@ -127,8 +127,7 @@ class CameraStatus:
             return self._mav.camera_tracking_geo_status_send(IDLE, 0, 0, *[NAN] * 10)
         distance = heading = heading_error = NAN
         if aircraft:
-            level = offset(aircraft.latitude, aircraft.longitude, place.latitude, place.longitude)
-            distance = math.hypot(*level, aircraft.altitude - place.altitude)
+            distance = math.hypot(abs(offset(aircraft, place)), aircraft.altitude - place.altitude)
         if place.speed > 2 * place.speed_error:
             heading = math.atan2(place.east_speed, place.north_speed) % math.tau
             heading_error = place.speed_error / place.speed

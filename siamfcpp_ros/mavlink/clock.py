@@ -1,5 +1,6 @@
 """Converts another component's time since boot to this computer's monotonic time, by MAVLink's TIMESYNC."""
 
+import math
 from collections import defaultdict, deque
 from typing import Any
 
@@ -21,6 +22,7 @@ class TimeSync:
         self._requests: deque[int] = deque(maxlen=SAMPLES)
         self._bounds: dict[int, deque[tuple[float, float]]] = defaultdict(lambda: deque(maxlen=SAMPLES))
         self._offsets: dict[int, float] = {}  # by component: our time minus theirs
+        self.answered_at: dict[int, float] = defaultdict(lambda: -math.inf)  # by component
 
     def tick(self, now: float) -> None:
         if not self._requests or now - self._requests[-1] * 1e-9 >= INTERVAL:
@@ -38,6 +40,7 @@ class TimeSync:
                 break  # the clocks have drifted or jumped since that answer
             low, high = max(low, older_low), min(high, older_high)
         self._offsets[message.get_srcComponent()] = (low + high) / 2
+        self.answered_at[message.get_srcComponent()] = now
 
     def time_of(self, message: Any, now: float) -> float:
         """When the message was stamped. Until its sender has answered, that is taken to be its arrival, `now`."""

@@ -1,10 +1,10 @@
 """Steers a gimbal by MAVLink's gimbal protocol v2, and gives way to anyone else who moves it.
 
-The follower's rates are integrated here and sent as angles, because an angle holds when the messages stop and a rate
-does not. Each command answers a report that has just arrived and shows no takeover, which keeps short the time in
-which a pilot's command could be overridden unseen.
+The follower's rates are integrated here into angles. Each command answers a report that has just arrived and shows no
+takeover, which keeps short the time in which a pilot's command could be overridden unseen.
 """
 
+import enum
 import logging
 import math
 from collections import deque
@@ -12,20 +12,17 @@ from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
 
-from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
+from siamfcpp_ros.geometry.attitude import STILL, Rates
+from siamfcpp_ros.mavlink.gimbal_commands import RELEASE, GimbalCommands
 from siamfcpp_ros.mavlink.link import Link
 from siamfcpp_ros.mavlink.mount import Aim, MountReader, MountReport
 from siamfcpp_ros.mavlink.requests import FASTEST, Requester, Stream
-from siamfcpp_ros.mavlink.rotations import to_mavlink, turn
+from siamfcpp_ros.mavlink.rotations import turn
 from siamfcpp_ros.mavlink.takeover import RETRACT, StickWatch, Takeover, TakeoverWatch, is_gimbal_command, within
 from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Vehicle
 
 log = logging.getLogger(__name__)
 
-LEVEL = mavlink.GIMBAL_MANAGER_FLAGS_ROLL_LOCK | mavlink.GIMBAL_MANAGER_FLAGS_PITCH_LOCK
-FROM_NOSE = LEVEL | mavlink.GIMBAL_MANAGER_FLAGS_YAW_IN_VEHICLE_FRAME
-FROM_NORTH = LEVEL | mavlink.GIMBAL_MANAGER_FLAGS_YAW_LOCK | mavlink.GIMBAL_MANAGER_FLAGS_YAW_IN_EARTH_FRAME
-UNCHANGED, RELEASE = -1, -3
 SILENCE = 0.15  # seconds without rates, after which they count as zero
 HOLD = 1.0  # seconds of standing still, after which control is given back
 RETRY = 0.5
@@ -37,15 +34,40 @@ LONGEST_LEAD = math.radians(25)  # of the set-point over the gimbal, and of a co
 STOP_MARGIN = math.radians(1)
 
 
+class Owner(enum.Enum):
+    NOBODY = "not steered"
+    ASKED = "waiting for control"
+    TRACKER = "steered"
+    PILOT = "left to the pilot"
+
+
+Claim = enum.Enum("Claim", "NEEDED UNNEEDED GRANTED DROPPED TAKEOVER NEW_TARGET")
+
+TRANSITIONS = {
+    (Owner.NOBODY, Claim.NEEDED): Owner.ASKED,
+    (Owner.NOBODY, Claim.TAKEOVER): Owner.PILOT,
+    (Owner.ASKED, Claim.GRANTED): Owner.TRACKER,
+    (Owner.ASKED, Claim.UNNEEDED): Owner.NOBODY,
+    (Owner.ASKED, Claim.TAKEOVER): Owner.PILOT,
+    (Owner.TRACKER, Claim.UNNEEDED): Owner.NOBODY,
+    (Owner.TRACKER, Claim.DROPPED): Owner.ASKED,
+    (Owner.TRACKER, Claim.TAKEOVER): Owner.PILOT,
+    (Owner.PILOT, Claim.NEW_TARGET): Owner.NOBODY,
+}
+CLAIMING = Owner.ASKED, Owner.TRACKER
+
+
 class GimbalClient:
     def __init__(
         self, link: Link, vehicle: Vehicle, mount: MountReader, requests: Requester, manager: int, command_rate: float
     ) -> None:
         """`manager` is the gimbal manager's component."""
-        self._link, self._vehicle, self._mount, self._parameters = link, vehicle, mount, requests.parameters
+        self._link, self._vehicle, self._mount = link, vehicle, mount
         self._manager, self._period = manager, 1 / command_rate
         self.yaw_lock = False  # the heading is known, so a yaw rate is taken against the earth
-        self.taken: Takeover | None = None
+        self.owner, self.is_withheld = Owner.NOBODY, False
+        self._commands = GimbalCommands(link, vehicle, mount, manager)
+        self._takeover: Takeover | None = None  # the last one
         self._has_target = False
         self._rates, self._rates_at, self._moved_at = STILL, -math.inf, -math.inf
         self._report: MountReport | None = None
@@ -54,9 +76,8 @@ class GimbalClient:
         self._setpoint: Aim | None = None  # yaw from the nose, and not wrapped
         self._advanced_at = self._sent_at = self._asked_at = -math.inf
         self._watch: TakeoverWatch | None = None
-        self._sticks: StickWatch | None = None
-        self._asks = 0  # that have had no grant
-        self._granted_at: float | None = None
+        self._sticks = StickWatch(mount, requests)
+        self._changed_at = -math.inf  # when the owner did
         self._warnings: set[str] = set()
 
     def streams(self) -> list[Stream]:
@@ -67,13 +88,14 @@ class GimbalClient:
         ]
         return streams + [Stream(AUTOPILOT, mavlink.MAVLINK_MSG_ID_RC_CHANNELS, 0.05)] * self._vehicle.is_ardupilot
 
-    def start_target(self) -> None:
-        self._has_target, self.taken, self._watch, self._setpoint = True, None, None, None
-        self._sticks = StickWatch(self._mount, self._parameters)
+    def start_target(self, now: float) -> None:
+        self._has_target, self._watch, self._setpoint = True, None, None
+        self._sticks.restart()
+        self._on(Claim.NEW_TARGET, now)
 
     def end_target(self, now: float) -> None:
         self.finish(now)
-        self._has_target, self._watch, self._sticks, self._moved_at = False, None, None, -math.inf
+        self._has_target, self._watch, self._moved_at = False, None, -math.inf
 
     def steer(self, rates: Rates, now: float) -> None:
         self._advance(now)
@@ -84,7 +106,7 @@ class GimbalClient:
     def see(self, report: MountReport, now: float) -> None:
         if report.airframe and not self.yaw_lock:
             self.yaw_lock, self._watch, self._setpoint = True, None, None
-        if report.flags & RETRACT and (self._has_target or self._watch):
+        if report.flags & RETRACT and self._is_watching:
             self.give_way(Takeover.STOWED, now)
         if self.yaw_lock and report.airframe is None:
             return
@@ -100,17 +122,20 @@ class GimbalClient:
 
     def handle(self, message: Any, now: float) -> None:
         kind, sender = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
-        if self._sticks and sender != self._me and is_gimbal_command(message, self._link.system):
+        if self._is_watching and is_gimbal_command(message, self._me):
             self.give_way(Takeover.COMMAND, now)
-        elif self._sticks and kind == "RC_CHANNELS" and sender == (self._link.system, AUTOPILOT):
+        elif kind == "RC_CHANNELS" and sender == (self._link.system, AUTOPILOT) and self._vehicle.is_ardupilot:
+            if not self._is_watching:
+                self._sticks.restart()
             self.give_way(self._sticks.see(message), now)
         elif sender != (self._link.system, self._manager):
             return
-        elif kind == "COMMAND_ACK" and message.command == mavlink.MAV_CMD_DO_GIMBAL_MANAGER_CONFIGURE:
-            to_us = message.target_system in (0, self._link.system)
-            to_us &= message.target_component in (0, self._link.component)
-            if self._asks and to_us and message.result == mavlink.MAV_RESULT_ACCEPTED:
-                self._granted_at, self._asks = now, 0
+        elif kind == "COMMAND_ACK" and message.result == mavlink.MAV_RESULT_ACCEPTED:
+            if message.target_system not in (0, self._me[0]) or message.target_component not in (0, self._me[1]):
+                return
+            if message.command == mavlink.MAV_CMD_DO_GIMBAL_MANAGER_CONFIGURE:
+                self._on(Claim.GRANTED, now)
+            self._commands.looks_at_beacon |= message.command == mavlink.MAV_CMD_DO_SET_ROI_SYSID
         elif kind == "GIMBAL_MANAGER_STATUS" and self._mount.owns(message.gimbal_device_id):
             self._check_owner((message.primary_control_sysid, message.primary_control_compid), now)
             self._answer_now |= self._mount.reports_every_lock
@@ -121,34 +146,52 @@ class GimbalClient:
         """Call this after each batch of messages."""
         answer, self._answer_now = self._answer_now, False
         self._advance(now)
-        if self.taken or now - self._moved_at > HOLD:
-            self._release()
+        # PX4's Follow Me points a gimbal that has no owner, and not at the target.
+        is_kept = self._has_target and self._vehicle.is_px4 and self._vehicle.is_in_follow_mode
+        if self.is_withheld or not (is_kept or now - self._moved_at <= HOLD):
+            self._on(Claim.UNNEEDED, now)
         elif (report := self._steerable(now)) is None:
             self._setpoint = None
             if self._report is None:
                 self._warn_once("the gimbal is not steered until it reports its attitude")
-        elif self._granted_at is None:
+        elif self.owner is not Owner.TRACKER:
             self._ask(now)
         elif answer and self._is_due(now):
             self._command(report, now)
 
     def finish(self, now: float) -> None:
         """Leaves the gimbal where it is, turning with the aircraft again, and gives control back."""
-        if self._granted_at is not None and self._watch and (report := self._steerable(now)):
-            self._send(report.aim, locked=False)
-        self._release()
+        if self.owner is Owner.TRACKER and self._watch and (report := self._steerable(now)):
+            self._commands.aim(report.aim, False, now)
+        self._on(Claim.UNNEEDED, now)
 
     def give_way(self, takeover: Takeover | None, now: float) -> None:
         """Leaves the gimbal alone until another target is chosen."""
         # A takeover that first shows as just another command may turn out to be one that can be restored.
-        if takeover is None or self.taken not in (None, Takeover.COMMAND):
+        if takeover is None or (self.owner is Owner.PILOT and self._takeover is not Takeover.COMMAND):
             return
         if now - self._sent_at < IN_FLIGHT:
-            self._restore(takeover)
-        if not self.taken:
-            log.warning("the gimbal is left to the pilot (%s); choose a target to follow again", takeover.value)
-            self._link.say(f"Tracker: gimbal handed over, {takeover.value}", mavlink.MAV_SEVERITY_NOTICE)
-        self.taken = takeover
+            self._commands.restore(takeover)
+        if self.owner is not Owner.PILOT:
+            self._link.say(f"Tracker: gimbal handed over, {takeover.value}", mavlink.MAV_SEVERITY_NOTICE, True)
+        self._takeover = takeover
+        self._on(Claim.TAKEOVER, now)
+
+    def _on(self, claim: Claim, now: float) -> None:
+        owner = TRANSITIONS.get((self.owner, claim), self.owner)
+        if owner is self.owner:
+            return
+        # PX4 would strike our system id out of a new owner's.
+        is_displaced = owner is Owner.PILOT and self._takeover is Takeover.OWNER
+        if self.owner in CLAIMING and owner not in CLAIMING and not is_displaced:
+            self._commands.configure(RELEASE, RELEASE)
+        if owner not in CLAIMING:
+            self._setpoint, self._watch = None, self._watch if self._has_target else None
+        self.owner, self._changed_at = owner, now
+
+    @property
+    def _is_watching(self) -> bool:
+        return self._has_target or self._watch is not None
 
     @property
     def _me(self) -> tuple[int, int]:
@@ -156,7 +199,7 @@ class GimbalClient:
 
     def _steerable(self, now: float) -> MountReport | None:
         report = self._report
-        if self.taken or report is None or now - report.time > REPORT_LIFE or report.flags & RETRACT:
+        if self.owner is Owner.PILOT or report is None or now - report.time > REPORT_LIFE or report.flags & RETRACT:
             return None
         return None if self._watch and self._watch.in_doubt else report
 
@@ -182,17 +225,12 @@ class GimbalClient:
         # A command holds for a period, so it is the set-point of that period's middle.
         rates = self._rates if now - self._rates_at < SILENCE else STILL
         aim = self._within_stops(_moved(self._setpoint, rates, self._period / 2 + self._mount.lag), report)
-        # PX4 takes a locked yaw for its servo outputs as being from the nose, unless MNT_DO_STAB is set.
-        locked = self.yaw_lock and not (self._vehicle.is_px4 and self._mount.component == AUTOPILOT)
-        aim = aim._replace(yaw=turn(aim.yaw + (airframe.heading if airframe and locked else 0)))
-        self._send(aim, locked)
-        self._sent_at = now
+        locked = self.yaw_lock and not self._mount.is_px4_servo  # PX4 turns those only from the nose
         if self._watch is None or self._watch.locked != locked:
-            self._watch = TakeoverWatch(self._mount, locked)
-            self._sticks = self._sticks or StickWatch(self._mount, self._parameters)
-            option = f"MNT{self._mount.number}_OPTIONS"
-            if option in self._parameters and not self._mount.reports_every_lock:
-                self._warn_once(f"set bit 0 of {option}, or the pilot's region of interest may be overridden unseen")
+            self._watch, self._commands.looks_at_beacon = TakeoverWatch(self._mount, locked), False
+        aim = aim._replace(yaw=turn(aim.yaw + (airframe.heading if airframe and locked else 0)))
+        self._commands.aim(aim, locked, now)
+        self._sent_at = now
         self._watch.commanded(aim, report, now)
 
     def _within_stops(self, aim: Aim, report: MountReport) -> Aim:
@@ -204,65 +242,30 @@ class GimbalClient:
             low, high = max(low, margin - math.pi), min(high, math.pi - margin)
         return Aim(within(aim.yaw, (low, high)), within(aim.pitch, self._mount.pitch_stops))
 
-    def _send(self, aim: Aim, locked: bool) -> None:
-        flags, nan = FROM_NORTH if locked else FROM_NOSE, math.nan
-        if self._vehicle.is_px4:  # it has no handler for SET_PITCHYAW
-            address = self._link.system, self._manager, flags, self._mount.device
-            self._link.mav.gimbal_manager_set_attitude_send(*address, to_mavlink(Attitude(*aim)), nan, nan, nan)
-        else:
-            self._send_angles(flags, aim)
-        if locked and self._mount.reports_every_lock:
-            self._send_angles(LEVEL)  # clears the manager's lock, and leaves the command in force
-
-    def _send_angles(self, flags: int, aim: Aim = Aim(math.nan, math.nan)) -> None:  # noqa: B008
-        address = self._link.system, self._manager, flags, self._mount.device
-        self._link.mav.gimbal_manager_set_pitchyaw_send(*address, aim.pitch, aim.yaw, math.nan, math.nan)
-
-    def _restore(self, takeover: Takeover) -> None:
-        """Repeats what the pilot did, in case our last command arrived just after it."""
-        if not self._vehicle.is_ardupilot:
-            return
-        if takeover is Takeover.STOWED:
-            self._send_angles(mavlink.GIMBAL_MANAGER_FLAGS_RETRACT)
-        elif takeover is Takeover.NEUTRAL:
-            self._send_angles(mavlink.GIMBAL_MANAGER_FLAGS_NEUTRAL)
-        elif takeover is Takeover.STICK and self._mount.number == 1:  # this command reaches only the first mount
-            mode = mavlink.MAV_MOUNT_MODE_RC_TARGETING
-            self._link.command(self._manager, mavlink.MAV_CMD_DO_MOUNT_CONTROL, 0, 0, 0, 0, 0, 0, mode)
-
     def _check_owner(self, owner: tuple[int, int], now: float) -> None:
-        if self._granted_at is None:
-            taken = self._watch is not None and owner not in ((0, 0), self._me)
-        elif owner == self._me:
-            taken, self._granted_at = False, -math.inf  # no older status is on its way any more
-        else:
-            taken = now - self._granted_at > STATUS_DELAY
-        if taken:
-            self._granted_at, self._asks = None, 0
+        if owner == self._me:
+            if self.owner is Owner.TRACKER:
+                self._changed_at = -math.inf  # no older status is on its way any more
+        elif self.owner is not Owner.TRACKER:
+            if self._watch and owner[0]:
+                self.give_way(Takeover.OWNER, now)
+        elif owner == (0, self._link.component):  # PX4 strikes out the aircraft's system id as it leaves Follow Me
+            self._on(Claim.DROPPED, now)
+        elif now - self._changed_at > STATUS_DELAY:
             self.give_way(Takeover.OWNER, now)
 
     def _ask(self, now: float) -> None:
+        self._on(Claim.NEEDED, now)
         if now - self._asked_at > RETRY:
-            if self._asks == 4:
-                log.warning("the gimbal manager (component %d) has not granted control; still asking", self._manager)
-            self._asked_at, self._asks = now, self._asks + 1
-            self._configure(*self._me)
-
-    def _release(self) -> None:
-        if self._granted_at is not None or self._asks:
-            self._configure(RELEASE, RELEASE)
-        self._granted_at, self._asks, self._setpoint = None, 0, None
-        if not self._has_target:
-            self._watch = self._sticks = None
+            self._asked_at = now
+            self._commands.configure(*self._me)
+        if now - self._changed_at > 4 * RETRY:
+            self._warn_once(f"the gimbal manager (component {self._manager}) has not granted control; still asking")
 
     def _warn_once(self, text: str) -> None:
         if text not in self._warnings:
             self._warnings.add(text)
             log.warning(text)
-
-    def _configure(self, system: int, component: int) -> None:
-        values = system, component, UNCHANGED, UNCHANGED, 0, 0, self._mount.device
-        self._link.command(self._manager, mavlink.MAV_CMD_DO_GIMBAL_MANAGER_CONFIGURE, *values)
 
 
 def _moved(aim: Aim, rates: Rates, seconds: float) -> Aim:

@@ -53,13 +53,20 @@ class Link:
     """Send with `mav`'s methods. The endpoint is opened by `keep_open`, which `receive` calls too."""
 
     def __init__(
-        self, endpoint: str, system: int, component: int, key: bytes | None = None, allow_unsigned: bool = False
+        self,
+        endpoint: str,
+        system: int,
+        component: int,
+        key: bytes | None = None,
+        allow_unsigned: bool = False,
+        obeys: bool = True,
     ) -> None:
+        """Without `obeys`, the caller takes no commands, so anyone may be heard."""
         self.endpoint, self.system, self.component = endpoint.strip(), system, component
         network = NETWORK.fullmatch(self.endpoint)
         if not (0 < int(network[3]) < 65536 if network else SERIAL.fullmatch(self.endpoint)):
             raise UserError(f"the MAVLink endpoint is {endpoint!r}, but must be {FORMS}")
-        exposed = bool(network and network[1].lower() == "udpin" and not _is_loopback(network[2]))
+        exposed = obeys and bool(network and network[1].lower() == "udpin" and not _is_loopback(network[2]))
         self.trust = _who_may_command(self.endpoint, exposed, key is not None, allow_unsigned)
         self._trusts_anyone = exposed and key is None
         self.mav = _Protocol(self, system, component)
@@ -106,8 +113,10 @@ class Link:
         mav.signing = self.mav.signing
         return mav
 
-    def say(self, text: str, severity: int = mavlink.MAV_SEVERITY_WARNING) -> None:
+    def say(self, text: str, severity: int = mavlink.MAV_SEVERITY_WARNING, logged: bool = False) -> None:
         """Shows the pilot a line of up to 50 characters."""
+        if logged:
+            log.log(logging.WARNING if severity == mavlink.MAV_SEVERITY_WARNING else logging.INFO, text)
         self.mav.statustext_send(severity, text.encode("ascii", "replace")[:50])
 
     def close(self) -> None:

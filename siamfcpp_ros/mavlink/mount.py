@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 from pymavlink.dialects.v20 import common as mavlink
 
 from siamfcpp_ros.geometry.attitude import Attitude
-from siamfcpp_ros.mavlink.clock import TimeSync
-from siamfcpp_ros.mavlink.requests import Requester
+from siamfcpp_ros.mavlink.requests import FASTEST, Requester, Stream
 from siamfcpp_ros.mavlink.rotations import (
     STRAIGHT_DOWN,
     from_euler,
@@ -23,6 +22,9 @@ FRAMES = "auto", "horizon", "airframe"
 SERVO, SIYI = 1, 8  # values of ArduPilot's MNT1_TYPE
 SIYI_LAG = 1 / 1.5  # ArduPilot turns a SIYI gimbal at 1.5 times the angle that is left, each second
 LOCK_FROM_PREVIOUS_MODE = 1  # a bit of ArduPilot's MNT1_OPTIONS
+STATED_FRAME = mavlink.GIMBAL_DEVICE_FLAGS_YAW_IN_VEHICLE_FRAME | mavlink.GIMBAL_DEVICE_FLAGS_YAW_IN_EARTH_FRAME
+BEACON_IDS = 100  # added to the aircraft's system id, so that aircraft on one link keep their beacons apart
+FORWARDED = 0.05  # seconds between the reports of a MAVLink gimbal, which all go to the pilot's radio too
 
 
 class Aim(NamedTuple):
@@ -40,18 +42,21 @@ class MountReport(NamedTuple):
 
 
 class MountReader:
-    def __init__(self, vehicle: Vehicle, clock: TimeSync, requests: Requester, device: int, frame: str) -> None:
+    def __init__(self, vehicle: Vehicle, requests: Requester, device: int, frame: str) -> None:
         """`device` is the gimbal's id, or 0 for the only one. `frame` is one of FRAMES."""
-        self._vehicle, self._clock, self._requests = vehicle, clock, requests
+        self._vehicle, self._requests = vehicle, requests
         self.device, self._frame = device, frame
         self._reporter: tuple[int, int] | None = None
+        self.is_px4_servo = False
         self._announced = device if device > 6 else AUTOPILOT  # ids 1 to 6 are the autopilot's own gimbals
         self.yaw_stops, self.pitch_stops = (-math.pi, math.pi), (-math.pi / 2, math.pi / 2)
 
-    @property
-    def component(self) -> int:
-        """The component to ask for the attitude. PX4 does not repeat the reports of a MAVLink gimbal."""
-        return self._reporter[0] if self._reporter else self._announced
+    def stream(self) -> Stream:
+        """PX4 does not repeat the reports of a MAVLink gimbal, so that is asked itself."""
+        self._stabilises_servos()  # so that its parameter is read before the first report
+        component = self._reporter[0] if self._reporter else self._announced
+        interval = FASTEST if component == AUTOPILOT else FORWARDED
+        return Stream(component, mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS, interval)
 
     @property
     def number(self) -> int:
@@ -68,8 +73,19 @@ class MountReader:
         """Whether GIMBAL_MANAGER_STATUS shows the yaw lock of the last command, whoever sent it."""
         return bool(self._parameter("OPTIONS") & LOCK_FROM_PREVIOUS_MODE)
 
-    def parameter_names(self) -> list[str]:
-        return [f"MNT{self.number}_TYPE", f"MNT{self.number}_OPTIONS"]
+    @property
+    def beacon_id(self) -> int:
+        """The system that ArduPilot's first mount can be told to look at, or 0."""
+        system = BEACON_IDS + self._vehicle.system
+        return system if self.number == 1 and system < 128 else 0  # MNT1_SYSID_DFLT holds no more
+
+    @property
+    def takes_beacon(self) -> bool:
+        """Whether the user has set the mount up for it, and the FOLLOW mode would not take it for its target."""
+        parameter = self._requests.parameter
+        if not 0 < self.beacon_id == self._parameter("SYSID_DFLT"):
+            return False
+        return parameter("FOLL_ENABLE") == 0 or 0 < parameter("FOLL_SYSID") != self.beacon_id
 
     def handle(self, message: Any, now: float) -> MountReport | None:
         kind = message.get_type()
@@ -79,12 +95,17 @@ class MountReader:
             if not self.device and self._vehicle.is_px4:
                 self._announced = message.get_srcComponent()
         elif kind == "GIMBAL_MANAGER_INFORMATION" and self.owns(message.gimbal_device_id):
+            # For its servos, PX4 gives the whole range in degrees at each end.
+            scale = math.radians(0.5) if self._vehicle.is_px4 and message.pitch_max > math.tau else 1
             if message.cap_flags & mavlink.GIMBAL_MANAGER_CAP_FLAGS_SUPPORTS_INFINITE_YAW:
                 self.yaw_stops = -math.inf, math.inf
             elif message.yaw_min < message.yaw_max:
-                self.yaw_stops = message.yaw_min, message.yaw_max
+                self.yaw_stops = message.yaw_min * scale, message.yaw_max * scale
             if message.pitch_min < message.pitch_max:
-                self.pitch_stops = max(message.pitch_min, -math.pi / 2), min(message.pitch_max, math.pi / 2)
+                self.pitch_stops = (
+                    max(message.pitch_min * scale, -math.pi / 2),
+                    min(message.pitch_max * scale, math.pi / 2),
+                )
         return None
 
     def owns(self, device: int) -> bool:
@@ -93,8 +114,13 @@ class MountReader:
             return device in (0, self.number)
         return self.device in (0, device)
 
+    def _stabilises_servos(self) -> bool:
+        if self._vehicle.is_px4:
+            return self._requests.parameter("MNT_DO_STAB") == 1 and self.is_px4_servo
+        return self._parameter("TYPE") == SERVO
+
     def _parameter(self, name: str) -> int:
-        value = self._requests.parameters.get(f"MNT{self.number}_{name}", 0)
+        value = self._requests.parameter(f"MNT{self.number}_{name}") if self._vehicle.is_ardupilot else 0
         return int(value) if math.isfinite(value) else 0
 
     def _report(self, status: Any, now: float) -> MountReport | None:
@@ -103,12 +129,14 @@ class MountReader:
             return None
         if (attitude := gimbal_attitude(status.q)) is None:
             return None
-        time = self._clock.time_of(status, now)
+        time = self._vehicle.clock.time_of(status, now)
         airframe = self._vehicle.airframe_at(time)
-        # ArduPilot flags a stabilised servo mount's angles as being against the horizon, but they are its joints'.
-        if self._frame == "airframe" or (self._frame == "auto" and self._parameter("TYPE") == SERVO):
-            report = _from_joints(status, airframe) if airframe else None
-        elif math.isfinite(yaw := attitude.yaw - _nose(status, airframe)):
+        # Both autopilots report the joints of the servos that they stabilise, and flag them as against the horizon.
+        # PX4 gives its servos' yaw from the nose, whatever its flags say.
+        self.is_px4_servo = self._vehicle.is_px4 and reporter[0] == AUTOPILOT and not status.flags & STATED_FRAME
+        if self._frame == "airframe" or (self._frame == "auto" and self._stabilises_servos()):
+            report = _from_joints(status, airframe, self.is_px4_servo) if airframe else None
+        elif math.isfinite(yaw := attitude.yaw - (0 if self.is_px4_servo else _nose(status, airframe))):
             attitude = attitude._replace(yaw=turn(yaw))
             report = MountReport(time, attitude, Aim(attitude.yaw, attitude.pitch), 0.0, airframe, status.flags)
         else:
@@ -131,17 +159,17 @@ def _nose(status: Any, airframe: Airframe | None) -> float:
     return airframe.heading if airframe else math.nan
 
 
-def _from_joints(status: Any, airframe: Airframe) -> MountReport | None:
+def _from_joints(status: Any, airframe: Airframe, is_px4: bool) -> MountReport | None:
     """The autopilot packs the servos' angles as Euler angles, though the joints' order is yaw, roll, pitch."""
     roll, pitch, yaw = to_euler(status.q)
     if pitch < -STRAIGHT_DOWN:  # only the sum of yaw and roll is left, so take the roll that levels the camera
         total = yaw
         for _ in range(4):
-            roll = -_leans(airframe, yaw)[0]
+            roll = -_leans(airframe, 0 if is_px4 else yaw)[0]
             yaw = turn(total - roll)
     joints = to_mavlink(Attitude(yaw, pitch, roll))
     attitude = gimbal_attitude(product(from_euler(airframe.roll, airframe.pitch, 0), joints))
-    lean = _leans(airframe, yaw)[1]
+    lean = _leans(airframe, 0 if is_px4 else yaw)[1]  # PX4 stabilises as if the gimbal looked ahead
     return attitude and MountReport(airframe.time, attitude, Aim(yaw, pitch + lean), lean, airframe, status.flags)
 
 

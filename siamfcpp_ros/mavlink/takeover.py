@@ -12,7 +12,9 @@ from typing import Any
 from pymavlink.dialects.v20 import common as mavlink
 
 from siamfcpp_ros.mavlink.mount import Aim, MountReader, MountReport
+from siamfcpp_ros.mavlink.requests import Requester
 from siamfcpp_ros.mavlink.rotations import turn
+from siamfcpp_ros.mavlink.vehicle import AUTOPILOT
 
 RETRACT, NEUTRAL = mavlink.GIMBAL_DEVICE_FLAGS_RETRACT, mavlink.GIMBAL_DEVICE_FLAGS_NEUTRAL
 YAW_LOCK = mavlink.GIMBAL_DEVICE_FLAGS_YAW_LOCK
@@ -26,7 +28,6 @@ COMMANDS = {
     mavlink.MAV_CMD_DO_SET_ROI_SYSID,
 }
 SETPOINTS = "GIMBAL_MANAGER_SET_PITCHYAW", "GIMBAL_MANAGER_SET_ATTITUDE", "GIMBAL_MANAGER_SET_MANUAL_CONTROL"
-RC_OPTIONS = [f"RC{channel}_OPTION" for channel in range(1, 17)]
 STICKS = {1: (212, 213, 214), 2: (215, 216, 217)}  # ArduPilot's RC options, for each mount
 RETRACT_SWITCH = {1: 27, 2: 113}
 STICK_TRAVEL = 30  # microseconds of pulse width that count as a movement
@@ -51,14 +52,17 @@ class Takeover(enum.Enum):
 class StickWatch:
     """Watches the pilot's channels from the choice of a target, which may be long before our first command."""
 
-    def __init__(self, mount: MountReader, parameters: dict[str, float]) -> None:
-        self._mount, self._parameters = mount, parameters
+    def __init__(self, mount: MountReader, requests: Requester) -> None:
+        self._mount, self._parameter = mount, requests.parameter
         self._channels: dict[int, int] = {}
+
+    def restart(self) -> None:
+        self._channels.clear()
 
     def see(self, message: Any) -> Takeover | None:
         """Unlike the mount's mode, the channels still show a movement after a command of ours has overridden it."""
-        for channel, name in enumerate(RC_OPTIONS[: message.chancount], 1):
-            option, pulse = self._parameters.get(name), getattr(message, f"chan{channel}_raw")
+        for channel in range(1, min(message.chancount, 16) + 1):
+            option, pulse = self._parameter(f"RC{channel}_OPTION"), getattr(message, f"chan{channel}_raw")
             if 800 < pulse < 2200 and abs(pulse - self._channels.setdefault(channel, pulse)) > STICK_TRAVEL:
                 if option in STICKS[self._mount.number]:
                     return Takeover.STICK
@@ -118,16 +122,15 @@ class TakeoverWatch:
         return _distance(report.aim, Aim(within(yaw, self._mount.yaw_stops), pitch))
 
 
-def is_gimbal_command(message: Any, system: int) -> bool:
-    """Whether this is someone's command to the gimbal, or its acceptance. Only some links carry those of others."""
-    kind = message.get_type()
+def is_gimbal_command(message: Any, me: tuple[int, int]) -> bool:
+    """Whether this is another's command to the gimbal, or its acceptance. Only some links carry those of others."""
+    kind, sender, system = message.get_type(), (message.get_srcSystem(), message.get_srcComponent()), me[0]
     if kind == "COMMAND_ACK":
-        accepted = message.result == mavlink.MAV_RESULT_ACCEPTED
-        return accepted and message.command in COMMANDS and message.get_srcSystem() == system
+        accepted = message.result == mavlink.MAV_RESULT_ACCEPTED and message.command in COMMANDS
+        return accepted and sender[0] == system and (message.target_system, message.target_component) != me
     commands = kind in SETPOINTS or (kind in ("COMMAND_LONG", "COMMAND_INT") and message.command in COMMANDS)
     # The autopilot passes our own commands on to some gimbals in this form.
-    from_autopilot = (message.get_srcSystem(), message.get_srcComponent()) == (system, mavlink.MAV_COMP_ID_AUTOPILOT1)
-    return commands and message.target_system in (0, system) and not from_autopilot
+    return commands and message.target_system in (0, system) and sender not in (me, (system, AUTOPILOT))
 
 
 def within(angle: float, limits: tuple[float, float]) -> float:

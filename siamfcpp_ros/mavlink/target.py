@@ -1,11 +1,13 @@
 """What the tracker and the locator say about the target."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from siamfcpp_ros.estimate import NO_BOX, Box, State
 
 PLACE_LIFE = 1.5  # seconds after exposure; this leaves room for late video
+LARGEST_SPEED_ERROR = 3.0  # metres a second
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class TargetView:
     target_id: int = 0
     box: Box = NO_BOX
     size: tuple[int, int] = (0, 0)
+    focal_length: float = math.nan  # pixels
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,19 @@ class TargetPlace:
     def speed(self) -> float:
         return math.hypot(self.north_speed, self.east_speed)
 
+    @property
+    def velocity(self) -> complex:
+        """East, and north times i. It is zero where it is not known well enough to act on."""
+        is_known = math.isfinite(self.speed) and self.speed_error <= LARGEST_SPEED_ERROR
+        return complex(self.east_speed, self.north_speed) if is_known else 0j
+
     def is_usable(self, now: float) -> bool:
         in_range = abs(self.latitude) <= 90 and abs(self.longitude) <= 180 and abs(self.altitude) < 1e5
         return in_range and abs(now - self.time) < PLACE_LIFE
+
+
+def level_error(covariance: Sequence[float]) -> float:
+    """The standard deviation along the major axis of x and y, of a pose's 36 numbers. Zeros are an unknown one."""
+    xx, xy, yy = covariance[0], covariance[1], covariance[7]
+    variance = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy)
+    return math.sqrt(variance) if variance > 0 else math.nan

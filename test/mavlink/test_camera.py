@@ -121,7 +121,7 @@ def test_the_status_shows_the_box_only_while_there_is_one(companion, peer):
 
     unknown = [math.nan] * 4
     assert status(SEEN) == (1, 2, 4, 0.1, 0.25, 0.3, 0.375)
-    assert status(TargetView(State.COASTING, 1, Box(-32, 420, 96, 99), SEEN.size)) == (1 | 8, 2, 4, 0, 0.875, 0.1, 1)
+    assert status(TargetView(State.COASTING, 1, Box(-32, 420, 96, 99), SEEN.size)) == (1, 2, 4, 0, 0.875, 0.1, 1)
     assert status(TargetView(State.LOST, 1, NO_BOX, SEEN.size)) == (0, 0, 0, *unknown)
     status(SEEN)
     assert status(TargetView()) == (0, 0, 0, *unknown)

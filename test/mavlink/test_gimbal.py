@@ -4,15 +4,25 @@ import math
 
 import numpy as np
 import pytest
-from autopilot_support import MAVLINK, NEUTRAL, RC, REGION, RETRACT, ArduPilot, Px4, wrap
+from autopilot_support import MAVLINK, NEUTRAL, RC, REGION, RETRACT, SYSTEM, ArduPilot, Px4, wrap
 from bridge_support import IDLE, STEP, seen, start  # noqa: F401
 from mavlink_support import AUTOPILOT, CAMERA, STATION, peer  # noqa: F401
 
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.geometry.attitude import STILL, Rates
+from siamfcpp_ros.mavlink.gimbal import Owner
 
 TURN, CREEP = Rates(0.25, -0.125), Rates(1e-5, 0)
+
+
+def with_beacon(peer):
+    autopilot = ArduPilot(peer, options=1)
+    autopilot.parameters["MNT1_SYSID_DFLT"] = 101
+    return autopilot
+
+
 AUTOPILOTS = {
+    "beacon": with_beacon,
     "servo": ArduPilot,
     "plane": lambda peer: ArduPilot(peer, loop_rate=50),
     "siyi": lambda peer: ArduPilot(peer, mount_type=8, options=1, lag=1 / 1.5),
@@ -26,12 +36,13 @@ def steering(start, autopilot):
     companion.run(1.5)
     companion.view = seen(1)
     companion.run(0.7, TURN)
-    assert autopilot.owner == CAMERA and autopilot.mode == MAVLINK
+    assert autopilot.owner == CAMERA and autopilot.mode == (SYSTEM if autopilot.looks_at else MAVLINK)
     return companion
 
 
 def commands(peer):
-    return peer.heard("GIMBAL_MANAGER_SET_PITCHYAW") + peer.heard("GIMBAL_MANAGER_SET_ATTITUDE")
+    kinds = "GIMBAL_MANAGER_SET_PITCHYAW", "GIMBAL_MANAGER_SET_ATTITUDE", "GLOBAL_POSITION_INT"
+    return [message for kind in kinds for message in peer.heard(kind)]
 
 
 def assert_stays_off_until_the_next_target(companion, peer):
@@ -64,7 +75,9 @@ def test_the_aim_holds_through_a_turn_and_a_dash(start, peer, name):
     before, errors = autopilot.camera[0], []
     autopilot.turn_rate, autopilot.pitch, autopilot.roll = math.radians(30), -0.4, 0.2
     companion.run(3, CREEP, lambda: errors.append(abs(wrap(autopilot.camera[0] - before))))
-    assert math.degrees(max(errors)) < (4 if name == "px4" else 1.5) and not companion.bridge.gimbal.taken
+    assert (
+        math.degrees(max(errors)) < (4 if name == "px4" else 1.5) and companion.bridge.gimbal.owner is not Owner.PILOT
+    )
 
 
 @pytest.mark.parametrize("stop", [math.pi, 2.0])
@@ -77,7 +90,7 @@ def test_the_yaw_stays_inside_its_stop_and_leaves_it_at_once(start, peer, stop):
     assert min(yaws) > 0 and yaws[-1] == pytest.approx(stop, abs=0.15)
     autopilot.turn_rate = 0
     companion.run(0.5, Rates(-1, 0))
-    assert autopilot.yaw < yaws[-1] - 0.3 and not companion.bridge.gimbal.taken
+    assert autopilot.yaw < yaws[-1] - 0.3 and companion.bridge.gimbal.owner is not Owner.PILOT
 
 
 def test_control_is_held_only_while_it_is_needed(start, peer):
@@ -156,7 +169,7 @@ def test_a_stick_that_our_command_overrode_still_wins(start, peer):
     companion = steering(start, autopilot := ArduPilot(peer))
     autopilot.channels[0] = 1900  # the aircraft's own roll
     companion.run(0.2, TURN)
-    assert not companion.bridge.gimbal.taken
+    assert companion.bridge.gimbal.owner is not Owner.PILOT
     autopilot.channels[6] = 1400
     companion.run(0.1, TURN)
     assert autopilot.mode == RC
@@ -174,11 +187,45 @@ def test_a_takeover_that_our_command_crossed_is_repeated(start, peer, takeover):
     assert autopilot.mode == mode
 
 
+@pytest.mark.parametrize("takeover", TAKEOVERS)
+def test_with_a_beacon_a_command_that_crosses_ours_is_not_overridden(start, peer, takeover):
+    companion = steering(start, autopilot := with_beacon(peer))
+    (act, mode), obey = TAKEOVERS[takeover], autopilot.on_message
+
+    def just_before_ours(message, kind):
+        if kind == "GLOBAL_POSITION_INT":
+            act(autopilot)
+            autopilot.on_message = obey
+        obey(message, kind)
+
+    autopilot.on_message = just_before_ours
+    companion.run(1.4, TURN)
+    assert autopilot.mode == mode and any("handed over" in text for text in peer.texts())
+    assert_stays_off_until_the_next_target(companion, peer)
+
+
+def test_no_beacon_is_sent_that_the_follow_mode_would_fly_to(start, peer):
+    autopilot = with_beacon(peer)
+    autopilot.parameters["FOLL_SYSID"] = 0
+    steering(start, autopilot)
+    assert not peer.heard("GLOBAL_POSITION_INT") and "Tracker: set FOLL_ENABLE to 0" in peer.texts()
+
+
+def test_px4s_follow_mode_neither_gets_the_gimbal_nor_counts_as_the_pilot(start, peer):
+    companion = steering(start, autopilot := Px4(peer))
+    autopilot.select(autopilot.follow_mode)
+    companion.run(1.5, STILL)
+    assert autopilot.owner == CAMERA
+    autopilot.select(autopilot.other_mode)
+    companion.run(0.7, TURN)
+    assert autopilot.owner == CAMERA and not peer.texts()
+
+
 def test_a_command_that_we_overhear_takes_the_gimbal(start, peer):
     companion = steering(start, ArduPilot(peer))
     peer.command(195, to=(2, 1))
     companion.run(0.1, TURN)
-    assert not companion.bridge.gimbal.taken
+    assert companion.bridge.gimbal.owner is not Owner.PILOT
     peer.command(195, to=AUTOPILOT)
     companion.settle()
     assert_stays_off_until_the_next_target(companion, peer)
@@ -218,4 +265,4 @@ def test_a_passing_knock_is_not_a_takeover(start, peer):
     companion = steering(start, autopilot := ArduPilot(peer, mount_type=7, lag=0.1))
     autopilot.camera += np.radians([-10, 5])
     companion.run(2, TURN)
-    assert not companion.bridge.gimbal.taken and autopilot.camera[0] > 0.5
+    assert companion.bridge.gimbal.owner is not Owner.PILOT and autopilot.camera[0] > 0.5

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 import pytest
-from autopilot_support import GEOID, HOME, ArduPilot, Px4, geodetic, quaternion
+from autopilot_support import GEOID, HOME, RC, ArduPilot, Px4, geodetic, quaternion
 from bridge_support import start  # noqa: F401
 from mavlink_support import AUTOPILOT, peer  # noqa: F401
 
 from siamfcpp_ros.mavlink.bridge import FieldOfView, Telemetry
 from siamfcpp_ros.mavlink.mount import MountReport
-from siamfcpp_ros.mavlink.vehicle import Airframe, DownwardRange, GlobalPosition, LocalPosition, TerrainPoint
+from siamfcpp_ros.mavlink.vehicle import Airframe, DownwardRange, GlobalPosition, HomePoint, LocalPosition, TerrainPoint
 
 TO_ROS = np.diag([1, -1, -1])
 
@@ -65,11 +65,21 @@ def test_the_camera_is_level_in_a_dash(start, peer, mount_type, lean, pitch):
 
 
 @pytest.mark.parametrize("gimbal", [1, 154])
-def test_px4s_yaw_from_north_becomes_yaw_from_the_nose(start, peer, gimbal):
+@pytest.mark.parametrize(("yaw", "lean"), [(0.5, 0), (0, -0.3)])
+def test_px4s_gimbals_are_read_right_on_any_heading_and_in_a_dash(start, peer, gimbal, yaw, lean):
     autopilot = Px4(peer, gimbal)
-    autopilot.heading = 3.0
-    autopilot.aim(0.5, -0.3, False)
-    assert listening(start, autopilot).last(MountReport).attitude == pytest.approx((0.5, -0.3, 0), abs=1e-4)
+    autopilot.heading, autopilot.pitch = math.pi / 2, lean
+    autopilot.aim(yaw, -0.3, False, RC)
+    assert listening(start, autopilot).last(MountReport).attitude == pytest.approx((yaw, -0.3, 0), abs=1e-4)
+
+
+def test_home_is_the_ground_at_take_off_whatever_is_set_in_flight(start, peer):
+    autopilot = ArduPilot(peer)
+    autopilot.position[:2], autopilot.armed = (30, 10), False
+    companion = listening(start, autopilot, Telemetry.HOME)
+    for autopilot.armed, autopilot.home in (False, 7), (True, 7), (True, 40):
+        companion.run(1.1)
+        assert companion.last(HomePoint).position == pytest.approx((0, 0, 7), abs=0.05)
 
 
 def test_a_report_is_used_only_if_its_frame_and_its_gimbal_are_known(start):
@@ -109,7 +119,7 @@ def test_the_pose_is_east_north_up_and_the_two_heights_stay_apart(start, peer):
     assert pose.body_velocity() == pytest.approx((0, 5, 0), abs=1e-5)
     assert (fix.latitude, fix.longitude) == pytest.approx(geodetic(30 + 5 * fix.time, 10), abs=1e-6)
     assert (fix.altitude, fix.ellipsoid_altitude) == pytest.approx((HOME[2] + 40, HOME[2] + 40 + GEOID))
-    terrain = companion.last(TerrainPoint)
+    terrain = [each for each in companion.readings if type(each) is TerrainPoint][-1]
     assert terrain.position == pytest.approx((10, 30 + 5 * terrain.time, 3), abs=1.1) and terrain.position[2] == 3
     assert companion.last(DownwardRange).distance == 40
     assert companion.last(FieldOfView).horizontal == pytest.approx(math.pi / 4)
@@ -120,7 +130,7 @@ def test_what_the_autopilot_does_not_know_is_not_made_up(start, peer):
     autopilot.has_geoid = False
     companion = listening(start, autopilot)
     assert math.isnan(companion.last(GlobalPosition).ellipsoid_altitude) and peer.heard("TERRAIN_CHECK")
-    assert companion.last(TerrainPoint) is None and companion.last(FieldOfView) is None
+    assert TerrainPoint not in map(type, companion.readings) and companion.last(FieldOfView) is None
 
 
 def test_only_wanted_streams_are_asked_for_and_missing_ones_ever_more_rarely(start, peer):

@@ -1,13 +1,15 @@
 """The MAVLink node in a process of its own, between real ROS topics and real MAVLink peers on loopback."""
 
 import math
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from autopilot_support import GEOID, HOME, ArduPilot, geodetic, local
-from geometry_msgs.msg import QuaternionStamped, TwistStamped
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PointStamped, QuaternionStamped, TwistStamped
 from mavlink_support import free_port, peer  # noqa: F401
 from nav_msgs.msg import Odometry
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -51,9 +53,10 @@ def test_a_drag_on_the_ground_station_steers_the_gimbal_towards_that_object(ros,
 
 
 def test_it_publishes_the_pose_sends_the_target_and_lets_go_as_it_shuts_down(ros, peer):
-    node = ros.start(NODE, endpoint=peer.endpoint, steer_gimbal=True, follow_me=True, follow_me_resume_within=10)
+    node = ros.start(NODE, endpoint=peer.endpoint, steer_gimbal=True, follow_me=True)
     kinds = {"gimbal/attitude": QuaternionStamped, "vehicle/attitude": QuaternionStamped, "vehicle/odometry": Odometry}
     kinds |= {"vehicle/fix": NavSatFix, "vehicle/range": Range, "camera/field_of_view": Float32}
+    kinds |= {"vehicle/home": PointStamped, "/diagnostics": DiagnosticArray}
     heard = {topic: ros.listen(kind, topic) for topic, kind in kinds.items()}
     locks = ros.listen(Bool, "gimbal/yaw_lock", LATCHED)
     autopilot, track, turn = ArduPilot(peer), Track(image_width=640, image_height=480), TwistStamped()
@@ -84,10 +87,22 @@ def test_it_publishes_the_pose_sends_the_target_and_lets_go_as_it_shuts_down(ros
     assert last["camera/field_of_view"].data == pytest.approx(math.pi / 3)
 
     track.state, track.target_id, turn.twist.angular.y = 1, 1, 0.1
-    (sent, *_) = until(lambda: autopilot.camera[1] < -0.02 and locks and locks[-1].data and peer.heard("FOLLOW_TARGET"))
-    assert (local(sent)[0], sent.alt, *sent.vel) == pytest.approx((30, HOME[2] + 2, 0, 3, 0), abs=0.05)
-    assert node.stop() == 0
-    until(lambda: autopilot.owner == (0, 0) and peer.heard("FOLLOW_TARGET")[-1].vel == [0, 0, 0])
+    until(lambda: autopilot.camera[1] < -0.02 and locks and locks[-1].data)
+    until(lambda: any("set MNT1_OPTIONS to 1" in each.message for each in heard["/diagnostics"][-1].status))
+
+    def follows():
+        """A busy machine may stall the node, which is a break: the pilot then selects the mode again."""
+        texts = [text for text in peer.texts() if text.startswith("Follow-me")] or [""]
+        if "ready" in texts[-1] or "again" in texts[-1]:
+            autopilot.select(autopilot.follow_mode if "ready" in texts[-1] else autopilot.other_mode)
+            peer.forget()
+        return peer.heard("FOLLOW_TARGET")
+
+    (sent, *_) = until(follows)
+    assert (*local(sent), sent.alt) == pytest.approx((30, 20, HOME[2] + 2), abs=0.1)
+    node.popen.send_signal(signal.SIGINT)
+    until(lambda: node.popen.poll() == 0 and autopilot.owner == (0, 0))
+    assert peer.heard("FOLLOW_TARGET")[-1].vel == [0, 0, 0]
 
 
 def test_mavsdk_finds_the_camera_and_its_video_and_tracks_and_records(ros):

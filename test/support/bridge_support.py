@@ -21,7 +21,8 @@ def seen(target_id=1, state=State.TRACKING):
 
 
 class Companion:
-    def __init__(self, peer, autopilot=None, key=None, view=IDLE, now=0.0, **settings):
+    def __init__(self, peer, autopilot=None, key=None, view=IDLE, now=0.0, step=STEP, **settings):
+        self.step = step
         self.peer, self.autopilot, self.view, self.now = peer, autopilot, view, now
         self.link = Link(peer.endpoint, *CAMERA, key)
         self.bridge = Bridge(self.link, self, BridgeSettings(**settings), now)
@@ -50,8 +51,8 @@ class Companion:
         self._flush()
 
     def run(self, seconds, rates=None, each=None):
-        for _ in range(round(seconds / STEP)):
-            self.now += STEP
+        for _ in range(round(seconds / self.step)):
+            self.now += self.step
             if self.view:
                 self.bridge.see(self.view, self.now)
             if rates:

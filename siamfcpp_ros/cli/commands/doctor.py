@@ -29,9 +29,20 @@ ENGINE_SECONDS = 1800  # enough for a first TensorRT build on a small Jetson
     help="Check every engine, each in its own process, and write all that a bug report needs to FILE.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace the report's FILE if it exists.")
+@click.option("--mavlink", metavar="ENDPOINT", help="Check the autopilot's set-up instead. No parameter is written.")
+@click.option("--system-id", type=click.IntRange(1, 255), default=1, help="The aircraft's, for --mavlink.")
+@click.option("--signing-key-file", type=click.Path(path_type=Path), help="The link's key, for --mavlink.")
 @click.option("--engine-only", is_flag=True, hidden=True, help="Run as one of --report's processes.")
 def command(
-    model_name: str, engine_name: str, threads: int, report: Path | None, overwrite: bool, engine_only: bool
+    model_name: str,
+    engine_name: str,
+    threads: int,
+    report: Path | None,
+    overwrite: bool,
+    engine_only: bool,
+    mavlink: str | None,
+    system_id: int,
+    signing_key_file: Path | None,
 ) -> None:
     """Check this machine's engine against the model's reference outputs, time it, and track a short clip.
 
@@ -39,6 +50,14 @@ def command(
     """
     from siamfcpp_ros.evaluation.checkup import check_engine
 
+    if mavlink is not None:
+        from siamfcpp_ros.mavlink.bench import check_autopilot
+
+        if report:
+            raise click.UsageError("--report is about the engines, so give it without --mavlink")
+        for line in _lines(check_autopilot(mavlink, system_id, signing_key_file)):
+            click.echo(line)
+        return
     if report:
         check_outputs([report], [load_model(model_name).folder], overwrite)
         _write_report(report, model_name, list(ENGINES) if engine_name == "auto" else [engine_name], threads)

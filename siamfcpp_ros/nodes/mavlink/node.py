@@ -12,24 +12,25 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import NavSatFix
-from std_msgs.msg import Bool
+from std_msgs.msg import Bool, Header, String
 
 from siamfcpp_ros.estimate import Box, State
 from siamfcpp_ros.geometry.attitude import Rates
 from siamfcpp_ros.mavlink.bridge import Bridge, BridgeSettings
 from siamfcpp_ros.mavlink.camera_status import RtpVideo
-from siamfcpp_ros.mavlink.follow_me import FollowMeSettings
+from siamfcpp_ros.mavlink.follow_me.consent import FollowMeSettings
+from siamfcpp_ros.mavlink.gimbal import Owner
 from siamfcpp_ros.mavlink.link import FORMS, Link, read_key
 from siamfcpp_ros.mavlink.mount import FRAMES
-from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
-from siamfcpp_ros.msg import Track, VideoStream
+from siamfcpp_ros.mavlink.target import TargetPlace, TargetView, level_error
+from siamfcpp_ros.msg import PictureMotion, Track, VideoStream
 from siamfcpp_ros.nodes.common.messages import nanoseconds
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.mavlink.telemetry import TelemetryTopics
@@ -51,7 +52,7 @@ class MavlinkNode(Node):
         self._bridge = Bridge(self._link, self._tracker, self._declare_settings(), time.monotonic())
         self._telemetry = TelemetryTopics(self)
         self._odometry, self._fix = Odometry(), NavSatFix()
-        self._first_frame_at = math.inf
+        self._first_frame_at, self._focal_length = math.inf, math.nan
         self._published: dict[Any, bool] = {}
 
         self._listen(Track, "track", self._on_track, NEWEST)
@@ -59,6 +60,9 @@ class MavlinkNode(Node):
         self._listen(NavSatFix, "target/fix", self._on_place, NEWEST)
         self._videos = self._listen(VideoStream, "track/video", self._on_video, LATCHED)
         self._listen(Bool, "recording", lambda on, now: self._bridge.status.set_recording(on.data, now), LATCHED)
+        if follow_me := self._bridge.follow_me:
+            self._listen(PictureMotion, "track/picture_motion", self._on_lens, NEWEST)
+            self._listen(String, "target/doubt", lambda doubt, _: setattr(follow_me, "doubt", doubt.data), LATCHED)
         if self._bridge.gimbal:
             self._listen(TwistStamped, "gimbal/rates", self._on_rates, NEWEST)
             self._yaw_lock = self.create_publisher(Bool, "gimbal/yaw_lock", LATCHED)
@@ -68,7 +72,9 @@ class MavlinkNode(Node):
         self._ending = threading.Event()
         self._thread = ThreadPoolExecutor(1, "link")
         self._serving = self._thread.submit(self._serve)
-        self.create_timer(SURVEY, self._survey, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        for period, callback in (SURVEY, self._survey), (1.0, self._report):
+            self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def destroy_node(self) -> None:
         self._ending.set()
@@ -91,7 +97,6 @@ class MavlinkNode(Node):
             declare(self, "follow_me_max_range", gate.max_range, "Metres over the ground.", 1, 2000),
             declare(self, "follow_me_max_speed", gate.max_speed, "The target's, in metres a second.", 0.1, 100),
             declare(self, "follow_me_max_error", gate.max_error, "The place's standard deviation, metres.", 0.1, 100),
-            declare(self, "follow_me_resume_within", gate.resume_within, "Seconds that a loss may last.", 1, 10),
         )
         return BridgeSettings(
             declare(self, "steer_gimbal", False, "Take the gimbal and steer it by gimbal/rates."),
@@ -111,7 +116,7 @@ class MavlinkNode(Node):
         return self.create_subscription(kind, topic, locked, qos)
 
     def _serve(self) -> None:
-        while not self._ending.is_set():
+        while not (self._ending.is_set() and self._bridge.wind_down(time.monotonic())):
             self._link.wait(TICK)
             with self._lock:
                 messages, now = self._link.receive(), time.monotonic()
@@ -131,14 +136,27 @@ class MavlinkNode(Node):
             status.video = None
         bridge.is_announced = time.monotonic() - self._first_frame_at > DISCOVERY
         if bridge.gimbal:
-            for publisher, value in (self._yaw_lock, bridge.gimbal.yaw_lock), (self._steering, not bridge.gimbal.taken):
+            steering = bridge.gimbal.owner is not Owner.PILOT and not bridge.gimbal.is_withheld
+            for publisher, value in (self._yaw_lock, bridge.gimbal.yaw_lock), (self._steering, steering):
                 if self._published.get(publisher) != value:
                     self._published[publisher] = value
                     publisher.publish(Bool(data=value))
 
+    def _report(self) -> None:
+        with self._lock:
+            health = self._bridge.health(time.monotonic())
+        array = DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()))
+        for part, (is_well, state) in health.items():
+            level, name = DiagnosticStatus.OK if is_well else DiagnosticStatus.WARN, self.get_fully_qualified_name()
+            array.status.append(DiagnosticStatus(level=level, name=f"{name}: {part}", message=state))
+        self._diagnostics.publish(array)
+
+    def _on_lens(self, picture: PictureMotion, now: float) -> None:
+        self._focal_length = picture.focal_length
+
     def _on_track(self, track: Track, now: float) -> None:
         box, size = Box(track.x, track.y, track.width, track.height), (track.image_width, track.image_height)
-        self._bridge.see(TargetView(State(track.state), track.target_id, box, size), now)
+        self._bridge.see(TargetView(State(track.state), track.target_id, box, size, self._focal_length), now)
         self._tracker.see(track)
         if all(size):
             self._first_frame_at = min(self._first_frame_at, now)
@@ -159,13 +177,6 @@ class MavlinkNode(Node):
         # The fix's own altitude is above the ellipsoid, and MAVLink's above sea level.
         altitude = self._bridge.vehicle.sea_level_height(odometry.pose.pose.position.z)
         velocity, spread = odometry.twist.twist.linear, odometry.pose.covariance
-        errors = _level_error(spread), math.sqrt(abs(spread[14])), _level_error(odometry.twist.covariance)
+        errors = level_error(spread), math.sqrt(abs(spread[14])), level_error(odometry.twist.covariance)
         place = TargetPlace(now - age, fix.latitude, fix.longitude, altitude, velocity.y, velocity.x, *errors)
         self._bridge.locate(place, now)
-
-
-def _level_error(covariance: np.ndarray) -> float:
-    """The standard deviation along the major axis of x and y. A covariance of zeros is an unknown one."""
-    xx, xy, yy = covariance[[0, 1, 7]]
-    variance = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy)
-    return math.sqrt(variance) if variance > 0 else math.nan

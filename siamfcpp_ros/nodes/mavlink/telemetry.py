@@ -14,7 +14,7 @@ from std_msgs.msg import Float32, Header
 
 from siamfcpp_ros.mavlink.bridge import FieldOfView, Reading, Telemetry
 from siamfcpp_ros.mavlink.mount import MountReport
-from siamfcpp_ros.mavlink.vehicle import Airframe, DownwardRange, GlobalPosition, LocalPosition, TerrainPoint
+from siamfcpp_ros.mavlink.vehicle import Airframe, DownwardRange, GlobalPosition, HomePoint, LocalPosition, TerrainPoint
 from siamfcpp_ros.nodes.common.messages import time_message
 
 TOPICS = {
@@ -24,6 +24,7 @@ TOPICS = {
     GlobalPosition: ("vehicle/fix", NavSatFix, Telemetry.POSITION),
     DownwardRange: ("vehicle/range", Range, Telemetry.RANGE),
     TerrainPoint: ("vehicle/terrain", PointStamped, Telemetry.TERRAIN),
+    HomePoint: ("vehicle/home", PointStamped, Telemetry.HOME),
     FieldOfView: ("camera/field_of_view", Float32, Telemetry.ZOOM),
 }
 
