@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from benchmarks.survey import FPS, Misses, film, noisy_boxes, survey, tracker_boxes
 from siamfcpp_ros.simulation.aircraft import Aircraft, Sensors
 from siamfcpp_ros.simulation.landscape import Landscape, Route
-from siamfcpp_ros.simulation.survey import FPS, Misses, film, noisy_boxes, survey, tracker_boxes
 from siamfcpp_ros.tracking.tracker import Tracker
 
 SPEEDS = 10.0, 10.0, 5.0, 2.0  # a flight each, with its own ground, paint and side of approach

@@ -88,7 +88,7 @@ class Predictor:
 
     @property
     def has_lens(self) -> bool:
-        """If not, the angles rest on a guess. They are good enough to follow gently, but not to publish."""
+        """If not, the angles rest on a guess. They are good enough to follow slowly, but not to publish."""
         return self.camera.has_stated_lens or self.camera.belief.certainty is Certainty.KNOWN
 
     def see(self, observation: Observation) -> None:

@@ -41,7 +41,7 @@ NEAR_TARGET = 0.15  # of the range: ground that was measured this near rises and
 NOTABLE = 0.15  # of the camera's height: a dispute that leaves a smaller error is not reported
 DOUBTS = {BOX: "box size disputes the range", PARALLAX: "parallax disputes the range"}
 DISAGREEMENT, CARRIED = "ground heights disagree", "target moves with aircraft"
-NO_POSE = "there is no vehicle/odometry"
+NO_TARGET, NO_POSE = "there is no target", "there is no vehicle/odometry"
 NO_ATTITUDE = "there is no gimbal/attitude; for a camera without a gimbal, set fixed_camera"
 
 
@@ -98,8 +98,8 @@ class Locator:
         self.home: Sequence[float] = (0.0, 0.0, 0.0)  # where the aircraft took off; `ground_height` counts from it
         self.delay_known = False  # the bearings' times are those of the exposure, to within `time_error`
         self.doubt = ""  # what disputes the last frame's place, in a few words for the pilot
-        self.reason = "there is no target"  # why the last frame gave no location; empty if it gave one
-        self.poses, self._attitudes = PoseHistory(settings.pose_timeout), PoseHistory(settings.pose_timeout)
+        self.reason = NO_TARGET  # why the last frame gave no location; empty if it gave one
+        self.poses, self._attitudes = PoseHistory(settings.pose_timeout, 7), PoseHistory(settings.pose_timeout, 4)
         self._reported_errors: Sequence[float] = (0.0, 0.0, 0.0, 0.0)
         self._terrain = Terrain(math.tan(settings.ground_slope))
         self._ranges = {RANGE_FINDER: RangeFinder(), LASER: RangeFinder()}
@@ -282,10 +282,10 @@ def _sighting(
 
 
 def _looked_up(history: PoseHistory, time: float, name: str, missing: str) -> np.ndarray:
-    if history.newest is None:
+    if not history.samples:
         raise Unlocated(missing)
     if (sample := history.at(time)) is None:
-        if history.newest < time:
+        if history.samples.end < time:
             raise Unlocated(f"{name} is stale, or on a clock behind the camera's")
         raise Unlocated(f"{name} has a gap at the frame's exposure, or is on a clock ahead of the camera's")
     return sample

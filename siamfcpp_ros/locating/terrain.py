@@ -92,9 +92,10 @@ def weigh(levels: list[Level], witnesses: list[Level]) -> tuple[Level, Level | N
         return opposition, math.inf if level.source == HOME else math.hypot(level.error, HILLY * level.distance)
 
     def dispute(other: Level) -> float:
-        against = [each.source for each in everyone if each.misfit(best) < REJECTED < each.misfit(other)]
-        # The box tells only of changes, so it cannot answer the parallax.
-        if len(against) > 1 and set(against) & {*SURVEYS, PARALLAX, *[BOX] * (other.source != PARALLAX)}:
+        against = {each.source for each in everyone if each.misfit(best) < REJECTED < each.misfit(other)}
+        if other.source == PARALLAX:
+            against.discard(BOX)  # which tells only of changes in the range
+        if len(against) > 1 and against != {HOME, RANGE_FINDER}:
             return 0
         return (other.height - best.height) ** 2 - other.error**2
 

@@ -162,19 +162,23 @@ class Carried:
         recent = Sights(*(column[-5 * SECOND :] for column in sights))
         if len(recent.time) <= 2 * SECOND:
             return
-        # A shadow keeps its direction in the world, and a leg or a speck on the lens keeps it in the airframe.
-        on_airframe = math.hypot(*np.ptp(recent.airframe_ray, axis=0)) / recent.ray[-1, 2] ** 2
-        movement = height * min(_span(recent.runs), on_airframe)
         velocities, times = _rates(_level(recent.camera), recent.time)
-        # Through a steady acceleration the lag is steady too.
-        speed_change = min(_span(velocities), 3 * _span(_rates(velocities, times)[0]))
-        self._most_movement = max(self._most_movement, movement)
+        self._most_movement = max(self._most_movement, height * _movement(recent))
         self._top_speed = max(self._top_speed, abs(velocities).max())
         if self._most_movement < LEAST_LAG * self._top_speed:  # it has never moved by itself
-            speed_change = self._top_speed
+            movement, speed_change = self._most_movement, self._top_speed
+        else:
+            # The movement comes first. Through a steady acceleration the lag is steady too, so that does not count.
+            movement = height * _movement(sights)
+            speed_change = min(_span(velocities), 3 * _span(_rates(velocities, times)[0]))
         least = LEAST_LAG * speed_change if speed_change > LEAST_SPEED_CHANGE else 0
         self._least_movement = max(least, self._least_movement if self.is_carried else 0)
         self.is_carried = bool(movement < self._least_movement)
+
+
+def _movement(sights: Sights) -> float:
+    """For each metre of height. A shadow keeps its direction in the world, and a leg keeps it in the airframe."""
+    return min(_span(sights.runs), math.hypot(*np.ptp(sights.airframe_ray, axis=0)) / sights.ray[-1, 2] ** 2)
 
 
 def _level(vectors: np.ndarray) -> np.ndarray:

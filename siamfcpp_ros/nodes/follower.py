@@ -7,7 +7,6 @@ from geometry_msgs.msg import TwistStamped
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.duration import Duration
 from rclpy.parameter import Parameter
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 from std_msgs.msg import Bool
 
@@ -15,12 +14,12 @@ from siamfcpp_ros.control.follower import Follower, FollowerSettings
 from siamfcpp_ros.control.prediction import TargetPrediction
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.geometry.attitude import STILL, Rates
+from siamfcpp_ros.nodes.common.messages import LATCHED
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import run
 from siamfcpp_ros.nodes.predictor import PredictorNode, seconds
 
 STOP_FOR = 1.0  # seconds of zero rates, after which the topic is left to a joystick
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 ANGLES = ("max_yaw_rate", "max_pitch_rate", "min_yaw", "max_yaw", "min_pitch", "max_pitch")
 
 
@@ -58,7 +57,7 @@ class FollowerNode(PredictorNode):
                 self._measured_at = moment
             elif moment - self._measured_at > 2:
                 self.get_logger().warning(
-                    "no gimbal/attitude: following more gently, and counting angle limits from where this node began",
+                    "no gimbal/attitude, or it repeats one value: reckoning it from the commands, at a lower gain",
                     once=True,
                 )
             self._followed_at = moment

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Quaternion, QuaternionStamped
 from nav_msgs.msg import Odometry
 from rcl_interfaces.msg import SetParametersResult
@@ -23,6 +22,7 @@ from siamfcpp_ros.estimate import State
 from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import run
+from siamfcpp_ros.nodes.common.status import Status
 
 UNKNOWN = TargetPrediction(math.nan, math.nan, math.nan, math.nan, math.nan, math.nan, False)
 WITH_BOX = (State.TRACKING, State.COASTING)
@@ -47,10 +47,10 @@ class PredictorNode(Node):
         self._picture_header = Header()
         self._silent = self._parameters_changed = True
         self._predicting = False
-        self._said = self._heading_topic = ""
+        self._heading_topic = ""
         self._predictions = self.create_publisher(msg.Prediction, "track/prediction", 10)
         self._estimates = self.create_publisher(msg.CameraEstimate, "track/camera_estimate", 10)
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.status = Status(self, "pointing")
         # The executor serves ready subscriptions in this order, and a frame's lens must be known before its bearings.
         self.create_subscription(msg.PictureMotion, "track/picture_motion", self._on_picture, qos_profile_sensor_data)
         self.create_subscription(msg.Track, "track", self._on_track, qos_profile_sensor_data)
@@ -151,10 +151,9 @@ class PredictorNode(Node):
         if state is State.LOST:
             self.act(None, now)
         elif not math.isfinite(track.azimuth):
-            self.get_logger().warning(
+            self.status.warn(
                 "track has no bearing, so nothing is predicted until the lens is learnt from the gimbal's motion: "
-                "give the tracker camera_info or horizontal_fov",
-                throttle_duration_sec=10,
+                "give the tracker camera_info or horizontal_fov"
             )
         elif self.predictor.is_stale(seconds(now)):
             self.get_logger().warning(
@@ -199,9 +198,7 @@ class PredictorNode(Node):
         self._silent = True
         self._watchdog.cancel()
         if self._predicting:
-            self.get_logger().warning(
-                f"no track for {self._timeout:g} s, so prediction has stopped", throttle_duration_sec=10
-            )
+            self.status.warn(f"no track for {self._timeout:g} s, so prediction has stopped")
         self.act(None, self.get_clock().now())
 
     def _publish_estimate(self) -> None:
@@ -211,19 +208,11 @@ class PredictorNode(Node):
 
     def _publish_diagnostics(self) -> None:
         trouble = self.trouble()
-        if trouble and trouble != self._said:
-            self.get_logger().warning(trouble)
-        self._said = trouble
-        learning = self.predictor.camera.belief.certainty is not Certainty.KNOWN
-        status = DiagnosticStatus(
-            level=DiagnosticStatus.WARN if trouble else DiagnosticStatus.OK,
-            name=f"{self.get_fully_qualified_name()}: pointing",
-            message=trouble or ("learning the delay and the lens" if learning else "the delay and the lens are known"),
-            values=[KeyValue(key=key, value=str(value)) for key, value in self.readings().items()],
-        )
-        array = DiagnosticArray(status=[status])
-        array.header.stamp = self.get_clock().now().to_msg()
-        self._diagnostics.publish(array)
+        if trouble:
+            self.status.warn(trouble)
+        known = self.predictor.camera.belief.certainty is Certainty.KNOWN
+        usual = "the delay and the lens are known" if known else "learning the delay and the lens"
+        self.status.publish(trouble or usual, self.readings(), ok=not trouble)
 
 
 def seconds(time: Time) -> float:

@@ -1,5 +1,6 @@
 """What a simulated flight with the locator leaves behind: a video, and a map of the true and the estimated path."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,6 @@ from siamfcpp_ros.estimate import Estimate
 from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.imaging.video import VideoWriter
 from siamfcpp_ros.simulation.aircraft import AerialWorld
-from siamfcpp_ros.simulation.survey import Misses, miss
 
 VIDEO, MAP = "map.mp4", "map.png"
 
@@ -21,16 +21,18 @@ class MapRecord:
         self._video = VideoWriter(folder / VIDEO, world.scenario.fps)
         self._times: list[float] = []  # of the frames
         self._located: list[tuple[float, np.ndarray, np.ndarray]] = []
-        self._misses: list[tuple[float, ...]] = []
+        self._misses: list[tuple[float, float, float]] = []  # in metres, as a share of the range, and in speed
 
     def add(self, time: float, attitude: Attitude, picture: np.ndarray, estimate: Estimate) -> None:
         self._times.append(time)
         self._video.write(picture, estimate)
 
-    def add_location(self, time: float, position: np.ndarray, velocity: np.ndarray, *covariances: np.ndarray) -> None:
-        seen_from = self._aircraft.pose(time).position
-        self._located.append((time, position, covariances[0][:2, :2]))
-        self._misses.append(miss(self._aircraft.route, time, 0, seen_from, position, velocity, *covariances))
+    def add_location(self, time: float, position: np.ndarray, speed: float, covariance: np.ndarray) -> None:
+        true = self._aircraft.route.at(time)
+        off = math.dist(position[:2], true.position[:2])
+        reach = math.dist(true.position, self._aircraft.pose(time).position)
+        self._located.append((time, position, covariance[:2, :2]))
+        self._misses.append((off, off / reach, abs(speed - math.hypot(*true.velocity))))
 
     def finish(self) -> str:
         """Returns a summary."""
@@ -49,11 +51,9 @@ class MapRecord:
         axes.plot(*driven.T, color="black", linestyle="--", linewidth=1, label="target, true")
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
         figure.savefig(self._folder / MAP, dpi=110)
-        misses = Misses(*np.transpose(self._misses))
-        speeds = misses.speed[np.isfinite(misses.speed)]
-        speed = f", and {np.median(speeds):.2f} m/s in speed" if len(speeds) else ""
+        metres, share, speed = np.median(self._misses, axis=0)
         return (
-            f"Located in {len(self._located)} of {len(times)} frames. Median error: {np.median(misses.metres):.2f} m, "
-            f"which is {np.median(misses.share_of_range):.1%} of the range{speed}.\n"
+            f"Located in {len(self._located)} of {len(times)} frames. Median error: {metres:.2f} m, "
+            f"which is {share:.1%} of the range, and {speed:.2f} m/s in speed.\n"
             f"Map: {self._folder / MAP}\nVideo: {self._folder / VIDEO}"
         )

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from locating_support import ABOVE, DOWN, LEVEL, frames, sight
 
+from benchmarks.survey import Misses, film, noisy_boxes, survey
 from siamfcpp_ros.camera.lens import angles, lens_from_view
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.attitude import Attitude, bearing
@@ -17,7 +18,6 @@ from siamfcpp_ros.locating.locator import Bearing, Locator, LocatorSettings
 from siamfcpp_ros.locating.terrain import LASER, RANGE_FINDER
 from siamfcpp_ros.simulation.aircraft import Aircraft, Sensors
 from siamfcpp_ros.simulation.landscape import CAR, Landscape, Route
-from siamfcpp_ros.simulation.survey import Misses, film, noisy_boxes, survey
 
 
 def test_true_inputs_give_the_true_place_for_any_pose_and_mounting():
@@ -48,7 +48,7 @@ def test_a_frame_waits_for_the_pose_after_it_and_a_turn_through_south_is_interpo
 
 
 def test_the_history_knows_nothing_outside_its_stream_or_in_a_gap():
-    history = PoseHistory(0.5)
+    history = PoseHistory(0.5, 5)
     for time in 10.0, 10.1, 10.05, 12.0, 12.1:
         history.add(time, (*LEVEL, time))
     assert [history.at(time) for time in (9.9, 11.0, 12.2)] == [None] * 3
@@ -186,7 +186,7 @@ def test_an_ideal_lens_is_recovered_from_one_box_and_its_bearing():
 
 
 def test_a_fix_is_paired_with_the_odometry_of_its_own_moment():
-    poses = PoseHistory(0.5)
+    poses = PoseHistory(0.5, 7)
     for time in frames(9):
         poses.add(time, (*LEVEL, 10 * time, 0, 40))
     earth, target = Georeference(poses, 1.0), np.array([121.3195, 0, 0])

@@ -1,5 +1,6 @@
 """The gimbal's demo on a moving aircraft, with the locator as one more process."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +22,11 @@ class MapDemo(GimbalDemo):
         self.create_subscription(Odometry, "target/odometry", self._on_location, 100)
 
     def _on_location(self, odometry: Odometry) -> None:
-        vectors = [np.array([v.x, v.y, v.z]) for v in (odometry.pose.pose.position, odometry.twist.twist.linear)]
-        covariances = [np.reshape(part.covariance, (6, 6)) for part in (odometry.pose, odometry.twist)]
-        self._map.add_location(self.world_time(nanoseconds(odometry.header.stamp)), *vectors, *covariances)
+        place, velocity = odometry.pose.pose.position, odometry.twist.twist.linear
+        time, covariance = self.world_time(nanoseconds(odometry.header.stamp)), odometry.pose.covariance.reshape(6, 6)
+        self._map.add_location(
+            time, np.array([place.x, place.y, place.z]), math.hypot(velocity.x, velocity.y), covariance
+        )
 
     def _others_are_ready(self) -> bool:
         return super()._others_are_ready() and self.count_publishers("target/odometry") > 0

@@ -5,7 +5,6 @@ import math
 import time
 
 import numpy as np
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import PointStamped, Quaternion, QuaternionStamped
 from nav_msgs.msg import Odometry
 from rclpy.clock import Clock, ClockType
@@ -20,11 +19,12 @@ from siamfcpp_ros.estimate import Box, State
 from siamfcpp_ros.geometry.ground import Mount, error_ellipse
 from siamfcpp_ros.locating.footing import angular_size, implied_lens
 from siamfcpp_ros.locating.geodesy import Fix, Georeference, is_on_earth
-from siamfcpp_ros.locating.locator import Bearing, Location, Locator, LocatorSettings
+from siamfcpp_ros.locating.locator import NO_TARGET, Bearing, Location, Locator, LocatorSettings
 from siamfcpp_ros.locating.terrain import LASER, RANGE_FINDER, TERRAIN
 from siamfcpp_ros.msg import CameraEstimate, Prediction, Track
 from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
 from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.common.status import Status
 from siamfcpp_ros.nodes.locator.outputs import Outputs
 from siamfcpp_ros.nodes.tracker.lenses import StatedLenses
 
@@ -32,10 +32,10 @@ from siamfcpp_ros.nodes.tracker.lenses import StatedLenses
 STREAM = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 SILENCE = 2.0  # seconds without `track` after which the tracker counts as gone
 RECKONING = 1.0  # seconds for which the follower's word holds, that it cannot rely on gimbal/attitude
-REPEAT = 10.0  # seconds before one reason is logged again
+STARTUP = 10.0  # seconds more that it is given to start
 FARTHEST = 1e7  # metres from the odometry's origin
 UNSEEN: dict[int, str] = {
-    State.IDLE: "there is no target",
+    State.IDLE: NO_TARGET,
     State.COASTING: "the target is hidden",
     State.LOST: "the target is lost",
     State.NO_CAMERA: "there are no camera frames",
@@ -55,11 +55,10 @@ class LocatorNode(Node):
         self._fix_status = NavSatStatus()
         self._stated_lenses = StatedLenses(self)
         self._implied_lens: Lens | None = None
-        self._target_id, self._tracked_at = 0, time.monotonic() + REPEAT  # the tracker takes longer to start
+        self._target_id, self._tracked_at = 0, time.monotonic() + STARTUP
         self._reckoned_at = -math.inf
         self._latest: tuple[Location, bool] | None = None
-        self._logged: dict[str, float] = {}
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._status = Status(self, "locating")
         self.create_subscription(Odometry, "vehicle/odometry", self._on_odometry, STREAM)
         self.create_subscription(NavSatFix, "vehicle/fix", self._on_fix, STREAM)
         self.create_subscription(PointStamped, "vehicle/home", self._on_home, STREAM)
@@ -135,7 +134,7 @@ class LocatorNode(Node):
         pose = odometry.pose.pose
         position, quaternion = (pose.position.x, pose.position.y, pose.position.z), _rotation(pose.orientation)
         if quaternion is None or not math.hypot(*position) < FARTHEST:
-            self._log("vehicle/odometry is ignored: it needs a finite position and a unit quaternion")
+            self._status.warn("vehicle/odometry is ignored: it needs a finite position and a unit quaternion")
             return
         self._outputs.world_frame = odometry.header.frame_id or "map"
         self._outputs.vehicle_frame = odometry.child_frame_id or "base_link"
@@ -145,7 +144,7 @@ class LocatorNode(Node):
 
     def _on_attitude(self, message: QuaternionStamped) -> None:
         if (quaternion := _rotation(message.quaternion)) is None:
-            self._log("gimbal/attitude is ignored: it is not a unit quaternion")
+            self._status.warn("gimbal/attitude is ignored: it is not a unit quaternion")
             return
         self._locator.add_attitude(self._stamp(message.header) * 1e-9, quaternion)
         self._publish()
@@ -194,15 +193,15 @@ class LocatorNode(Node):
             self._latest = location, fix is not None
         self._outputs.publish_doubt(self._locator.doubt)
         if self._locator.doubt:
-            self._log(f"the target's place is in doubt: {self._locator.doubt}")
-        if self._locator.reason:
-            self._log(f"the target's place is not known: {self._locator.reason}")
+            self._status.warn(f"the target's place is in doubt: {self._locator.doubt}")
+        if self._locator.reason not in ("", NO_TARGET):
+            self._status.warn(f"the target's place is not known: {self._locator.reason}")
 
     def _report(self) -> None:
         reason = self._locator.reason
         if time.monotonic() - self._tracked_at > SILENCE:
             reason = "there is no track from the tracker"
-            self._log(f"the target's place is not known: {reason}")
+            self._status.warn(f"the target's place is not known: {reason}")
         values = {"camera_delay": f"{self._delay:.3f}"}
         if not reason and self._latest is not None:
             location, has_fix = self._latest
@@ -211,23 +210,7 @@ class LocatorNode(Node):
             values["error_95_m"] = f"{error_ellipse(location.covariance)[0]:.1f}"
             values["fix"] = "published" if has_fix else "none: there is no recent vehicle/fix"
         reason = reason or self._locator.doubt
-        level = DiagnosticStatus.OK if reason in ("", UNSEEN[State.IDLE]) else DiagnosticStatus.WARN
-        status = DiagnosticStatus(level=level, name=f"{self.get_fully_qualified_name()}: locating")
-        status.message, status.values = reason or "located", [KeyValue(key=k, value=v) for k, v in values.items()]
-        self._diagnostics.publish(
-            DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=[status])
-        )
-
-    def _log(self, text: str) -> None:
-        """Each text has a throttle of its own, so that a new reason is not hidden by the last."""
-        if (now := time.monotonic()) - self._logged.get(text, -math.inf) < REPEAT:
-            return
-        self._logged[text] = now
-        if text.endswith(UNSEEN[State.IDLE]):
-            self._logged[text] = math.inf  # once is enough for the usual state before a flight
-            self.get_logger().info(text)
-        else:
-            self.get_logger().warning(text)
+        self._status.publish(reason or "located", values, ok=reason in ("", NO_TARGET))
 
 
 def _rotation(q: Quaternion) -> tuple[float, float, float, float] | None:

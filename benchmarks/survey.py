@@ -11,7 +11,7 @@ from siamfcpp_ros.estimate import NO_BOX, Box, State
 from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, BodyPose
 from siamfcpp_ros.locating.footing import angular_size
-from siamfcpp_ros.locating.locator import Bearing, Locator, LocatorSettings
+from siamfcpp_ros.locating.locator import Bearing, Location, Locator, LocatorSettings
 from siamfcpp_ros.simulation.aircraft import MOUNT, Aircraft, Sensors
 from siamfcpp_ros.simulation.landscape import Landscape, Route
 from siamfcpp_ros.tracking.tracker import Tracker
@@ -82,29 +82,19 @@ def survey(filmed: Sequence[FilmedFrame], route: Route, lens: Lens, sensors: Sen
         else:
             locator.miss("the target is not seen")
         for found in locator.locations():
-            time = found.bearing.time
-            estimate = found.position, found.velocity, found.covariance, found.velocity_covariance
-            rows.append(miss(route, time, filmed[0].time, found.bearing.tag.position, *estimate))
+            rows.append(_miss(route, filmed[0].time, found))
     return Misses(*np.reshape(rows, (-1, len(Misses._fields))).T)
 
 
-def miss(
-    route: Route,
-    time: float,
-    started: float,
-    seen_from: np.ndarray,
-    position: np.ndarray,
-    velocity: np.ndarray,
-    covariance: np.ndarray,
-    velocity_covariance: np.ndarray,
-) -> tuple[float, ...]:
+def _miss(route: Route, started: float, found: Location) -> tuple[float, ...]:
     """A row of `Misses`."""
+    (time, *_), position, velocity, covariance, velocity_covariance, *_ = found
     true = route.at(time)
     off, faster = (position - true.position)[:2], (velocity - true.velocity)[:2]
     metres, settled = math.hypot(*off), 1 if time - started >= SETTLING else np.nan
     return (
         metres,
-        metres / math.dist(true.position, seen_from),
+        metres / math.dist(true.position, found.bearing.tag.position),
         settled * np.linalg.norm(faster),
         settled * abs(np.linalg.norm(velocity) - np.linalg.norm(true.velocity)),
         off @ np.linalg.solve(covariance[:2, :2], off) <= CHI_SQUARE_95,
