@@ -24,6 +24,7 @@ import numpy as np
 from siamfcpp_ros import Box, Estimate, State, Tracker
 from siamfcpp_ros.cli.main import main as siamfcpp
 from siamfcpp_ros.evaluation.metrics import overlaps
+from siamfcpp_ros.imaging.buffers import keep_image_buffers
 from siamfcpp_ros.sources import open_source
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.encodings import decode_compressed
@@ -175,6 +176,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {', '.join(unknown)}")
+    keep_image_buffers()  # as the node and the commands do
     with tempfile.TemporaryDirectory() as scratch:
         options.scratch = Path(scratch)
         for name in options.parts or parts:

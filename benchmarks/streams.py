@@ -16,6 +16,7 @@ from pathlib import Path
 import click
 import numpy as np
 
+from siamfcpp_ros.imaging.buffers import keep_image_buffers
 from siamfcpp_ros.sources.live import LiveSource
 from siamfcpp_ros.synthetic import Footage
 
@@ -54,6 +55,7 @@ def row(label, name, sender, frames):
 @click.option("--frames", default=240, help="For each row.")
 @click.option("--height", default=720)
 def main(frames, height):
+    keep_image_buffers()  # as the node and the commands do
     footage = Footage((height * 16 // 9, height), length=30)
     pictures = [footage.picture(index) for index in range(footage.length)]
     options = {"picture": lambda number: pictures[abs(number % 58 - 29)]}

@@ -9,6 +9,7 @@ import click
 
 from siamfcpp_ros.cli import commands
 from siamfcpp_ros.errors import UserError, needed_for
+from siamfcpp_ros.imaging.buffers import keep_image_buffers
 from siamfcpp_ros.interfaces import package_version
 from siamfcpp_ros.sources.addresses import redacted
 
@@ -41,5 +42,6 @@ class Commands(click.Group):
 @click.version_option(package_version())
 def main() -> None:
     """Track one object with SiamFC++: in a video, a bag or a ROS 2 system."""
+    keep_image_buffers()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("siamfcpp_ros").setLevel(logging.INFO)

@@ -24,6 +24,7 @@ READ_FLAGS = {
 }
 # A sample's step, in decoded pixels, is at least the first. A picture that is there already serves down to the second.
 LEAST_STEP, LEAST_REUSED_STEP = 0.85, 0.65
+USUAL_SIDE = 72  # pixels; a smaller sample is mostly followed by a finer one, which would decode the picture again
 
 
 class JpegHeader(NamedTuple):
@@ -100,7 +101,8 @@ class JpegFrame(RawFrame):
 
     def _sample(self, left: float, top: float, step: float, size: Size) -> np.ndarray:
         if self._sampled is None or self._sampled[0] > max(step / LEAST_REUSED_STEP, 1):
-            reduction = max(each for each in READ_FLAGS if each <= max(step / LEAST_STEP, 1))
+            finest = step * min(max(size) / USUAL_SIDE, 1)
+            reduction = max(each for each in READ_FLAGS if each <= max(finest / LEAST_STEP, 1))
             self._sampled = reduction, self._decoded(reduction)
         reduction, pixels = self._sampled
         centre = (reduction - 1) / 2  # of a decoded pixel

@@ -34,7 +34,7 @@ class StreamDecoder:
     def frame(self, picture: Any) -> Frame:
         """At the picture's own size, and upright."""
         check_sides(picture.width, picture.height)
-        pixels = self._converter.reformat(picture, format="bgr24").to_ndarray()
+        pixels = self._converter.reformat(picture, format="bgr24", threads=1).to_ndarray()
         # A thermal camera leaves the upper 8 bits flat.
         if picture.format.components[0].bits > 8 and not plainly_wide(pixels[::16, ::16], tail=0.08):
             grey = picture.format.name.startswith("gray")

@@ -19,10 +19,10 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from siamfcpp_ros.errors import UserError, needed_for
+from siamfcpp_ros.imaging.buffers import keep_image_buffers
 from siamfcpp_ros.nodes.common.overrides import refuse_unknown
 from siamfcpp_ros.sources.addresses import redacted
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 PR_SET_PDEATHSIG = 1  # from prctl.h
 # The launch file starts a node again after a crash, but not after a refusal, which would only repeat.
 REFUSED, CRASHED = 1, os.EX_SOFTWARE
@@ -31,7 +31,7 @@ REFUSED, CRASHED = 1, os.EX_SOFTWARE
 def run(make_node: Callable[[], Node]) -> None:
     """A node ends itself by raising SystemExit, or UserError, from a callback. `destroy_node` is always called."""
     _end_with_launch()
-    _keep_image_buffers()
+    keep_image_buffers()
     try:
         # rclpy's own handlers shut the context down under threads that are still publishing.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
@@ -108,13 +108,6 @@ def _end_with_launch() -> None:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))
         if not Path("/proc", launch).exists():  # it ended while this process was starting
             sys.exit()
-
-
-def _keep_image_buffers() -> None:
-    """By default glibc returns each freed image to the system, and the next one pays for its pages again."""
-    libc = ctypes.CDLL(None)
-    libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
-    libc.mallopt(M_TRIM_THRESHOLD, 64 << 20)
 
 
 class _ToRosLog(logging.Handler):
