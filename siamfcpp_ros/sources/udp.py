@@ -16,9 +16,9 @@ LISTEN_SECONDS = 5.0
 TELLING_PACKETS = 8
 MPEG_TS_SYNC, MPEG_TS_BYTES = 0x47, 188
 FIRST_DYNAMIC_TYPE, FIXED_TYPES = 96, {26: "JPEG", 32: "MPV", 33: "MP2T"}  # of RTP payloads
-# The first bytes of a payload: a slice, a parameter set, an aggregate or a fragment, for H.265 in layer 0.
-H264_HEADERS = {bytes([rank << 5 | kind]) for rank in range(4) for kind in (1, 5, 6, 7, 8, 9, 12, 24, 28)}
-H265_HEADERS = {bytes((kind << 1, 1)) for kind in (0, 1, 19, 20, 21, 32, 33, 34, 35, 39, 40, 48, 49)}
+H264_SLICES, H264_AGGREGATE, H264_FRAGMENT = (1, 5), 24, 28
+# The first two bytes of an H.265 payload: any unit up to a fragment, in layer 0 and any temporal layer.
+H265_HEADERS = {bytes((kind << 1, layer)) for kind in range(50) for layer in range(1, 8)}
 SDP = """v=0
 o=- 0 0 IN IP4 {host}
 s=-
@@ -57,15 +57,13 @@ def ffmpeg_input(address: str) -> Iterator[tuple[str, dict[str, str]]]:
     flows = _rtp_flows(packets)
     if len(flows) > 1:  # each numbers its own packets, which FFmpeg would try to put in one order
         options["reorder_queue_size"] = "0"
-    kind = max(flows, key=lambda each: _likelihood(each, flows[each]), default=None)
+    kind, codec = _video_flow(flows) or (None, "")
     if is_mpeg_ts(packets if kind is None else flows[kind]):
         options["fflags"] = "+noparse"  # its packets are whole frames already, and the parser would hold one back
     if kind is None:
         yield f"udp://{host}:{port}?{urlsplit(address).query}", options | {"overrun_nonfatal": "1"}
         return
-    h265 = all(payload[:2] in H265_HEADERS for payload in flows[kind])
     with tempfile.NamedTemporaryFile("w", suffix=".sdp") as description:
-        codec = FIXED_TYPES.get(kind) or ("H265" if h265 else "H264")
         description.write(SDP.format(host=host, port=port, kind=kind, codec=codec))
         description.flush()
         yield description.name, options | {"protocol_whitelist": "file,udp,rtp"}
@@ -79,11 +77,26 @@ def _rtp_flows(packets: list[bytes]) -> dict[int, list[bytes]]:
     return flows
 
 
-def _likelihood(kind: int, payloads: list[bytes]) -> tuple[bool, int]:
-    """That a flow is the video. Sound may be the larger, if the picture is still."""
-    h264 = all(payload[:1] in H264_HEADERS for payload in payloads)
-    h265 = all(payload[:2] in H265_HEADERS for payload in payloads)
-    return kind in FIXED_TYPES or (kind >= FIRST_DYNAMIC_TYPE and (h264 or h265)), sum(map(len, payloads))
+def _video_flow(flows: dict[int, list[bytes]]) -> tuple[int, str] | None:
+    """The payload type and the codec of a flow that has shown itself to be video."""
+    for kind, payloads in flows.items():
+        if len(payloads) < TELLING_PACKETS:
+            continue
+        if kind in FIXED_TYPES:
+            return kind, FIXED_TYPES[kind]
+        if kind >= FIRST_DYNAMIC_TYPE and all(payload[:2] in H265_HEADERS for payload in payloads):
+            return kind, "H265"
+        if kind >= FIRST_DYNAMIC_TYPE and 3 * sum(map(_is_h264_picture, payloads)) >= len(payloads):
+            return kind, "H264"
+    return None
+
+
+def _is_h264_picture(payload: bytes) -> bool:
+    """The first byte alone does not tell, as Opus mostly begins with that of an aggregate or a fragment."""
+    first, second, third = payload[:3].ljust(3, b"\xff")
+    if first & 0x9F == H264_AGGREGATE:
+        return 0 < second * 256 + third <= len(payload) - 3
+    return second & 0x3F in H264_SLICES if first & 0x9F == H264_FRAGMENT else first & 0x9F in H264_SLICES
 
 
 def is_mpeg_ts(packets: list[bytes]) -> bool:
@@ -91,13 +104,6 @@ def is_mpeg_ts(packets: list[bytes]) -> bool:
     stream = b"".join(packets)
     in_step = (set(stream[offset::MPEG_TS_BYTES]) == {MPEG_TS_SYNC} for offset in range(MPEG_TS_BYTES))
     return len(stream) >= 4 * MPEG_TS_BYTES and any(in_step)
-
-
-def _telling(packets: list[bytes]) -> bool:
-    """Whether enough of them are video. Where only sound comes, listening runs out of time."""
-    flows = _rtp_flows(packets)
-    videos = [payloads for kind, payloads in flows.items() if _likelihood(kind, payloads)[0]] if flows else [packets]
-    return any(len(each) >= TELLING_PACKETS for each in videos)
 
 
 def _listen(host: str, port: int, multicast: bool) -> list[bytes]:
@@ -108,12 +114,12 @@ def _listen(host: str, port: int, multicast: bool) -> list[bytes]:
         if multicast:
             listener.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, socket.inet_aton(host) + bytes(4))
         deadline = time.monotonic() + LISTEN_SECONDS
-        while not _telling(packets):
+        while len(packets) < TELLING_PACKETS or ((flows := _rtp_flows(packets)) and not _video_flow(flows)):
             if (left := deadline - time.monotonic()) <= 0:
                 raise TimeoutError
             listener.settimeout(left)
             if len(packet := listener.recv(65536)) > 12:
-                packets = [*packets[-20 * TELLING_PACKETS :], packet]
+                packets.append(packet)
     return packets
 
 

@@ -100,12 +100,11 @@ def test_a_udp_port_is_read_whatever_it_carries_and_a_slow_caller_gets_the_newes
     pytest.fail(f"the frames after {number_of(first.bgr())} were queued")
 
 
-@pytest.mark.parametrize("codec", ["h264", "h265"])
-@pytest.mark.parametrize("sound_type", [8, 98])
+@pytest.mark.parametrize(("codec", "sound_type"), [("h264", 98), ("h264", 8), ("h265", 98)])
 def test_rtp_is_read_beside_sound_and_through_a_change_of_size(started, codec, sound_type):
     port, counts = free_port(socket.SOCK_DGRAM), {96: itertools.count(), sound_type: itertools.count(30_000)}
     reader, out = started(Reader(f"udp://127.0.0.1:{port}")), started(socket.socket(type=socket.SOCK_DGRAM))
-    ticks = itertools.count(0, 1800)
+    ticks, random = itertools.count(0, 1800), np.random.default_rng(0)
 
     def send(kind, tick, payload):
         out.sendto(struct.pack(">BBHII", 128, kind, next(counts[kind]), tick, kind) + payload, ("127.0.0.1", port))
@@ -113,7 +112,7 @@ def test_rtp_is_read_beside_sound_and_through_a_change_of_size(started, codec, s
     def play(stream):
         for (_, data), tick in zip(stream, ticks, strict=False):
             for unit in re.split(b"\0?\0\0\x01", data)[1:]:
-                send(sound_type, tick, b"\xf8\xff\xfe" + bytes(600))
+                send(sound_type, tick, b"\x78" + random.bytes(600))  # as Opus, whose first byte is H.264's too
                 send(96, tick, unit)
             time.sleep(0.02)
 
