@@ -70,7 +70,7 @@ class Bearing(NamedTuple):
     elevation: float
     size: tuple[float, float] = (math.nan, math.nan)  # the box's width and height, in radians
     tag: Any = None  # the caller's own, which comes back with the location
-    cut_off: bool = False  # by the picture's edge, so that the box does not tell the object's size
+    tells_size: bool = True  # the box is neither cut off by the picture's edge nor too small to show a change
 
 
 class Location(NamedTuple):
@@ -174,7 +174,7 @@ class Locator:
         level = self._checked_level(bearing.time, camera, ray, home)
         sweep = self._sweep(bearing.time, camera, ray, level)
         motion = self._follow(_sighting(bearing.time, camera, ray, foot_error, sweep, level))
-        whole = (math.nan, math.nan) if bearing.cut_off else size
+        whole = size if bearing.tells_size else (math.nan, math.nan)
         self._witnesses.see(np.hstack([bearing.time, camera.position, ray, ray @ vehicle.rotation, whole]), level)
         estimate = motion.estimate(self._biases(level, bearing), math.tan(self.settings.ground_slope))
         return Location(bearing, *estimate, vehicle, camera, level.source)

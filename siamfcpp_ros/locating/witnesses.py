@@ -19,7 +19,7 @@ STEP = 0.25  # seconds of frames whose median is one sight
 SECOND = round(1 / STEP)
 MEMORY = 8.0  # seconds of sights that are kept
 SIZE_DRIFT = 0.08  # of a tracker's box, as a share of its size
-TURN_DRIFT = 0.12  # and as a share of the change in its proportions, since the object's shape is a guess
+SAME_HEADING = 1 + 10 * np.eye(len(WIDTHS))[..., None]  # the odds that the target is still seen from the same side
 BOX_SETTLING = 2.0  # seconds in which the tracker fits the operator's box to the object
 LEAST_PARALLAX = math.radians(2.5)  # the standard deviation of the lines of sight
 CROSSING = 0.04  # how far they may miss one point, as a share of the baseline
@@ -84,8 +84,10 @@ class BoxGrowth:
         self._first_time = math.inf
         self._error = math.inf  # of the earlier range, as a share of it
         self._surveyed = False  # that range came from a source which looks at the target
-        self._chances = self._scales = np.zeros(0)  # for each shape: how well it fitted then, and how large it was
-        self._proportion = self._run = 0.0
+        self._weights = self._scales = np.zeros(
+            0
+        )  # of each heading and shape: how well it fitted, and how large it was
+        self._run = 0.0
         self._grounds: deque[float] = deque(maxlen=SECOND + 1)
 
     def see(self, sights: Sights, height: float, believed: Level) -> None:
@@ -93,31 +95,29 @@ class BoxGrowth:
         if not 0 < across * along < math.inf:
             return
         weights, extents = fit_shapes(sin, (across, along), height)
-        chances, proportion = weights.sum(axis=0), math.log(along / across)
-        # The logarithm of the camera's height over each shape of its usual size, by the box's width and by its height.
-        # The side that depends less on the heading counts for more.
-        sides = np.log(sin * np.array([WIDTHS / across, extents / along]))
-        means = (weights * sides).sum(axis=1) / chances
-        variances = (weights * (sides - means[:, None]) ** 2).sum(axis=1) / chances
-        heights = np.average(means, axis=0, weights=1 / (variances + 0.03**2))
+        # For each heading and shape: the logarithm of the camera's height, by the box's width and by its height.
+        heights = np.log(sin * np.array([WIDTHS / across, extents / along]))
         self._first_time = min(self._first_time, sights.time[-1])
         settling, surveyed = sights.time[-1] - self._first_time < BOX_SETTLING, believed.source in SURVEYS
         better = believed.error / height < self._error / 2 or surveyed > self._surveyed
         if settling or better:
             scales = math.log(height) - heights
             self._scales = scales if better else (self._scales + scales) / 2
-            self._chances, self._proportion, self._run = chances, proportion, run
+            self._weights, self._run = weights, run
             self._error, self._surveyed = believed.error / height, surveyed
             self._grounds.clear()
         if settling:
             return
-        self._grounds.append(
-            sights.camera[-1, 2] - math.exp(np.average(heights + self._scales, weights=chances * self._chances))
-        )
+        # Rows are the heading then, and columns the heading now. For the true pair, the box's two sides agree.
+        by_width, by_height = self._scales[:, :, None] + heights[:, None]
+        agreement = np.exp(-(((by_width - by_height) / SIZE_DRIFT) ** 2) / 2) + 1e-9
+        chances = self._weights[:, None] * weights * SAME_HEADING * agreement
+        mean = np.average(guesses := (by_width + by_height) / 2, weights=chances)
+        spread = math.sqrt(np.average((guesses - mean) ** 2, weights=chances))
+        self._grounds.append(sights.camera[-1, 2] - math.exp(mean))
         ground = float(np.median(self._grounds))
-        turned, tilted = TURN_DRIFT * (proportion - self._proportion), self._tilt_error * (run - self._run)
-        error = math.hypot(self._error, SIZE_DRIFT, turned, tilted) * min(sights.camera[-1, 2] - ground, height)
-        self.level = Level(BOX, ground, error)
+        share = math.hypot(self._error, SIZE_DRIFT, spread, self._tilt_error * (run - self._run))
+        self.level = Level(BOX, ground, share * min(sights.camera[-1, 2] - ground, height))
 
 
 class Parallax:

@@ -33,6 +33,7 @@ STREAM = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 SILENCE = 2.0  # seconds without `track` after which the tracker counts as gone
 RECKONING = 1.0  # seconds for which the follower's word holds, that it cannot rely on gimbal/attitude
 STARTUP = 10.0  # seconds more that it is given to start
+SMALLEST_BOX = 8  # pixels
 FARTHEST = 1e7  # metres from the odometry's origin
 UNSEEN: dict[int, str] = {
     State.IDLE: NO_TARGET,
@@ -112,14 +113,10 @@ class LocatorNode(Node):
         else:
             stamp = self._stamp(track.header, track.latency)
             exposure = max(stamp - round(self._delay * 1e9), 0)
-            room = (
-                track.x,
-                track.y,
-                track.image_width - track.x - track.width,
-                track.image_height - track.y - track.height,
+            size = self._size(track)
+            self._locator.see(
+                Bearing(exposure * 1e-9, track.azimuth, track.elevation, size, exposure, _tells_size(track))
             )
-            angles = track.azimuth, track.elevation
-            self._locator.see(Bearing(exposure * 1e-9, *angles, self._size(track), exposure, cut_off=min(room) < 1))
         self._publish()
 
     def _size(self, track: Track) -> tuple[float, float]:
@@ -211,6 +208,11 @@ class LocatorNode(Node):
             values["fix"] = "published" if has_fix else "none: there is no recent vehicle/fix"
         reason = reason or self._locator.doubt
         self._status.publish(reason or "located", values, ok=reason in ("", NO_TARGET))
+
+
+def _tells_size(track: Track) -> bool:
+    right, bottom = track.image_width - track.x - track.width, track.image_height - track.y - track.height
+    return min(track.x, track.y, right, bottom) >= 1 and max(track.width, track.height) >= SMALLEST_BOX
 
 
 def _rotation(q: Quaternion) -> tuple[float, float, float, float] | None:
