@@ -34,9 +34,9 @@ def test_samples_are_those_of_the_whole_picture(options, capfd):
 
 @pytest.mark.parametrize("step", [1, 2, 4, 8])
 def test_a_reduced_sample_is_not_shifted(step):
-    sample = decode_compressed(cv2.imencode(".jpg", PICTURE)[1]).sample(201.3, 99.6, step, (60, 60), FILL).astype(int)
+    sample = decode_compressed(cv2.imencode(".jpg", PICTURE)[1]).sample(201.3, 99.6, step, (72, 72), FILL).astype(int)
     errors = {
-        (x, y): np.abs(sample - BgrFrame(PICTURE).exact().sample(201.3 + x, 99.6 + y, step, (60, 60), FILL)).mean()
+        (x, y): np.abs(sample - BgrFrame(PICTURE).exact().sample(201.3 + x, 99.6 + y, step, (72, 72), FILL)).mean()
         for x, y in [(0, 0), (0.5, 0), (-0.5, 0), (0, 0.5), (0, -0.5)]
     }
     assert min(errors, key=errors.get) == (0, 0)

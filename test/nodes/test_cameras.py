@@ -1,5 +1,6 @@
 """Streams and video packets into the tracker node, and its video and recordings out, all on loopback."""
 
+import contextlib
 import itertools
 import os
 import shutil
@@ -116,10 +117,14 @@ def test_a_killed_recorder_has_saved_what_came(ros):
     rig = Rig(ros, **{"record.bag": ros.folder / "flight", "record.compact": True}).ready()
     assert ros.call(SetBool, "record", data=True).success
     recorder = recorder_of(rig)
-    rig.step()
-    ros.until(lambda: any(b"/track" in each.read_bytes() for each in ros.folder.glob("flight/*.mcap")), rig.step, 1)
+
+    def saved():
+        with contextlib.suppress(UserError):  # while the bag is empty
+            return len(Flight(ros.folder / "flight").tracks)
+
+    ros.until(saved)  # the tracks of a node without a camera would take far longer to fill the writer's buffer
     os.kill(recorder, signal.SIGKILL)
-    assert len(Flight(ros.folder / "flight").tracks)
+    assert saved()
 
 
 def test_a_full_disk_refuses_a_recording_and_ends_one(tmp_path, monkeypatch):
@@ -139,7 +144,12 @@ def packets(count, codec="libx264"):
     """With one key frame, so that the last picture needs every packet before it."""
     encoder = av.CodecContext.create(codec, "w")
     encoder.width, encoder.height, encoder.pix_fmt, encoder.thread_count = 320, 240, "yuv420p", 1
-    encoder.options = {"preset": "ultrafast", "tune": "zerolatency", "g": "1000", "x265-params": "log-level=none"}
+    encoder.options = {
+        "preset": "ultrafast",
+        "tune": "zerolatency",
+        "g": "1000",
+    }
+    encoder.options |= {"x265-params": "log-level=none"} if codec == "libx265" else {}
     for index in range(count):
         picture = av.VideoFrame.from_ndarray(numbered(FOOTAGE.picture(index), index), "bgr24")
         picture.pts = index
