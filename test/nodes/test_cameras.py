@@ -122,7 +122,7 @@ def test_a_killed_recorder_has_saved_what_came(ros):
         with contextlib.suppress(UserError):  # while the bag is empty
             return len(Flight(ros.folder / "flight").tracks)
 
-    ros.until(saved)  # the tracks of a node without a camera would take far longer to fill the writer's buffer
+    ros.until(saved, rig.step, period=2)  # too few frames to fill the writer's buffer before the deadline
     os.kill(recorder, signal.SIGKILL)
     assert saved()
 
