@@ -64,7 +64,7 @@ class Terrain:
                 mapped = (level(source, at, at[2], math.hypot(TERRAIN_ERROR, error)) for _, at in points)
                 levels.append(min(mapped, key=lambda each: each.distance))
             else:
-                height = statistics.median(point.position[2] for point in points)
+                height = statistics.median_low(point.position[2] for point in points)
                 levels.append(level(source, points[0].position, height, RANGE_ERROR))
         surveyed = any(each.source in SURVEYS for each in levels)
         return [self._at_target(each, home[2], surveyed) for each in levels]
