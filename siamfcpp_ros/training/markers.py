@@ -10,7 +10,7 @@ import numpy as np
 from siamfcpp_ros.training.sampler import pick
 
 WHITE, BLACK = (255, 255, 255), (0, 0, 0)
-COLOURS = [*[WHITE] * 6, BLACK, BLACK, (0, 255, 0), (0, 255, 0), (0, 0, 255), (0, 255, 255), (255, 255, 0)]
+COLOURS = [*[WHITE] * 8, BLACK, BLACK, (0, 255, 0), (0, 255, 0), (0, 0, 255), (0, 255, 255), (255, 255, 0)]
 FONTS = cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_PLAIN, cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_TRIPLEX
 LETTERS = list(string.ascii_uppercase + 3 * string.digits + "   ..::-+/%xm")
 QUARTER_TURNS = [np.linalg.matrix_power([[0, -1], [1, 0]], count) for count in range(4)]
@@ -31,7 +31,7 @@ def _figure(rng: np.random.Generator) -> list[np.ndarray]:
     gap, arm = rng.uniform(0.15, 0.6), rng.uniform(0.2, 0.7)
     cross, open_cross = _fourfold([(0, 0), (1, 0)]), _fourfold([(gap, 0), (1, 0)])
     figures = [
-        *[cross] * 4,
+        *[cross] * 6,
         *[open_cross] * 2,
         *[_fourfold([(1 - arm, 1), (1, 1), (1, 1 - arm)])] * 2,  # brackets
         *[[_ring(1)]] * 2,
@@ -67,10 +67,10 @@ class Marker:
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Marker":
-        pixel = rng.uniform(1, 5.5)
-        reach = np.exp(rng.uniform(np.log(16), np.log(130)))
+        pixel = rng.triangular(1, 4, 6)
+        reach = np.clip(rng.lognormal(np.log(48), 0.45), 14, 140)
         shape = reach * np.array([1, rng.uniform(0.55, 1) if rng.random() < 0.2 else 1])
-        sizes: list[float] = pick([[], *[[1]] * 7, *[[1, rng.uniform(0.3, 1.6)]] * 4], rng)
+        sizes = [1, rng.uniform(0.3, 1.6)][: rng.choice(3, p=[0.08, 0.62, 0.3])]
         strokes = [stroke * shape * size for size in sizes for stroke in _figure(rng)]
         if sizes and rng.random() < 0.25:
             strokes.append(_ring(pixel * rng.uniform(0.2, 1.2)))
@@ -79,10 +79,10 @@ class Marker:
             for _ in range(rng.integers(1, 4) if not sizes or rng.random() < 0.25 else 0)
         ]
         text_height = rng.uniform(10, 48)
-        thickness = min(pixel * rng.uniform(1, 3.2), reach / 3 if sizes else text_height / 5)
+        thickness = min(pixel * rng.uniform(1, 3.8), reach / 3 if sizes else text_height / 5)
         colour = pick([*COLOURS, None, *rng.integers(256, size=(3, 3)).tolist()], rng)
         edge = (WHITE if colour == BLACK else BLACK) if rng.random() < 0.3 else None
-        opacity = rng.uniform(0.45, 1) if rng.random() < 0.25 else 1
+        opacity = rng.uniform(0.45, 1) if rng.random() < 0.15 else 1
         return cls(strokes, texts, pick(FONTS, rng), text_height, pixel, thickness, colour, edge, opacity)
 
     def burnt_into(self, view: np.ndarray, middle: np.ndarray, zoom: float = 1) -> np.ndarray:
@@ -105,5 +105,5 @@ class Marker:
         for text, corner in self.texts:
             place = (middle + zoom * corner).astype(int).tolist()
             cv2.putText(mask, text, place, self.font, scale, (255,), min(thickness, round(self.text_height / 3)))
-        soft = cv2.GaussianBlur(mask, (7, 7), 0.35 * self.pixel * zoom)
+        soft = cv2.GaussianBlur(mask, (7, 7), 0.2 * self.pixel * zoom)
         return soft * np.float32(self.opacity / 255)

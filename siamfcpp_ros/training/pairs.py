@@ -109,7 +109,7 @@ class PairMaker:
             views = photometry.lit(views, rng)
         if self._chance(self._settings.markers):
             marker = Marker.random(rng)
-            views, pixel = self._marked(views, box, marker), marker.pixel * rng.uniform(0.3, 1)
+            views, pixel = self._marked(views, box, marker), marker.pixel * rng.uniform(0.1, 0.9)
         if self._settings.photometric:
             views = photometry.recorded(views, object_size, pixel, rng)
         return photometry.switched(views, rng) if switched else views
@@ -117,14 +117,15 @@ class PairMaker:
     def _marked(self, views: list[np.ndarray], box: np.ndarray, marker: Marker) -> list[np.ndarray]:
         """A target is mostly chosen under the marker. Later it is still there, just beside it, or far from it."""
         rng, (template, search) = self._rng, views
-        if self._chance(0.88):
-            template = marker.burnt_into(template, TEMPLATE_SIZE / 2 + rng.normal(0, pick([1, 5, 10, 28], rng), 2))
-        # In a negative pair the marker stands where a target might, so that it never passes for one.
-        middle = self._search_size * (0.5 + rng.uniform(-0.38, 0.38, 2))
-        if np.isfinite(box[0]) and self._chance(0.6):
-            middle = (box[:2] + box[2:]) / 2 + rng.normal(0, pick([3, 14, 24, 36], rng), 2)
-        if self._chance(0.92):
-            search = marker.burnt_into(search, middle, rng.lognormal(0, 0.12))
+        if self._chance(0.9):
+            template = marker.burnt_into(template, TEMPLATE_SIZE / 2 + rng.normal(0, pick([1, 3, 8, 25], rng), 2))
+        # A marker that seldom hides the target, and often stands where one might, never passes for one.
+        middles = list(self._search_size * rng.uniform(0.1, 0.9, (pick([0, *[1] * 5, *[2] * 6], rng), 2)))
+        if middles and np.isfinite(box[0]) and self._chance(0.55):
+            away = pick([rng.uniform(0, 20), rng.uniform(20, 50), rng.uniform(35, 75)], rng)
+            middles[0] = (box[:2] + box[2:]) / 2 + warping.linear_map(rng.uniform(0, 2 * np.pi)) @ (away, 0)
+        for middle in middles:
+            search = marker.burnt_into(search, middle, rng.lognormal(0, 0.1))
         return [template, search]
 
     def _scene(self, track: Track, first: Sighting, second: Sighting) -> Staging:

@@ -50,7 +50,7 @@ def switched(views: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarr
         case "dark":
             views[which] = cv2.convertScaleAbs(view, alpha=rng.uniform(0.22, 0.55))
         case "noise":
-            noise = rng.normal(0, rng.uniform(8, 26), coarse.shape).astype(np.float32)
+            noise = np.asarray(rng.normal(0, rng.uniform(8, 26), coarse.shape), np.float32)
             views[which] = cv2.add(view, cv2.resize(noise, size), dtype=cv2.CV_8U)
         case _:
             views[which] = cv2.resize(_compressed(coarse, int(rng.integers(5, 22))), size)

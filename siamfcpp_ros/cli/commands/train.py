@@ -10,7 +10,7 @@ from siamfcpp_ros.cli.data_options import check_own_outputs
 @click.command()
 @click.argument("data", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run's folder.")
-@click.option("--recipe", help="A YAML file, or default, fast, alexnet or googlenet.  [default: default]")
+@click.option("--recipe", help="A YAML file, or an included recipe such as fast.  [default: default]")
 @click.option(
     "--pretrained",
     help="A model to fine-tune (default, fast or a folder), or a backbone's safetensors file or Hugging Face name.",

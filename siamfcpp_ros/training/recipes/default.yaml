@@ -37,5 +37,5 @@ pairs:
   same_scene: 0.5
   shadows: 0.35
   occluded: 0.22
-  markers: 0.35
-  switched: 0.14
+  markers: 0.2
+  switched: 0.07
