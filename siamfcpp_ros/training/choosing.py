@@ -14,7 +14,7 @@ def choose_recipe(name: str | None, pretrained: str | None, folder: Path) -> Rec
     own_file = name is not None and name not in included_recipes()
     stored = None
     if (folder / CHECKPOINT).exists():
-        stored = Recipe.model_validate(read_checkpoint(folder, "recipe", "train")["recipe"])
+        stored = Recipe.stored(read_checkpoint(folder, "recipe", "train")["recipe"])
         # The included recipes change between releases, and a run goes on as it began.
         if name is None or (not own_file and recipe.architecture.startswith(stored.architecture)):
             return stored.model_copy(update={"pretrained": pretrained or stored.pretrained})

@@ -82,6 +82,12 @@ class Recipe(Strict):
         Settings().changed(values)
         return values
 
+    @classmethod
+    def stored(cls, values: dict[str, Any]) -> "Recipe":
+        """A run's own recipe, less the tracker's settings that have gone since the run began."""
+        known = {name: value for name, value in values["tracking"].items() if hasattr(Settings, name)}
+        return cls.model_validate(values | {"tracking": known})
+
     def stage(self, progress: float) -> Stage:
         begun = [stage for stage in self.stages if stage.start <= progress]
         return max(begun, key=lambda stage: stage.start, default=Stage(start=0, frozen=0))

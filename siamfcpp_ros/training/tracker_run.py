@@ -59,7 +59,7 @@ class TrackerRun(Run):
     @classmethod
     def resume(cls, folder: Path, device: torch.device = CPU) -> "TrackerRun":
         saved = read_checkpoint(folder, "recipe", "train")
-        run = cls(folder, Recipe.model_validate(saved["recipe"]), saved["datasets"], device)
+        run = cls(folder, Recipe.stored(saved["recipe"]), saved["datasets"], device)
         run.restore(saved)
         return run
 

@@ -189,6 +189,16 @@ def test_a_time_budget_ends_the_run(tmp_path, data):
     assert TrackerRun.resume(tmp_path / "run").progress(0.005) == 1
 
 
+def test_a_run_of_an_earlier_release_opens(tmp_path, data):
+    train(Recipe(**TINY | {"total_pairs": 2}), find_datasets([data]), tmp_path / "run")
+    saved = torch.load(tmp_path / "run/checkpoint.pt")
+    stages = [{"start": 0, "frozen": 0, "search_size": 191}]
+    saved["recipe"] = TINY | {"stages": stages, "tracking": {"a_former_setting": 1, "size_rate": 0.5}}
+    torch.save(saved, tmp_path / "run/checkpoint.pt")
+    run = TrackerRun.resume(tmp_path / "run")
+    assert (run.seen, run.recipe.tracking, run.recipe.stage(0).search_sizes) == (2, {"size_rate": 0.5}, [191])
+
+
 def test_a_run_is_not_continued_with_another_recipe(tmp_path, data):
     train(Recipe(**TINY | {"total_pairs": 2}), find_datasets([data]), tmp_path / "run")
     with pytest.raises(UserError, match="differs in total_pairs"):
