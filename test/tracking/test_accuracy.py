@@ -13,7 +13,7 @@ from siamfcpp_ros.evaluation.reliability import Claims, collect_claims
 FLOORS = {
     "default": {"aerial": 0.60, "ground": 0.64},
     "fast": {"aerial": 0.52, "ground": 0.61},
-    "plain": {"aerial": 0.43, "ground": 0.63},
+    "plain": {"aerial": 0.50, "ground": 0.63},
 }
 
 
