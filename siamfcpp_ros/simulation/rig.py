@@ -78,7 +78,7 @@ RIGS: dict[str, dict] = {
     "clock-behind": {"clock_offset": -0.3},
     "attitude-late": {"attitude_delay": 0.2},
     "attitude-stuck": {"stuck_at": 12.0},
-    "crosshair": {"crosshair": True, "fov": math.radians(100)},
+    "crosshair": {"crosshair": True, "fov": math.radians(100)},  # the wide lens makes the target small
     "zoom-0.7": {"zoom": 0.7},
     "zoom-1.3": {"zoom": 1.3},
     "zoom-4": {"zoom": 4.0},
