@@ -1,7 +1,7 @@
 """Turns a click into the box of the object under or beside it.
 
 Nobody knows how large that object is, so a network looks at crops of many sizes around the click. Each look gives a
-box and the IoU that it expects, and the looks then vote.
+box and the IoU that it expects, and the looks then vote. A few more looks from the winner's centre join a second vote.
 """
 
 import itertools
@@ -21,12 +21,14 @@ from siamfcpp_ros.model.click_model import CLICK, CLICK_GRAPH, CROP, OUTSIDE, SH
 SCALES = 12
 SMALLEST_VIEW = 24  # pixels across
 SMALLEST_BOX = 4
+MARGIN = 0.04  # on each side: the network's boxes are tighter than those that people draw
+SECOND_SIDES = 22, 30, 42, 58  # the object's longer side in the looks from its centre, in crop pixels
 MOST_READINGS = 3
 SAME_READING = 0.5  # boxes with this IoU show one thing
 LEAST_EXPECTED = 0.05  # a look that expects a lower IoU has seen nothing
 # Between these ratios of height to width, a box goes from its full width to this share of it.
 UPRIGHT = 1.2, 1.8
-BODY_WIDTH = 0.8
+BODY_WIDTH = 0.9
 
 
 class ClickToBox:
@@ -48,17 +50,21 @@ class ClickToBox:
         frame = as_frame(frame)
         if not (0 <= x <= frame.width and 0 <= y <= frame.height):
             raise UserError(f"click {x:g},{y:g} lies outside the {frame.width}x{frame.height} image")
-        x, y = min(x, frame.width - 1), min(y, frame.height - 1)
-        steps = np.geomspace(SMALLEST_VIEW, max(math.sqrt(frame.width * frame.height), SMALLEST_VIEW), SCALES) / CROP
-        looks = np.array([self._look(frame, x, y, step) for step in steps])
-        boxes = _within(looks[:, :4] + np.tile((x + 0.5, y + 0.5), 2), np.array([frame.width, frame.height]))
-        return [_without_limbs(each) for each in itertools.islice(_votes(boxes, looks[:, 4]), MOST_READINGS)]
+        size = np.array([frame.width, frame.height])
+        click = np.minimum((x, y), size - 1) + 0.5
+        steps = np.geomspace(SMALLEST_VIEW, max(math.sqrt(size.prod()), SMALLEST_VIEW), SCALES) / CROP
+        looks = [self._look(frame, click, step) for step in steps]
+        near, far = next(_votes(looks, size)).reshape(2, 2)
+        # The network is surest of an object in the middle of its crop.
+        looks += [self._look(frame, (near + far) / 2, (far - near).max() / side) for side in SECOND_SIDES]
+        return [_without_limbs(each) for each in itertools.islice(_votes(looks, size), MOST_READINGS)]
 
-    def _look(self, frame: Frame, x: float, y: float, step: float) -> np.ndarray:
-        """The network's row for a crop with `step` frame pixels to a pixel, its box in frame pixels from the click."""
-        row = self._network(_crop(frame, x, y, step)[None, :CROP, :CROP])[0].copy()
-        row[:4] *= step
-        return row
+    def _look(self, frame: Frame, middle: np.ndarray, step: float) -> np.ndarray:
+        """A box's edges in the frame and its expected IoU, from a crop with `step` frame pixels to a pixel."""
+        x, y = (middle - 0.5).tolist()
+        row = self._network(_crop(frame, x, y, step)[None, :CROP, :CROP])[0]
+        margin = MARGIN * (row[2:4] - row[:2])
+        return np.r_[middle + step * (row[:2] - margin), middle + step * (row[2:4] + margin), row[4]]
 
 
 def _within(boxes: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -73,8 +79,9 @@ def _overlaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
     return common / ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) + (box[2:] - box[:2]).prod() - common)
 
 
-def _votes(boxes: np.ndarray, expected: np.ndarray) -> Iterator[np.ndarray]:
+def _votes(looks: list[np.ndarray], size: np.ndarray) -> Iterator[np.ndarray]:
     """The box that overlaps the trusted ones most, averaged with those like it; and so on for those unlike it."""
+    boxes, expected = _within(np.array(looks)[:, :4], size), np.array(looks)[:, 4]
     while len(boxes):
         overlaps, trust = np.array([_overlaps(boxes, box) for box in boxes]), expected**2 + 1e-9
         like_winner = overlaps[(overlaps @ trust).argmax()]

@@ -32,6 +32,24 @@ def test_the_box_fits_the_vehicle_at_any_resolution(clicks, size):
         assert iou_of_a_click(clicks, footage.picture(index), footage.box(index), rng) > 0.65
 
 
+def test_a_click_beside_the_vehicle_boxes_the_vehicle_and_not_the_click(clicks):
+    footage = Footage((1280, 720))
+    for index in 0, 70, 140:
+        truth = footage.box(index)
+        x, y = truth.centre[0], truth.y - 10
+        box = clicks.box(footage.picture(index), x, y)
+        assert overlaps(np.array([box]), np.array([truth]))[0] > 0.6
+        assert box.y > y
+
+
+def test_the_readings_of_a_click_are_distinct_and_begin_with_its_box(clicks):
+    picture, point = Footage().picture(0), Footage().box(0).centre
+    first, *others = clicks.readings(picture, *point)
+    assert first == clicks.box(picture, *point)
+    assert others
+    assert overlaps(np.array(others), np.array([first])).max() < 0.55
+
+
 def test_median_iou_on_real_footage(clicks, shared):
     rng, scores = np.random.default_rng(0), []
     for folder in sorted(shared.glob("sequences/*/*")):
