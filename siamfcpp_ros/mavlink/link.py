@@ -67,7 +67,11 @@ class Link:
         if not (0 < int(network[3]) < 65536 if network else SERIAL.fullmatch(self.endpoint)):
             raise UserError(f"the MAVLink endpoint is {endpoint!r}, but must be {FORMS}")
         exposed = obeys and bool(network and network[1].lower() == "udpin" and not _is_loopback(network[2]))
-        self.trust = _who_may_command(self.endpoint, exposed, key is not None, allow_unsigned)
+        self.trust = (
+            _who_may_command(self.endpoint, exposed, key is not None, allow_unsigned)
+            if obeys
+            else "MAVLink commands are not obeyed"
+        )
         self._trusts_anyone = exposed and key is None
         self.mav = _Protocol(self, system, component)
         self.mav.robust_parsing = True

@@ -140,7 +140,7 @@ def test_a_parked_target_with_a_noisy_velocity_leaves_it_still(start, peer, kind
         ("car", 101 * SOUTH, "too far"),
         ("car", 85 * SOUTH, "FOLL_DIST_MAX"),
         ("car", 3 * SOUTH, "too close"),
-        ("believed_ground", 38, "too"),
+        ("believed_ground", 38, "too low"),
         ("state", State.COASTING, "not seen"),
         ("changes", {"north_speed": 16.0}, "too fast"),
         ("changes", {"horizontal_error": 8.0}, "too uncertain"),
@@ -180,6 +180,11 @@ BREAKS = {
         flight.run(1),
         setattr(flight, "state", State.TRACKING),
     ),
+    "too uncertain": lambda flight: (
+        flight.changes.update(horizontal_error=15.0),
+        flight.run(1),
+        flight.changes.clear(),
+    ),
     "has just started": Flight.restart,
     "link was broken": lambda flight: flight.unattended(2),  # the node has stalled
 }
@@ -213,7 +218,9 @@ def test_a_brief_loss_a_zoom_and_a_quick_change_of_mode_are_ridden_through(start
     flight.follow(3 * SOUTH, 5)
     flight.state = State.COASTING
     flight.run(0.3)
-    flight.state, flight.zoom = State.TRACKING, 3
+    flight.state, flight.zoom, flight.changes = State.TRACKING, 3, {"horizontal_error": 10.0}
+    flight.run(1)
+    flight.changes = {}
     flight.run(1.5)
     autopilot.select(autopilot.other_mode)
     flight.run(1)

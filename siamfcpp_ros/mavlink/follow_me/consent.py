@@ -153,7 +153,8 @@ class FollowMe:
     def _objection(self, sighting: Sighting, now: float) -> str:
         """Why the target must not be followed. Each comparison is written so that NaN objects."""
         place, settings = sighting.place, self._settings
-        if self.doubt == CARRIED or not place.horizontal_error <= settings.max_error:
+        # The range steers the aircraft only through its first value, and trailing the target makes it less certain.
+        if self.doubt == CARRIED or not place.horizontal_error <= settings.max_error * (2 if self._guidance else 1):
             return self.doubt or "place too uncertain"
         if not abs(sighting.offset) <= settings.max_range:
             return "target too far"
@@ -161,10 +162,10 @@ class FollowMe:
             return "target too fast"
         if now - self._other[1] < OTHERS_LIFE:
             return self._other[0]
+        if sighting.height <= (0 if self._guidance else NEAREST):
+            return "too low over the target"
         if self._guidance:
-            return "" if sighting.height > 0 else "too low over the target"
-        if not min(sighting.height, sighting.least_height) >= NEAREST:
-            return self.doubt or "too low over the target"
+            return ""
         return "too close to the target" if abs(sighting.offset) < NEAREST else self._sender.objection(sighting, now)
 
     def _move(self, seconds: float, now: float) -> None:

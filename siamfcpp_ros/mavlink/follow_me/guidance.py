@@ -45,10 +45,6 @@ class Sighting(NamedTuple):
         focal_length = view.focal_length if view.focal_length > 0 else view.size[0]
         return cls(place, aircraft, level, height, steepness * focal_length / pixels, ground_range)
 
-    @property
-    def least_height(self) -> float:
-        return self.height - 1.5 * self.place.vertical_error
-
     def turn_from(self, other: "Sighting") -> float:
         """The angle between two lines of sight."""
         lines = [(each.offset.real, each.offset.imag, each.height) for each in (self, other)]
@@ -69,8 +65,8 @@ class Guidance:
         """Why following must stop, if it must. Any one witness is enough."""
         first, last = self._first, sightings[-1]
         by_box = median(each.box_height for each in sightings) / self._box_height
-        height_share = min(by_box, last.least_height / first.least_height)
-        first_range = first.ground_range if first.ground_range > 0 else first.least_height
+        height_share = min(by_box, last.height / first.height)
+        first_range = first.ground_range if first.ground_range > 0 else first.height
         if height_share < LEAST_CLEARANCE or last.ground_range < LEAST_CLEARANCE * first_range:
             return "ground too close"
         target = self._target(last, aircraft.time)
