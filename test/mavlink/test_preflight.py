@@ -59,6 +59,7 @@ def test_a_fault_is_named_once_and_withholds_only_its_feature(start, peer, kind,
     companion = running(start, set_up(peer, kind, **changes))
     assert [each for each in peer.texts() if each.startswith("Tracker")] == [f"Tracker: {text}"] * bool(text)
     assert withheld(companion) == features and not peer.heard("PARAM_SET")
+    assert not (features and peer.heard("FOLLOW_TARGET"))
     assert companion.bridge.health(companion.now)["set-up"][1].startswith(text or "no fault")
 
 

@@ -129,7 +129,7 @@ class FollowMe:
 
     def _check(self, view: TargetView, place: TargetPlace | None, now: float) -> None:
         aircraft = self._vehicle.position(now)
-        if view.state is not State.TRACKING:
+        if view.state is not State.TRACKING or not view.box.width * view.box.height * view.size[0] > 0:
             objection = "target not seen" if view.target_id else "no target"
         elif aircraft is None:
             objection = "aircraft has no position"
@@ -158,7 +158,7 @@ class FollowMe:
             return self.doubt or "place too uncertain"
         if not abs(sighting.offset) <= settings.max_range:
             return "target too far"
-        if abs(place.velocity) > settings.max_speed:
+        if place.speed > settings.max_speed:
             return "target too fast"
         if now - self._other[1] < OTHERS_LIFE:
             return self._other[0]
@@ -170,7 +170,7 @@ class FollowMe:
 
     def _move(self, seconds: float, now: float) -> None:
         if (guidance := self._guidance) is None:
-            if not self._vehicle.is_in_follow_mode:
+            if not (self._vehicle.is_in_follow_mode or self.refusal):  # another release might fly to it
                 self._sender.idle(now)
             return
         guidance.advance(self._sightings[-1] if self.phase is Phase.FOLLOWING else None, seconds, now)
