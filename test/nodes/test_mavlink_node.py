@@ -86,7 +86,7 @@ def test_it_publishes_the_pose_sends_the_target_and_lets_go_as_it_shuts_down(ros
     assert last["vehicle/fix"].altitude == pytest.approx(HOME[2] + 40 + GEOID)
     assert last["camera/field_of_view"].data == pytest.approx(math.pi / 3)
 
-    track.state, track.target_id, turn.twist.angular.y = 1, 1, 0.1
+    track.state, track.target_id, track.width, track.height, turn.twist.angular.y = 1, 1, 40.0, 30.0, 0.1
     until(lambda: autopilot.camera[1] < -0.02 and locks and locks[-1].data)
     until(lambda: any("set MNT1_OPTIONS to 1" in each.message for each in heard["/diagnostics"][-1].status))
 
