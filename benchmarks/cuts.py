@@ -11,12 +11,12 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from benchmarks.claims import FOUND_IOU
 from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
 from siamfcpp_ros.datasets.discovery import open_dataset
 from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.evaluation.metrics import overlaps, present
-from siamfcpp_ros.evaluation.reliability import FOUND_IOU
 from siamfcpp_ros.tracking.tracker import Tracker
 
 BEFORE, AWAY, JUDGED, BACK = 30, 75, 30, 50

@@ -45,6 +45,18 @@ class BackgroundMotion(NamedTuple):
     seconds: float
 
 
+class Suspect(NamedTuple):
+    """An object that may be the target."""
+
+    box: Box
+    probability: float
+
+
+class LastSeen(NamedTuple):
+    box: Box  # moved with the background since, so it may lie outside the picture
+    seconds: float  # ago
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A number that is unknown is NaN."""
@@ -56,3 +68,5 @@ class Estimate:
     velocity: tuple[float, float] = (math.nan, math.nan)  # of the box's centre in the image, pixels a second
     background: BackgroundMotion | None = None  # where it was measured, which is about five times a second
     repeated: bool = False  # the frame repeats the last one; set by `RepeatFinder`, and not by the tracker
+    last_seen: LastSeen | None = None  # while COASTING or LOST
+    suspects: tuple[Suspect, ...] = ()  # likewise, the likeliest first

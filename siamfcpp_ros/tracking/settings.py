@@ -6,6 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.model.tracker_model import Model
+
+# Stored models and training runs may name these. The scorer has taken their place.
+REMOVED = frozenset({
+    "keep_score", "resume_score", "redetect_score", "identity_margin", "trust_score", "size_anchor", "distance_penalty",
+    "shape_penalty", "lookalike_penalty", "appeal_lead", "colour_weight", "target_motion", "camera_motion",
+})  # fmt: skip
+
+
+def still_used(stored: Mapping[str, float]) -> dict[str, float]:
+    return {name: value for name, value in stored.items() if name not in REMOVED}
 
 
 def _setting(default: float, low: float, high: float, description: str) -> Any:
@@ -16,30 +27,16 @@ def _setting(default: float, low: float, high: float, description: str) -> Any:
 class Settings:
     coast_seconds: float = _setting(1, 0, 60, "How long an unseen target is predicted (COASTING) before it is LOST.")
     redetect_seconds: float = _setting(600, 0, 86400, "How long an unseen target is searched for over the frame.")
-    keep_score: float = _setting(0.26, 0, 1, "The least score that keeps a track with no check. Higher doubts sooner.")
-    resume_score: float = _setting(0.3, 0, 1, "The least score at which a candidate near the prediction is checked.")
-    redetect_score: float = _setting(0.4, 0, 1, "The least score at which any other candidate is checked.")
-    identity_margin: float = _setting(
-        0.48, -2, 3, "The least margin in the backward check. Higher risks fewer ID switches."
-    )
+    least_confidence: float = _setting(0.85, 0.5, 1, "The confidence at which an unseen target is TRACKING again.")
     search_budget: float = _setting(2, 1, 3, "Wide network passes a frame while the target is LOST.")
     patch_seconds: float = _setting(
         0.085, 0, 0.25, "How long a sure target may be followed by its pixels alone. 0 is never."
     )
     template_seconds: float = _setting(0.25, 0, 60, "The least time between two updates of the running template.")
-    trust_score: float = _setting(0.55, 0, 1, "The least score at which the running template learns from a frame.")
     recent_template: float = _setting(
         0.62, 0, 1, "The running template's share beside the first. Higher adapts, and drifts."
     )
-    resize_rate: float = _setting(0.7, 0, 1, "Higher lets the box's size follow faster, with more jitter.")
-    size_anchor: float = _setting(0.14, 0, 1, "Higher holds the box nearer its first size, against swelling.")
-    distance_penalty: float = _setting(1, 0, 10, "Higher distrusts a candidate far from the prediction more.")
-    shape_penalty: float = _setting(0.6, 0, 10, "Higher distrusts a sudden change of size or shape more.")
-    lookalike_penalty: float = _setting(1, 0, 1, "How much of its score a remembered distractor loses.")
-    appeal_lead: float = _setting(0.22, 0, 2, "The lead, by the first template, that undoes an ID switch. 2 is never.")
-    colour_weight: float = _setting(0.7, 0, 5, "Higher distrusts a candidate of other colours more.")
-    target_motion: float = _setting(0.9, 0, 1, "The share of the target's velocity that the prediction uses.")
-    camera_motion: float = _setting(1, 0, 1, "The share of a camera jolt that the prediction uses.")
+    resize_rate: float = _setting(0.55, 0, 1, "Higher lets the box's size follow faster, with more jitter.")
     penalty_k: float = _setting(0.15, 0, 1, "Plain only. Higher distrusts a sudden change of size or shape more.")
     window_influence: float = _setting(0.3, 0, 1, "Plain only. Higher prefers a cell near the last box more.")
     size_rate: float = _setting(0.4, 0, 1, "Plain only. Higher lets the box's size follow faster.")
@@ -49,6 +46,14 @@ class Settings:
             (low, high), value = each.metadata["range"], getattr(self, each.name)
             if not (isinstance(value, int | float) and low <= value <= high):
                 raise UserError(f"{each.name} is {value!r}, but must be a number from {low} to {high}")
+
+    @classmethod
+    def of(cls, model: Model) -> "Settings":
+        """Those that suit a model."""
+        try:
+            return cls().changed(still_used(model.spec.settings))
+        except UserError as error:
+            raise model.damaged(str(error)) from error
 
     def changed(self, values: Mapping[str, float]) -> "Settings":
         names = [each.name for each in dataclasses.fields(self)]

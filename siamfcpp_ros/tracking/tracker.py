@@ -1,8 +1,9 @@
 """The tracker that the node, the command line and the bag replay all run."""
 
 import contextlib
+import dataclasses
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +14,23 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.imaging.frame import Frame, as_frame
 from siamfcpp_ros.model.tracker_model import load_model
-from siamfcpp_ros.tracking.calibration import calibrated
-from siamfcpp_ros.tracking.longterm.pipeline import LongTermTracking
+from siamfcpp_ros.tracking.candidates import is_same_object
 from siamfcpp_ros.tracking.matcher import Matcher
-from siamfcpp_ros.tracking.plain import PlainTracking
+from siamfcpp_ros.tracking.plain import PlainTarget
+from siamfcpp_ros.tracking.scene import SharedFrame
+from siamfcpp_ros.tracking.scorer import Scorer
 from siamfcpp_ros.tracking.settings import Settings
-from siamfcpp_ros.tracking.step import Step
+from siamfcpp_ros.tracking.step import Clock
+from siamfcpp_ros.tracking.target import Target
 
-# Stamps may be missing, zero or repeated, or jump back as a bag loops.
-ASSUMED_PERIOD = 1 / 30
-SHORTEST_PERIOD = 5e-4
 LARGEST_ZOOM = 100
+IDLE = Estimate(State.IDLE)
+
+Image = Frame | np.ndarray
 
 
 class Tracker:
-    """Follows one target. The same frames, stamps and settings always give the same estimates."""
+    """Follows targets, of which one is selected. The same frames, stamps and settings give the same estimates."""
 
     def __init__(
         self,
@@ -45,73 +48,136 @@ class Tracker:
         """
         self.engine = engine if isinstance(engine, Engine) else open_engine(load_model(model), engine, threads)
         self.plain = plain
-        try:
-            suited = Settings().changed(self.engine.model.spec.settings)
-        except UserError as error:
-            raise self.engine.model.damaged(str(error)) from error
-        if any(len(curve) != 2 for curve in self.engine.model.spec.calibration.values()):
-            raise self.engine.model.damaged("each calibration curve must be [slope, offset]")
-        self.settings = suited.changed(settings or {})
+        self.settings = Settings.of(self.engine.model).changed(settings or {})
+        self.scorer = Scorer.of(self.engine)
+        self.selected = 0  # the id of the target that `update` reports on; 0 is none
+        self.estimates: dict[int, Estimate] = {}  # the latest of each target, by its id
         self._matcher = Matcher(self.engine)
-        self._tracking: PlainTracking | LongTermTracking | None = None
-        self._image = 0, 0
-        self._stamp: float | None = None
-        self.raw = Estimate(State.IDLE)  # the latest estimate as it was before calibration
+        self._targets: dict[int, tuple[Target | PlainTarget, Clock]] = {}
+        self._image, self._last_id = (0, 0), 0
 
-    def init(self, frame: Frame | np.ndarray, box: Sequence[float], stamp: float | None = None) -> Estimate:
-        """Start on `box` (x, y, width, height). If this raises, the current target is kept."""
-        frame = as_frame(frame)
+    def init(self, frame: Image, box: Sequence[float], stamp: float | None = None, *, target_id: int = 0) -> Estimate:
+        """Start on `box` (x, y, width, height), in place of the selected target. If this raises, that one is kept."""
+        frame, others = as_frame(frame), set(self._targets) - {self.selected}
         box = checked_box(box, frame.width, frame.height)
-        self._tracking = (
-            PlainTracking(self._matcher, frame, box)
-            if self.plain
-            else LongTermTracking(self._matcher, frame, box, self.settings)
-        )
-        self._image = frame.width, frame.height
-        self._stamp = stamp
-        self.raw = Estimate(State.TRACKING, box, 1.0, 1.0)
-        return self.raw
+        if (frame.width, frame.height) != self._image:
+            others.clear()
+        others.discard(self.follower_of(box))
+        self.selected = self._start(frame, box, stamp, target_id)
+        for each in set(self._targets) - others - {self.selected}:
+            self.drop(each)
+        return self.estimates[self.selected]
+
+    def add(self, frame: Image, box: Sequence[float], stamp: float | None = None, *, target_id: int = 0) -> int:
+        """Follow one more target, and return its id. It is selected only if no other is.
+
+        A caller that gives the ids itself must also see to it that the object is not followed already.
+        """
+        frame = self._checked(frame) if self._targets else as_frame(frame)
+        box = checked_box(box, frame.width, frame.height)
+        if not target_id:
+            self.check_free(box)
+        added = self._start(frame, box, stamp, target_id)
+        self.selected = self.selected or added
+        return added
+
+    def resume(self, frame: Image, box: Sequence[float], stamp: float | None = None) -> Estimate:
+        """The selected target is at `box`. It keeps its id and what is known of it, and learns this look."""
+        if not self.selected:
+            raise UserError("no target is selected, so there is none to resume")
+        frame, (target, clock) = self._checked(frame), self._targets[self.selected]
+        box = checked_box(box, frame.width, frame.height)
+        target.resume(SharedFrame(frame), box, self.settings)
+        clock.stamp = stamp
+        self.estimates[self.selected] = Estimate(State.TRACKING, box, 1.0, 1.0)
+        return self.estimates[self.selected]
+
+    def select(self, target_id: int) -> None:
+        self.selected = self._known(target_id)
+
+    def drop(self, target_id: int) -> None:
+        """If it was selected, none is afterwards, since a gimbal must not swing to a target that nobody chose."""
+        del self._targets[self._known(target_id)], self.estimates[target_id]
+        self.selected *= self.selected != target_id
+
+    def stop(self) -> None:
+        """Drop every target."""
+        for each in list(self._targets):
+            self.drop(each)
+
+    def follower_of(self, box: Box) -> int:
+        """The id of the target that is TRACKING on this object, or 0."""
+        tracking = (each for each in self.estimates.items() if each[1].state is State.TRACKING)
+        return next((number for number, estimate in tracking if is_same_object(box, estimate.box)), 0)
+
+    def check_free(self, box: Box) -> None:
+        if follower := self.follower_of(box):
+            raise UserError(f"that object is followed already, as target {follower}")
 
     def update(
         self,
-        frame: Frame | np.ndarray,
+        frame: Image,
         stamp: float | None = None,
         *,
         after_gap: bool = False,
         candidates: Iterable[Sequence[float]] = (),
         zoom: float = 1.0,
+        only: Collection[int] | None = None,
     ) -> Estimate:
-        """`stamp` is in seconds. If the engine raises, so does this, and the next frame may be tried.
+        """Returns the selected target's estimate. If the engine raises, so does this, and the next frame may be tried.
 
-        `after_gap` says that the camera was away. Unless the stamps tell for how long, it was too long to coast.
-        `candidates` are a detector's boxes, which are tried first while the target is lost; unusable ones are left out.
-        `zoom` is this frame's focal length over the last frame's.
+        `stamp` is in seconds. `after_gap` says that the camera was away: unless the stamps tell for how long, it was
+        too long to coast. `candidates` are a detector's boxes, which are tried first for a lost target; unusable ones
+        are left out. `zoom` is this frame's focal length over the last one's. `only` names the targets that see it.
         """
-        frame = as_frame(frame)
-        if self._tracking is None:
-            return Estimate(State.IDLE)
-        if (frame.width, frame.height) != self._image:
-            was = "x".join(map(str, self._image))
-            raise UserError(f"the frame is {frame.width}x{frame.height}, but the target was chosen at {was}")
+        if not self._targets:
+            as_frame(frame)
+            return IDLE
+        shared, detections = SharedFrame(self._checked(frame)), []
         if not 1 / LARGEST_ZOOM <= zoom <= LARGEST_ZOOM:
             raise UserError(f"zoom is {zoom:g}, but must be from 1/{LARGEST_ZOOM} to {LARGEST_ZOOM}")
-        elapsed = stamp - self._stamp if stamp is not None and self._stamp is not None else 0
-        if not SHORTEST_PERIOD <= elapsed < math.inf:
-            elapsed = ASSUMED_PERIOD + after_gap * self.settings.coast_seconds
-        detections = []
         for each in candidates:
             with contextlib.suppress(UserError):
                 detections.append(checked_box(each, *self._image))
-        self.raw = estimate = self._tracking.follow(frame, Step(elapsed, after_gap, zoom, detections), self.settings)
-        self._stamp = stamp
-        return estimate if self.plain else calibrated(estimate, self.engine.model.spec.calibration)
+        numbers = [number for number in sorted(self._targets) if only is None or number in only]
+        for number in numbers:
+            (target, clock), settings = self._targets[number], self.settings
+            if number != self.selected:  # the selected target comes first in the frame's budget
+                settings = dataclasses.replace(settings, search_budget=1)
+            step = clock.step(stamp, after_gap, settings.coast_seconds)._replace(zoom=zoom, detections=detections)
+            target.search(shared, step, settings)
+        taken: list[Box] = []
+        for number in sorted(numbers, key=lambda number: -self._targets[number][0].claim):
+            estimate = self.estimates[number] = self._targets[number][0].decide(taken)
+            if estimate.state is State.TRACKING:
+                taken.append(estimate.box)
+        return self.estimates.get(self.selected, IDLE)
 
     def replace_engine(self, engine: Engine) -> None:
-        """Go on with another open engine of the same model, and keep the target. The caller closes the old one."""
+        """Go on with another open engine of the same model, and keep the targets. The caller closes the old one."""
         self.engine = self._matcher.engine = engine
 
-    def stop(self) -> None:
-        self._tracking = None
+    def _start(self, frame: Frame, box: Box, stamp: float | None, target_id: int) -> int:
+        shared, number = SharedFrame(frame), target_id or self._last_id + 1
+        target = (
+            PlainTarget(self._matcher, shared, box) if self.plain else Target(self._matcher, self.scorer, shared, box)
+        )
+        self._targets[number], self.estimates[number] = (target, Clock(stamp)), Estimate(State.TRACKING, box, 1.0, 1.0)
+        self._image, self._last_id = (frame.width, frame.height), max(number, self._last_id)
+        return number
+
+    def _known(self, target_id: int) -> int:
+        if target_id not in self._targets:
+            known = ", ".join(map(str, self._targets)) or "none"
+            raise UserError(f"there is no target {target_id}: the targets are {known}")
+        return target_id
+
+    def _checked(self, image: Image) -> Frame:
+        frame = as_frame(image)
+        if (frame.width, frame.height) != self._image:
+            was = "x".join(map(str, self._image))
+            raise UserError(f"the frame is {frame.width}x{frame.height}, but the target was chosen at {was}")
+        return frame
 
 
 def checked_box(values: Sequence[float], width: int, height: int) -> Box:

@@ -8,7 +8,7 @@ import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.tracking.settings import Settings
+from siamfcpp_ros.tracking.settings import Settings, still_used
 
 RECIPES = Path(__file__).parent / "recipes"
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -79,7 +79,7 @@ class Recipe(Strict):
     @pydantic.field_validator("tracking")
     @classmethod
     def _are_settings(cls, values: dict[str, float]) -> dict[str, float]:
-        Settings().changed(values)
+        Settings().changed(still_used(values))
         return values
 
     @classmethod

@@ -5,9 +5,9 @@ import runpy
 import numpy as np
 import pytest
 
+from benchmarks.claims import Claims
 from siamfcpp_ros import Tracker
 from siamfcpp_ros.datasets.discovery import open_dataset
-from siamfcpp_ros.evaluation.reliability import Claims, collect_claims
 
 # Floors for AUC, not aims: another processor's rounding can lose a sequence, and that costs a mean 0.03.
 FLOORS = {
@@ -24,7 +24,7 @@ def test_accuracy_and_honest_states(name, shared, tmp_path):
     runs = []
     for group, floor in FLOORS[name].items():
         for clip in open_dataset(shared / "sequences" / group):
-            runs += collect_claims([tracker], clip)
+            runs.append(Claims.over(tracker, clip.open(), clip.truth))
             rows = np.column_stack([runs[-1].boxes, runs[-1].confidence])
             np.savetxt(tmp_path / f"{clip.name}.txt", rows, delimiter=",")
         assert figures(shared / "sequences" / group, tmp_path)["AUC"] >= floor

@@ -8,7 +8,7 @@ from tracking_support import Flight
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.synthetic import ground
-from siamfcpp_ros.tracking.longterm.camera_motion import CameraMotion
+from siamfcpp_ros.tracking.scene import Scene, SharedFrame
 
 SIZE = 640, 360
 
@@ -25,17 +25,23 @@ def view(seed, corner, target=None):
     return BgrFrame(picture)
 
 
+def shift_to(scene, frame, target):
+    """None unless the frame lines up with the scene's last."""
+    scene.begin(SharedFrame(frame), 0.1)
+    scene.measure(target)
+    return scene.background and scene.background[:2]
+
+
 @pytest.mark.parametrize("target", [Box(300, 160, 30, 30), Box(210, 90, 220, 180)], ids=["small", "large"])
 @pytest.mark.parametrize("reach", [3, 40])
 def test_a_shift_is_measured_within_the_stated_error(target, reach):
     random, true, measured = np.random.default_rng(0), [], []
     for trial in range(40):
         corner, shift = random.uniform(0, 1000, 2), random.uniform(-reach, reach, 2)
-        camera = CameraMotion(view(trial % 2, corner, target), target)
-        found, lined_up = camera.shift(view(trial % 2, corner - shift, target), target)
-        if lined_up:
+        camera = Scene(SharedFrame(view(trial % 2, corner, target)), target)
+        if found := shift_to(camera, view(trial % 2, corner - shift, target), target):
             true.append(shift)
-            measured.append([*found])
+            measured.append(found)
     true, measured = np.array(true), np.array(measured)
     assert len(true) >= 36
     assert np.quantile(np.abs(measured - true), 0.95) < camera.error
@@ -46,10 +52,21 @@ def test_a_shift_is_measured_within_the_stated_error(target, reach):
 
 def test_unrelated_and_blank_pictures_do_not_line_up():
     random, target = np.random.default_rng(0), Box(300, 160, 30, 30)
-    camera = CameraMotion(view(0, (0, 0)), target)
-    assert sum(camera.shift(view(trial % 2, random.uniform(0, 1000, 2)), target)[1] for trial in range(1, 41)) <= 4
+    scene = Scene(SharedFrame(view(0, (0, 0))), target)
+    assert sum(bool(shift_to(scene, view(n % 2, random.uniform(0, 1000, 2)), target)) for n in range(1, 41)) <= 4
+    assert not scene.landmark.inverted
     blank = BgrFrame(np.full((*SIZE[::-1], 3), 90, np.uint8))
-    assert not any(camera.shift(blank, target)[1] for _ in range(2))
+    assert not any(shift_to(scene, blank, target) for _ in range(2))
+
+
+def test_a_scene_that_returns_after_a_cut_is_lined_up_with_where_it_left():
+    target = Box(300, 160, 30, 30)
+    scene = Scene(SharedFrame(view(0, (500, 500))), target)
+    for _ in range(3):
+        shift_to(scene, view(1, (0, 0)), target)
+    assert scene.departure
+    shift_to(scene, view(0, (400, 530)), target)
+    assert not scene.departure and [*scene.drift] == pytest.approx([100, -30], abs=scene.error)
 
 
 def test_the_estimates_account_for_the_whole_of_a_pan():

@@ -10,12 +10,13 @@ from tracking_support import MODELS, CarPark, Flight, is_on, phases
 
 from siamfcpp_ros import State
 from siamfcpp_ros.synthetic import Footage
+from siamfcpp_ros.tracking.evidence import CUES
 from siamfcpp_ros.tracking.matcher import EngineFault
+from siamfcpp_ros.tracking.scorer import Scorer
 
 PARK = CarPark()
 BOTH, HIDDEN = PARK.picture(), PARK.picture(target=None)
 REPLACED = PARK.picture(target=None, distractor=PARK.TARGET)
-UNCHECKED = {"identity_margin": -2}
 
 
 def settled(model="fast", park=PARK, **settings):
@@ -40,17 +41,20 @@ def test_a_hidden_target_is_not_replaced_by_its_neighbour_and_is_found_again(mod
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_without_the_check_the_neighbour_is_taken(model):
-    estimate = until_tracking(settled(model, **UNCHECKED), HIDDEN, 45)
-    assert is_on(estimate, PARK.box(target=PARK.DISTRACTOR))
+def test_the_neighbour_would_be_taken_on_its_score_alone(model):
+    flight = Flight(PARK, model)
+    flight.tracker.scorer = Scorer(
+        {**dict.fromkeys(CUES, (0, 0)), "score": [40, 40], "bias": [-6, -6], "quality": [1, 0]}
+    )
+    flight.tracker.init(BOTH, PARK.box(), 0)
+    assert is_on(until_tracking(flight, HIDDEN, 45), PARK.box(target=PARK.DISTRACTOR))
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize(("settings", "taken"), [({}, False), (UNCHECKED, True)])
-def test_a_distractor_in_the_targets_place_after_an_outage_is_not_taken(model, settings, taken):
-    flight = settled(model, **settings)
+def test_a_distractor_in_the_targets_place_after_an_outage_is_not_taken(model):
+    flight = settled(model)
     estimates = [flight.show(REPLACED, 3, after_gap=True), *(flight.show(REPLACED) for _ in range(10))]
-    assert (State.TRACKING in phases(estimates)) == taken
+    assert State.TRACKING not in phases(estimates)
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -170,17 +174,19 @@ def test_a_detectors_box_on_a_distractor_is_refused():
     assert flight.engine.searches
 
 
-def test_a_detectors_boxes_are_tried_before_the_sweep():
-    flight = settled()
-    empty = PARK.picture(target=None, distractor=None)
-    assert until_tracking(flight, empty, 40).state == State.LOST
-    narrow, wide = flight.engine.search_sizes
-    assert flight.engine.searches[0] == wide
-    flight.show(empty, candidates=[(500, 40, 60, 30)])
-    assert flight.engine.searches[0] == narrow
+def test_a_detectors_box_finds_a_far_target_sooner_than_the_sweep():
+    place = 560, 60
+    picture, box = PARK.picture(target=place, distractor=None), PARK.box(target=place)
+    grey = cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)  # so that colours do not lead
+
+    def suspects(**known):
+        return [each.box.centre for each in lost().show(grey, **known).suspects]
+
+    assert pytest.approx(place, abs=8) in suspects(candidates=[box])
+    assert pytest.approx(place, abs=8) not in suspects()
 
 
-@pytest.mark.parametrize("failing", range(3))
+@pytest.mark.parametrize("failing", range(2))
 def test_a_fault_of_the_engine_does_not_excuse_a_candidate_from_its_check(failing):
     flight = settled("default")
     flight.engine.failing_search = failing

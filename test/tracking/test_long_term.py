@@ -1,7 +1,6 @@
 """The long-term tracker with the shipped models, on generated footage. test_identity.py has the distractors."""
 
 import math
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,7 +10,14 @@ from tracking_support import FPS, MODELS, CarPark, Flight, iou, is_on, moved, ph
 from siamfcpp_ros import State, Tracker, UserError
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.synthetic import Footage, ground
+from siamfcpp_ros.tracking.evidence import CUES
 from siamfcpp_ros.tracking.matcher import EngineFault
+from siamfcpp_ros.tracking.scorer import Scorer
+
+
+def templates(flight):
+    [(target, _)] = flight.tracker._targets.values()
+    return target._search.templates
 
 
 def empty_field():
@@ -74,27 +80,44 @@ def test_a_users_own_engine_with_only_the_two_required_methods_tracks():
     assert is_on([tracker.update(footage.picture(index)) for index in range(20, 35)][-1], footage.box(34))
 
 
-def test_a_box_that_calibration_calls_unlikely_is_not_tracking():
+def test_a_box_that_the_scorer_calls_unlikely_is_not_tracking_nor_learnt_from_and_times_out():
     flight = Flight()
-    model = flight.engine.model
-    flight.engine.model = replace(model, spec=replace(model.spec, calibration={"tracking": [0, -0.1]}))
-    [estimate] = flight.fly([1])
-    assert (flight.tracker.raw.state, estimate.state) == (State.TRACKING, State.COASTING)
-    assert estimate.box == flight.tracker.raw.box and estimate.confidence < 0.5 and math.isnan(estimate.quality)
+    flight.fly(range(1, 10))
+    flight.tracker.scorer = Scorer({**flight.tracker.scorer.table, **dict.fromkeys(CUES, (0, 0)), "bias": [-0.3, -0.3]})
+    flight.tracker.init(flight.footage.picture(10), flight.footage.box(10), flight.clock)
+    kernel = templates(flight).kernel
+    estimates = flight.fly(range(11, 50))
+    assert phases(estimates) == [State.COASTING, State.LOST]
+    assert all(math.isnan(each.quality) for each in estimates)
+    assert np.array_equal(templates(flight).kernel, kernel)
 
 
-def test_the_size_anchor_holds_back_a_little_of_real_growth():
-    def growth(**settings):
-        flight = Flight(**settings)
-        picture, box = flight.footage.picture(0), flight.footage.box(0)
-        for zoom in np.minimum(1.03 ** np.arange(1, 40), 2):
-            closer = cv2.getRotationMatrix2D((box[0] + box[2] / 2, box[1] + box[3] / 2), 0, zoom)
-            estimate = flight.show(cv2.warpAffine(picture, closer, picture.shape[1::-1]))
-        return math.sqrt(estimate.box.width * estimate.box.height / (box[2] * box[3]))
+@pytest.mark.parametrize("final", [0.5, 2])
+def test_the_box_grows_and_shrinks_with_the_target(final):
+    flight = Flight(model="default")
+    picture, box = flight.footage.picture(0), flight.footage.box(0)
+    for zoom in final ** np.minimum(np.arange(1, 50) / 25, 1):
+        closer = cv2.getRotationMatrix2D(box.centre, 0, zoom)
+        estimate = flight.show(cv2.warpAffine(picture, closer, picture.shape[1::-1]))
+    assert math.sqrt(estimate.box.width * estimate.box.height / (box[2] * box[3])) == pytest.approx(final, rel=0.1)
 
-    free, anchored = growth(size_anchor=0), growth()
-    assert free == pytest.approx(2, rel=0.15)
-    assert 0.8 < anchored / free < 1
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    "change",
+    [
+        cv2.bitwise_not,
+        lambda picture: picture // 3,
+        lambda picture: cv2.imdecode(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 8])[1], 1),
+        lambda picture: np.random.default_rng(picture[0, 0]).normal(picture, 20).clip(0, 255).astype(np.uint8),
+    ],
+    ids=["polarity", "dark", "compressed", "noisy"],
+)
+def test_a_target_is_kept_when_the_picture_changes_as_a_whole(model, change):
+    flight = Flight(model=model)
+    flight.fly(range(1, 10))
+    estimates = [flight.show(change(flight.footage.picture(index))) for index in range(10, 30)]
+    assert all(is_on(each, flight.footage.box(index)) for index, each in enumerate(estimates[10:], 20))
 
 
 def test_a_cut_to_another_place_does_not_carry_the_track_over_to_a_distractor():
@@ -135,29 +158,27 @@ def test_a_lost_target_is_found_across_the_frame_and_not_at_first_sight(model):
 def test_black_frames_change_neither_the_size_nor_the_memory():
     flight = Flight()
     seen = flight.fly(range(1, 20))[-1]
-    memory = flight.tracker._tracking.target.memory
-    kernel, size = memory.kernel.copy(), [*memory.size]
+    flight.show(np.zeros((480, 640, 3), np.uint8), 2, after_gap=True)
+    kernel = templates(flight).kernel.copy()
     estimates = [flight.show(np.zeros((480, 640, 3), np.uint8)) for _ in range(300)]
-    assert phases(estimates) == [State.COASTING, State.LOST]
-    assert np.array_equal(memory.kernel, kernel) and [*memory.size] == size
+    assert phases(estimates) == [State.LOST]
+    assert np.array_equal(templates(flight).kernel, kernel) and estimates[-1].last_seen.box[2:] == seen.box[2:]
     again = flight.fly([19] * 30)[-1]
     assert again.state == State.TRACKING
     assert again.box[2:] == pytest.approx(seen.box[2:], rel=0.1)
 
 
-@pytest.mark.parametrize(("camera_motion", "held"), [(1, True), (0, False)])
-def test_a_jolt_of_the_camera_does_not_lose_the_target(camera_motion, held):
-    flight = Flight(camera_motion=camera_motion)
+def test_a_jolt_of_the_camera_does_not_lose_the_target():
+    flight = Flight()
     flight.fly(range(1, 10))
-    estimate = flight.show(moved(flight.footage.picture(10), 150))
-    assert (estimate.state == State.TRACKING and iou(estimate, flight.footage.box(10), 150) > 0.6) == held
+    assert is_on(flight.show(moved(flight.footage.picture(10), 150)), flight.footage.box(10), 150)
 
 
 @pytest.mark.parametrize("there", [True, False])
 def test_a_jolt_after_which_the_frames_line_up_poorly_is_believed_only_if_the_target_is_there(monkeypatch, there):
     flight = Flight(CarPark())
     flight.fly(range(1, 10))
-    monkeypatch.setattr("siamfcpp_ros.tracking.longterm.camera_motion.LEAST_PEAK", 2)
+    monkeypatch.setattr("siamfcpp_ros.tracking.scene.LEAST_PEAK", 2)
     estimate = flight.show(moved(flight.footage.picture(target=CarPark.TARGET if there else None), 150))
     assert is_on(estimate, flight.footage.box(), 150) if there else iou(estimate, flight.footage.box()) > 0.5
 

@@ -27,10 +27,7 @@ class TrackerParameters:
         cv2.setNumThreads(threads)  # by default it has one for each core, and they spin after every crop
         self.open_engine = functools.partial(open_engine, model, name, threads)
         self._plain = declare(node, "plain", False, "The paper's short-term procedure, which never reports a loss.")
-        try:
-            self._settings = Settings().changed(model.spec.settings)
-        except UserError as error:
-            raise model.damaged(str(error)) from error
+        self._settings = Settings.of(model)
         # Callbacks run last first, so this one sees only values that every declaration's check has passed.
         node.add_on_set_parameters_callback(self._on_parameters)
         for each in dataclasses.fields(Settings):

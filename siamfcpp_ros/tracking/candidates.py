@@ -10,7 +10,7 @@ from siamfcpp_ros.geometry.vector import Vector
 from siamfcpp_ros.tracking.matcher import Response
 
 LEAST_SCORE = 0.1
-NEAR = 0.5  # target sizes
+NEAR = 0.5  # in sizes: boxes this close are on one object
 MOST_CANDIDATES = 4
 SAME_OBJECT_IOU = 0.4
 VOTING_IOU = 0.6
@@ -36,7 +36,14 @@ def separation(a: Vector, b: Vector, size: Vector) -> float:
     return math.hypot((a.x - b.x) / size.x, (a.y - b.y) / size.y)
 
 
-def find_candidates(response: Response, image: Vector, style: Vector, trust: float) -> list[Candidate]:
+def is_same_object(a: Box, b: Box) -> bool:
+    across = min(a.x + a.width, b.x + b.width) - max(a.x, b.x)
+    down = min(a.y + a.height, b.y + b.height) - max(a.y, b.y)
+    both = max(across, 0) * max(down, 0)
+    return both > SAME_OBJECT_IOU * (a.width * a.height + b.width * b.height - both)
+
+
+def find_candidates(response: Response, image: Vector, style: Vector) -> list[Candidate]:
     """Strongest first, and only those centred in the image. Each box is the mean of the cells that agree on it."""
     strong = response.cells.compress(response.cells[0] >= LEAST_SCORE, axis=1)
     cells = [[*cell, index] for index, cell in enumerate(strong[:6].T.tolist())]
@@ -49,7 +56,7 @@ def find_candidates(response: Response, image: Vector, style: Vector, trust: flo
         centre, size = response.in_frame(*edges)
         if 0 <= centre.x < image.x and 0 <= centre.y < image.y:
             identity = _unit(strong[6:] @ np.array(shares, np.float32)) if len(strong) > 6 else None
-            found.append(Candidate(centre, size * style, score * trust, quality, identity))
+            found.append(Candidate(centre, size * style, score, quality, identity))
     return found
 
 
