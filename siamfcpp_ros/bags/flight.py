@@ -5,6 +5,7 @@ import contextlib
 import functools
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,12 +14,12 @@ import numpy as np
 
 from siamfcpp_ros.bags import messages
 from siamfcpp_ros.bags.footage import NO_FRAME, RecordedFootage
-from siamfcpp_ros.bags.index import ESTIMATE_ROW, IMAGE_ROW, TRACK_ROW, BagIndex, idle_rows
+from siamfcpp_ros.bags.index import IMAGE_ROW, PACKED_ROW, TRACK_ROW, BagIndex, as_estimate, idle_rows
 from siamfcpp_ros.bags.storage import Bag
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.imaging.frame import Frame
-from siamfcpp_ros.live.session import Action
+from siamfcpp_ros.live.targets import WITH_BOX
 from siamfcpp_ros.sources.base import DEFAULT_FPS, has_begun
 
 COMPACT_COPY = "/frames/compressed"  # follows the track's topic
@@ -28,7 +29,7 @@ CLOCK_STEP = 10**9  # nanoseconds by which a stamp may outrun the recorder's clo
 class RecordedChoice(NamedTuple):
     message: Any  # a TargetChoice
     before: int  # the row of `Flight.tracks` that it precedes
-    frames: list[int]  # with START: the frame started on, then those of the catch-up
+    frames: list[int]  # with a box: the frame started on, then those of the catch-up
     inputs: list[Any]  # for each step of the catch-up, its TrackerInput or None
 
 
@@ -44,7 +45,10 @@ class Flight:
             self.notes.append(f"{index.unreadable} messages are damaged, and were left out")
         if not index.images and not index.tracks:
             raise UserError("; ".join([f"{path} holds neither images nor Track messages", *self.notes]))
-        self.track_topic = _choose(index.tracks, track_topic, "--track-topic", "Track")
+        trackers = index.tracks.keys() - {
+            _beside(name, "tracks") for name in index.tracks if not name.endswith("tracks")
+        }
+        self.track_topic = _choose(trackers, track_topic, "--track-topic", "Track")
         cameras = set(index.images) - {f"{name}/image{end}" for name in index.tracks for end in ("", "/compressed")}
         originals = cameras - {name + COMPACT_COPY for name in index.tracks}
         likely = originals or cameras & {self.track_topic + COMPACT_COPY}
@@ -54,7 +58,11 @@ class Flight:
         self._footage = RecordedFootage(self.bag, self.image_topic, rows, video, self.notes)
         self.images = self._footage.images
         self.tracks = np.frombuffer(index.tracks.get(self.track_topic, b""), TRACK_ROW)
-        self.published = np.frombuffer(index.published.get(self.track_topic, b""), ESTIMATE_ROW)  # one for each track
+        self.published = idle_rows(len(self.tracks))  # one for each track
+        packed = np.frombuffer(index.published.get(self.track_topic, b""), PACKED_ROW)
+        for name, *_ in PACKED_ROW.descr:
+            self.published[name] = packed[name]
+        self.published["target_id"] = self.tracks["target_id"]
 
         self._by_stamp = np.argsort(self.images["stamp"], kind="stable")
         self._stamps, self._times = (self.images[field][self._by_stamp] for field in ("stamp", "time"))
@@ -68,20 +76,23 @@ class Flight:
         # The sequence starts again with the node.
         edges = [0, *(np.flatnonzero(np.diff(self.tracks["sequence"]) <= 0) + 1).tolist(), len(self.tracks)]
         self._node_runs = list(itertools.pairwise(edges))
+        self.others_updated: dict[int, list[int]] = {}  # by the row, those not selected that saw its frame
+        self._read_others(index, self.beside("tracks"))
         self.inputs: dict[int, Any] = {}  # a TrackerInput by the row of its track
-        catching_up = {}
-        for time, message in self._own(index.inputs, "tracker_input", len(index.tracks)):
+        catching_up = defaultdict(list)  # a target that is resumed may pass over one frame again
+        for time, message in self._own(index.inputs, "tracker_input", len(trackers)):
             run, row = self._place(time, message.sequence)
             if message.catch_up:
-                catching_up[run, message.target_id, messages.stamp_of(message)] = message
+                catching_up[run, message.target_id, messages.stamp_of(message)].append(message)
             elif row < len(self.tracks) and self.tracks["sequence"][row] == message.sequence:
                 self.inputs[row] = message
         self.choices = []
-        for time, message in self._own(index.choices, "target_choice", len(index.tracks)):
+        for time, message in self._own(index.choices, "target_choice", len(trackers)):
             run, row = self._place(time, message.sequence)
-            started = [message.header.stamp, *message.catch_up] if message.action == Action.START else []
+            started = [message.header.stamp, *message.catch_up] if message.action in WITH_BOX else []
             stamps = [messages.nanoseconds(each) for each in started]
-            inputs = [catching_up.get((run, message.target_id, stamp)) for stamp in stamps[1:]]
+            told = (catching_up[run, message.target_id, stamp] for stamp in stamps[1:])
+            inputs = [each.pop(0) if each and each[0].sequence <= message.sequence else None for each in told]
             self.choices.append(RecordedChoice(message, row, [self._frame_at(each, time) for each in stamps], inputs))
 
     @property
@@ -125,7 +136,7 @@ class Flight:
 
     def beside(self, name: str) -> str:
         """The full name of a topic in the tracker's namespace."""
-        return f"{self.track_topic.rpartition('/')[0]}/{name}"
+        return _beside(self.track_topic, name)
 
     def read(self, *topics: str) -> Iterator[tuple[str, int, Any]]:
         """The topic, the recorder's time and the message, for each whole one on these topics, in one more pass."""
@@ -143,6 +154,16 @@ class Flight:
         if len(handled):  # after its last track the node may have gone, so nothing is kept
             result[self.track_frames[handled].max() + 1 :] = idle_rows(1)
         return result
+
+    def _read_others(self, index: BagIndex, topic: str) -> None:
+        tracks = np.frombuffer(index.tracks.get(topic, b""), TRACK_ROW)
+        for track, found in zip(tracks, np.frombuffer(index.published.get(topic, b""), PACKED_ROW), strict=True):
+            target_id, (_, row) = int(track["target_id"]), self._place(track["time"], track["sequence"])
+            own = self.tracks[min(row, len(self.tracks) - 1)]
+            if own["sequence"] == track["sequence"] and own["target_id"] != target_id:
+                self.published["others"][row] = {**(self.published["others"][row] or {}), target_id: as_estimate(found)}
+                if track["updated"]:
+                    self.others_updated.setdefault(row, []).append(target_id)
 
     def _frame_at(self, stamp: int, time: int) -> int:
         """The frame with this stamp; of several, the one recorded nearest to `time`."""
@@ -168,6 +189,10 @@ class Flight:
             row = start + bisect.bisect_left(self.tracks["sequence"][start:end], sequence)
             places.append((abs(self.tracks["time"][min(row, end - 1)] - time), run, row))
         return min(places)[1:]
+
+
+def _beside(topic: str, name: str) -> str:
+    return f"{topic.rpartition('/')[0]}/{name}"
 
 
 def _choose(

@@ -12,7 +12,8 @@ from siamfcpp_ros.bags import messages
 from siamfcpp_ros.bags.salvage import BagRecord, Topic
 from siamfcpp_ros.bags.storage import Bag
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.estimate import NO_BOX, Box, Estimate, State
+from siamfcpp_ros.estimate import Box, Estimate, State
+from siamfcpp_ros.imaging.drawing import Overview
 from siamfcpp_ros.imaging.packets import PictureJoiner
 
 # `time` is the recorder's, and `stamp` the camera's.
@@ -25,19 +26,27 @@ TRACK_ROW = np.dtype(
         *((name, "f4") for name in TRACK_FIGURES),
     ]
 )
-ESTIMATE_ROW = np.dtype([("state", "u1"), ("box", "f8", 4), ("confidence", "f4"), ("quality", "f4"), ("seconds", "f4")])
+PACKED_ROW = np.dtype([("state", "u1"), ("box", "f8", 4), ("confidence", "f4"), ("quality", "f4")])
+# `others` is None, or the Estimates of the targets that are not selected, by their ids.
+ESTIMATE_ROW = np.dtype([*PACKED_ROW.descr, ("seconds", "f4"), ("target_id", "i8"), ("others", "O")])
 
 
-def as_row(estimate: Estimate, seconds: float = math.nan) -> tuple[Any, ...]:
-    return estimate.state, estimate.box, estimate.confidence, estimate.quality, seconds
+def as_row(shown: Overview, seconds: float = math.nan) -> tuple[Any, ...]:
+    return shown.state, shown.box, shown.confidence, shown.quality, seconds, shown.target_id, shown.others or None
 
 
 def as_estimate(row: np.void) -> Estimate:
     return Estimate(State(row["state"]), Box(*row["box"].tolist()), float(row["confidence"]), float(row["quality"]))
 
 
+def as_overview(row: np.void) -> Overview:
+    own, selected = as_estimate(row), int(row["target_id"])
+    targets = {**({selected: own} if selected else {}), **(row["others"] or {})}
+    return Overview(**vars(own), target_id=selected, targets=targets)
+
+
 def idle_rows(count: int) -> np.ndarray:
-    return np.full(count, np.array(as_row(Estimate(State.IDLE, NO_BOX)), ESTIMATE_ROW))
+    return np.full(count, np.array(as_row(Overview(State.IDLE)), ESTIMATE_ROW))
 
 
 class BagIndex:
@@ -85,6 +94,5 @@ class BagIndex:
         counts = track.target_id, track.sequence, track.dropped_frames, track.updated
         row = record.time, messages.stamp_of(track), *counts, *(getattr(track, name) for name in TRACK_FIGURES)
         self.tracks[record.topic.name] += np.array(row, TRACK_ROW).tobytes()
-        box = Box(track.x, track.y, track.width, track.height)
-        estimate = Estimate(State(track.state), box, track.confidence, track.quality)
-        self.published[record.topic.name] += np.array(as_row(estimate), ESTIMATE_ROW).tobytes()
+        found = track.state, (track.x, track.y, track.width, track.height), track.confidence, track.quality
+        self.published[record.topic.name] += np.array(found, PACKED_ROW).tobytes()

@@ -7,14 +7,13 @@ import numpy as np
 from tqdm import tqdm
 
 from siamfcpp_ros.bags.flight import Flight
-from siamfcpp_ros.bags.index import as_estimate
+from siamfcpp_ros.bags.index import as_overview
 from siamfcpp_ros.estimate import Estimate
-from siamfcpp_ros.imaging.drawing import STATE_COLOURS, annotate
+from siamfcpp_ros.imaging.drawing import STATE_COLOURS, annotate, close_up
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.imaging.video import VideoWriter
 
 THUMBNAIL_SIDE = 384
-CLOSE_UP_CONTEXT = 2.0
 
 
 def write_video(path: Path, flight: Flight, rows: np.ndarray | None) -> bool:
@@ -30,7 +29,7 @@ def write_video(path: Path, flight: Flight, rows: np.ndarray | None) -> bool:
             if rows is None:
                 video.write(frame)
             else:
-                video.write(frame, as_estimate(rows[number]), times[number])
+                video.write(frame, as_overview(rows[number]), times[number])
     return video.count > 0
 
 
@@ -41,9 +40,7 @@ def thumbnail(frame: Frame, estimate: Estimate) -> np.ndarray:
     picture = cv2.resize(frame.bgr(), size, interpolation=cv2.INTER_AREA)
     annotate(picture, estimate, scale)
     if np.isfinite(estimate.box).all() and (side := min(size) // 3):
-        span, (x, y) = CLOSE_UP_CONTEXT * max(estimate.box[2:]), estimate.box.centre
-        close_up = frame.sample(x - span / 2, y - span / 2, span / side, (side, side), (0, 0, 0))
-        cv2.rectangle(close_up, (0, 0, side, side), STATE_COLOURS[estimate.state], 1)
-        left = 0 if x > frame.width / 2 else size[0] - side
-        picture[-side:, left : left + side] = close_up
+        left = 0 if estimate.box.centre[0] > frame.width / 2 else size[0] - side
+        picture[-side:, left : left + side] = close_up(frame, estimate.box, side)
+        cv2.rectangle(picture, (left, size[1] - side, side, side), STATE_COLOURS[estimate.state], 1)
     return picture

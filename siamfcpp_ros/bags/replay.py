@@ -13,13 +13,14 @@ from tqdm import tqdm
 
 from siamfcpp_ros.bags.flight import COMPACT_COPY, Flight, RecordedChoice
 from siamfcpp_ros.bags.footage import NO_FRAME
-from siamfcpp_ros.bags.index import as_row
-from siamfcpp_ros.bags.messages import seconds
+from siamfcpp_ros.bags.index import as_overview, as_row
+from siamfcpp_ros.bags.messages import seconds, stamp_of
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.evaluation.metrics import overlaps
+from siamfcpp_ros.imaging.drawing import Overview
 from siamfcpp_ros.imaging.frame import Frame
-from siamfcpp_ros.live.session import Action
+from siamfcpp_ros.live.targets import WITH_BOX, Action
 from siamfcpp_ros.model.tracker_model import MANIFEST, SHIPPED, load_model
 from siamfcpp_ros.sources.ahead import read_ahead
 from siamfcpp_ros.tracking.tracker import Tracker
@@ -35,8 +36,9 @@ FORMER_MODELS = {
 
 class _Step(NamedTuple):
     frame: int
-    track: int | None = None  # with neither a track nor a choice, a step of a catch-up
+    track: int | None = None  # the row of a live frame
     choice: RecordedChoice | None = None
+    catching_up: Any = None  # the TargetChoice whose catch-up this is a step of
     after_gap: bool = False
     told: Any = None  # the TrackerInput, if there was one
 
@@ -52,13 +54,6 @@ def flown_model(flight: Flight) -> str | None:
     return min((names[each.message.model] for each in flight.choices if each.message.model in names), default=None)
 
 
-def replay(flight: Flight, tracker: Tracker, overrides: Mapping[str, float] | None = None) -> "Replay":
-    """The whole of it."""
-    again = Replay(flight, tracker, overrides or {})
-    again.run()
-    return again
-
-
 class Replay:
     """With the model that flew, the recorded settings apply, under `overrides`. Another model keeps its own."""
 
@@ -71,7 +66,6 @@ class Replay:
             raise UserError(f"no image on {flight.image_topic} has the stamp of a track: the node read another topic")
         self._flight, self._tracker, self._overrides = flight, tracker, overrides
         self._always_plain, self._fingerprint = tracker.plain, tracker.engine.model.fingerprint
-        self._target = 0  # that the tracker is on
         self._missing = 0
         self._restarted: list[int] = []
         self._unpublished: dict[int, tuple[Any, ...]] = {}
@@ -92,65 +86,79 @@ class Replay:
         """A row for each frame that the run reached, with starts and catch-ups too, which have no track."""
         results = self._flight.by_frame(self.published)
         for number, row in self._unpublished.items():
-            if np.isnan(results["box"][number, 0]):
-                results[number] = row
+            if results["state"][number] != State.TRACKING:
+                results[number] = (*row[:-1], results["others"][number])
         return results[: self._reached]
 
     @property
     def notes(self) -> list[str]:
-        return [*self._differences(), _agreement(self._flight.published, self.published)]
+        return [*self._differences(), _agreement(*map(_every_track, (self._flight.published, self.published)))]
 
     def _play(self, step: _Step, frame: Frame | None) -> None:
-        if step.choice is not None:
-            self._choose(step.choice.message, step.frame, frame)
-        elif step.track is not None:
-            self._track(step.track, frame, step)
+        began, tracker = time.perf_counter(), self._tracker
+        if step.track is not None:
+            self._missing += frame is None
+            shown = self._track(step.track, frame, step)
+            if shown.state is not State.NO_CAMERA:  # a frozen picture, of which the node publishes nothing more
+                self.published[step.track] = as_row(shown, time.perf_counter() - began if frame else math.nan)
+            return
+        choice = step.choice.message if step.choice else step.catching_up
+        if step.choice:
+            self._choose(step.choice, frame)
         elif frame is None:
             self._missing += 1
-        elif self._target:
-            self._unpublished[step.frame] = self._update(frame, self._flight.images["stamp"][step.frame], step)
+        elif choice.target_id in tracker.estimates:
+            tracker.selected = choice.target_id
+            self._update(frame, self._flight.images["stamp"][step.frame], step, [choice.target_id])
+        if frame is not None and choice.action != Action.ADD and choice.target_id in tracker.estimates:
+            shown = Overview.of(choice.target_id, tracker.estimates)
+            self._unpublished[step.frame] = as_row(shown, time.perf_counter() - began)
 
-    def _start(self, frame: Frame, stamp: int, box: Box) -> tuple[Any, ...]:
-        began = time.perf_counter()
-        return as_row(self._tracker.init(frame, box, seconds(stamp)), time.perf_counter() - began)
-
-    def _update(self, frame: Frame, stamp: int, step: _Step) -> tuple[Any, ...]:
+    def _update(self, frame: Frame, stamp: int, step: _Step, ids: list[int]) -> None:
         told: dict[str, Any] = {"after_gap": step.after_gap}
         if step.told is not None:
             boxes = [Box(*each) for each in step.told.candidates.reshape(-1, 4).tolist()]
             told = {"after_gap": step.told.after_gap, "candidates": boxes, "zoom": step.told.zoom}
-        began = time.perf_counter()
-        return as_row(self._tracker.update(frame, seconds(stamp), **told), time.perf_counter() - began)
+        self._tracker.update(frame, seconds(stamp), only=ids, **told)
 
-    def _choose(self, choice: Any, number: int, frame: Frame | None) -> None:
+    def _start(self, target_id: int, frame: Frame | None, stamp: int, box: Box, row: int) -> None:
+        """The targets that `row` lacks were dropped or replaced."""
+        kept = as_overview(self._flight.published[row]).targets.keys() - {target_id}
+        for each in self._tracker.estimates.keys() - kept:
+            self._tracker.drop(each)
+        if frame is not None:
+            self._tracker.add(frame, box, seconds(stamp), target_id=target_id)
+
+    def _choose(self, recorded: RecordedChoice, frame: Frame | None) -> None:
+        choice, tracker = recorded.message, self._tracker
         if choice.model == self._fingerprint:
             known = dataclasses.asdict(self._tracker.settings)
-            recorded = zip(choice.setting_names, choice.setting_values.tolist(), strict=True)
-            values = {name: value for name, value in recorded if name in known}
-            self._tracker.settings = self._tracker.settings.changed({**values, **self._overrides})
-        self._tracker.plain = self._always_plain or choice.plain
-        if choice.action == Action.START and frame is not None:
-            box = Box(choice.x, choice.y, choice.width, choice.height)
-            self._unpublished[number] = self._start(frame, self._flight.images["stamp"][number], box)
-            self._target = choice.target_id
-        elif choice.action != Action.SETTINGS:
-            self._target = 0
+            flown = zip(choice.setting_names, choice.setting_values.tolist(), strict=True)
+            values = {name: value for name, value in flown if name in known}
+            tracker.settings = tracker.settings.changed({**values, **self._overrides})
+        tracker.plain = self._always_plain or choice.plain
+        box, stamp = Box(choice.x, choice.y, choice.width, choice.height), stamp_of(choice)
+        if choice.action == Action.STOP:
+            tracker.stop()
+        elif choice.action == Action.RESUME and frame is not None and choice.target_id in tracker.estimates:
+            tracker.select(choice.target_id)
+            tracker.resume(frame, box, seconds(stamp))
+        elif choice.action in WITH_BOX:
+            self._start(choice.target_id, frame, stamp, box, recorded.before)
 
-    def _track(self, index: int, frame: Frame | None, step: _Step) -> None:
-        track, recorded = self._flight.tracks[index], self._flight.published[index]
-        if frame is None:
-            self._missing += 1
-        if self._target == track["target_id"]:
-            held = self.published[index - 1]
-            row = held if frame is None else self._update(frame, track["stamp"], step)
-        elif frame is not None and recorded["state"] == State.TRACKING:
-            row = self._start(frame, track["stamp"], Box(*recorded["box"].tolist()))
-            self._target = int(track["target_id"])
-            self._restarted.append(self._target)
-        else:
-            row = as_row(Estimate(State.LOST))
-        if recorded["state"] != State.NO_CAMERA:  # a frozen picture, of which the node publishes nothing more
-            self.published[index] = row
+    def _track(self, row: int, frame: Frame | None, step: _Step) -> Overview:
+        tracker, stamp = self._tracker, self._flight.tracks["stamp"][row]
+        flown, ids = as_overview(self._flight.published[row]), _updated(self._flight, row)
+        if frame is not None:
+            tracker.selected = flown.target_id
+            if known := [each for each in ids if each in tracker.estimates]:
+                self._update(frame, stamp, step, known)
+            for each in set(ids) - set(known):
+                if flown.targets[each].state is State.TRACKING:
+                    self._start(each, frame, stamp, flown.targets[each].box, row)
+                    self._restarted.append(each)
+        found = {each: tracker.estimates.get(each, Estimate(State.LOST)) for each in ids}
+        return flown if flown.state is State.NO_CAMERA else Overview.of(flown.target_id, {**flown.targets, **found})
 
     def _differences(self) -> Iterator[str]:
         if self._flight.image_topic.endswith(COMPACT_COPY):
@@ -190,10 +198,25 @@ def _steps(flight: Flight) -> Iterator[_Step]:
             start, *catch_up = choice.frames or [NO_FRAME]
             yield _Step(start, choice=choice)
             if start != NO_FRAME:
-                yield from (_Step(frame, told=told) for frame, told in zip(catch_up, choice.inputs, strict=True))
-        if track["updated"] and track["target_id"]:
+                for frame, told in zip(catch_up, choice.inputs, strict=True):
+                    yield _Step(frame, catching_up=choice.message, told=told)
+        if _updated(flight, index):
             yield _Step(int(flight.track_frames[index]), index, after_gap=after_gap, told=flight.inputs.get(index))
-        after_gap = bool(state == State.NO_CAMERA or (after_gap and not track["updated"]))
+        after_gap = bool(state == State.NO_CAMERA or (after_gap and not (track["updated"] or _updated(flight, index))))
+
+
+def _updated(flight: Flight, row: int) -> list[int]:
+    """The targets that saw this row's frame."""
+    track = flight.tracks[row]
+    return [int(track["target_id"])] * bool(track["updated"] and track["target_id"]) + flight.others_updated.get(
+        row, []
+    )
+
+
+def _every_track(rows: np.ndarray) -> np.ndarray:
+    """With a row for each target that was not selected."""
+    others = [as_row(Overview(**vars(each))) for found in rows["others"] if found for each in found.values()]
+    return np.append(rows, np.array(others, rows.dtype))
 
 
 def _agreement(recorded: np.ndarray, replayed: np.ndarray) -> str:

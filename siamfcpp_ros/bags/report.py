@@ -1,6 +1,7 @@
 """A flight on one page."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from matplotlib.patches import Patch
 from siamfcpp_ros.bags.events import Loss, losses, runs
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.footage import NO_FRAME
-from siamfcpp_ros.bags.index import as_estimate
+from siamfcpp_ros.bags.index import as_overview
 from siamfcpp_ros.bags.map import GEOJSON, KML, map_parts
 from siamfcpp_ros.bags.pictures import thumbnail
 from siamfcpp_ros.bags.replay import FORMER_MODELS, shipped_names
@@ -21,7 +22,7 @@ from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation import metrics, page
 from siamfcpp_ros.files.atomic import write_atomically
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS
-from siamfcpp_ros.live.session import Action
+from siamfcpp_ros.live.targets import WITH_BOX, Action
 
 MOST_PICTURED_LOSSES = 100  # a run, at about 70 kB each
 ATTACHMENTS = GEOJSON, KML
@@ -36,6 +37,9 @@ def write_report(
     pictured = [part for name, rows in tracks.items() for part in _losses(flight, name, rows, truth, videos)]
     parts = [page.paragraph(f"Note: {note}.") for note in [*flight.notes, *notes]]
     parts += [page.table(*_facts(flight)), page.heading("States"), page.table(*_states(flight, tracks, truth))]
+    if any(flight.published["others"]):
+        columns = ["Run", "Target", "From (s)", "Selected (s)", *(f"{state.name} (s)" for state in list(State)[1:])]
+        parts += [page.heading("Targets"), page.table(columns, _targets(flight, tracks))]
     if truth is not None:
         by_frame = {name: flight.by_frame(rows) for name, rows in tracks.items()}
         parts += [page.heading("Against the ground truth"), page.table(*score_table(truth, by_frame))]
@@ -96,15 +100,29 @@ def _states(flight: Flight, tracks: Runs, truth: Truth | None) -> tuple[list[str
     return ["Run", *(f"{state.name} (s)" for state in State), "Losses", *outcomes], table
 
 
+def _targets(flight: Flight, tracks: Runs) -> Iterator[list[object]]:
+    """The rest of the page is about whichever target was selected."""
+    times = flight.track_times
+    for name, rows in tracks.items():
+        first: dict[int, float] = {}
+        spent: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(State)))  # selected, in the place of IDLE
+        for shown, time, period in zip(map(as_overview, rows), times, np.diff(times, append=times[-1]), strict=True):
+            spent[shown.target_id][State.IDLE] += period
+            for target_id, estimate in shown.targets.items():
+                first.setdefault(target_id, float(time))
+                spent[target_id][estimate.state] += period
+        yield from ([name, target_id, time, *spent[target_id].tolist()] for target_id, time in first.items())
+
+
 def _choices(flight: Flight) -> Iterator[list[object]]:
     times, before = flight.track_times, None
     for message, row, frames, _ in flight.choices:
         settings = dict(zip(message.setting_names, message.setting_values.tolist(), strict=True))
         changed = [f"{name} = {value:g}" for name, value in settings.items() if (before or {}).get(name) != value]
-        said = ["stop"] if message.action == Action.STOP else []
-        if message.action == Action.START:
+        said = [action.name.lower() for action in Action if action == message.action != Action.SETTINGS]
+        if message.action in WITH_BOX:
             where = "a frame that is not in the bag" if frames[0] == NO_FRAME else f"frame {frames[0]}"
-            said.append(f"start at {message.x:.0f},{message.y:.0f},{message.width:.0f},{message.height:.0f} on {where}")
+            said.append(f" at {message.x:.0f},{message.y:.0f},{message.width:.0f},{message.height:.0f} on {where}")
         yield [float(times[min(row, len(times) - 1)]), message.target_id, "".join(said), ", ".join(changed)]
         before = settings
 
@@ -164,7 +182,7 @@ def _losses(
         text = f"At {start:.2f} s, target {loss.target_id}: {loss.worst.name} for {length:.2f} s, {outcome}."
         yield page.paragraph(page.moment(text, f"{name}.mp4", start) if videos else text)
         yield page.row(
-            page.photo(thumbnail(frame, as_estimate(rows[row])), f"{what}: {times[row]:.2f} s, frame {number}")
+            page.photo(thumbnail(frame, as_overview(rows[row])), f"{what}: {times[row]:.2f} s, frame {number}")
             for (row, what), number, frame in zip(each, flight.track_frames[[r for r, _ in each]], frames, strict=False)
             if frame is not None
         )

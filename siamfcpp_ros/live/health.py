@@ -43,4 +43,4 @@ class Health:
         self.failing_since = None
 
     def size_changed(self, old: tuple[int, int], new: tuple[int, int]) -> None:
-        log.warning("the image went from %dx%d to %dx%d, so the target is dropped: choose it again", *old, *new)
+        log.warning("the image went from %dx%d to %dx%d, so every target is dropped: choose again", *old, *new)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from siamfcpp_ros.live.history import Shot
 from siamfcpp_ros.tracking.tracker import LARGEST_ZOOM
 
 CANDIDATE_SECONDS = 1.0  # for which a detector's boxes are worth a look
+CLICKABLE_SECONDS = 0.2  # between a frame and the boxes that a click on it may take
+REMEMBERED_OFFERS = 256
 
 
 class Hints(NamedTuple):
@@ -20,35 +23,50 @@ class Hints(NamedTuple):
     candidates: tuple[Box, ...] = ()
 
 
-class HintSource:
-    """Works a frame's hints out against the last frame that the tracker saw, whichever were passed over since."""
+class Seen(NamedTuple):
+    """A frame that a target has seen."""
 
+    arrived: float
+    focal_length: float
+
+
+class _Offer(NamedTuple):
+    arrived: float
+    stamp_ns: int
+    boxes: tuple[Box, ...]
+
+
+class HintSource:
     def __init__(self, gap_seconds: float, focal_length: Callable[[int, tuple[int, int]], float]) -> None:
         """`focal_length` takes a frame's stamp in nanoseconds and its size, and gives NaN if it is not known."""
         self._gap_seconds, self._focal_length = gap_seconds, focal_length
-        self._seen_at = self._seen_focal = self._focal = math.nan
-        self._offered: tuple[float, tuple[Box, ...]] = -math.inf, ()
+        self._offers = deque([_Offer(-math.inf, -(10**18), ())], REMEMBERED_OFFERS)
         self._tried: object = None
 
-    def offer(self, candidates: tuple[Box, ...]) -> None:
-        """Replaces the detector's earlier boxes. Any thread may call this."""
-        self._offered = time.monotonic(), candidates
+    def offer(self, candidates: tuple[Box, ...], stamp_ns: int = 0) -> None:
+        """A detector's boxes. Any thread may call this, and `candidates_on`."""
+        self._offers.append(_Offer(time.monotonic(), stamp_ns, candidates))
 
-    def started_on(self, shot: Shot) -> None:
-        self._seen_at, self._seen_focal = shot.arrived, self._focal_length(shot.stamp_ns, shot.size)
+    def candidates_on(self, shot: Shot) -> tuple[Box, ...]:
+        """Those with the frame's stamp, or else those nearest to it in stamp or in arrival."""
 
-    def for_frame(self, shot: Shot, interrupted: bool, searching: bool) -> Hints:
-        """`interrupted` is a gap that is known already. Each set of candidates is given once, while `searching`."""
+        def apart(offer: _Offer) -> float:
+            by_stamp = abs(offer.stamp_ns - shot.stamp_ns) / 1e9 if shot.stamp_ns else math.inf
+            return min(by_stamp, abs(offer.arrived - shot.arrived))
+
+        nearest = min(reversed(self._offers.copy()), key=apart)
+        return nearest.boxes if apart(nearest) <= CLICKABLE_SECONDS else ()
+
+    def seen(self, shot: Shot) -> Seen:
+        return Seen(shot.arrived, self._focal_length(shot.stamp_ns, shot.size))
+
+    def between(self, before: Seen, now: Seen, interrupted: bool, searching: bool) -> Hints:
+        """`interrupted` is a gap that is known already. The newest candidates are given once, while `searching`."""
         # By arrival, since a step in the stamps may be only the camera's clock being set.
-        after_gap = interrupted or shot.arrived - self._seen_at > self._gap_seconds
-        self._focal = self._focal_length(shot.stamp_ns, shot.size)
-        zoom = self._focal / self._seen_focal
+        after_gap = interrupted or now.arrived - before.arrived > self._gap_seconds
+        zoom = now.focal_length / before.focal_length
         candidates: tuple[Box, ...] = ()
-        if (offered := self._offered) is not self._tried and searching:
-            self._tried = offered
-            candidates = offered[1] if shot.arrived - offered[0] < CANDIDATE_SECONDS else ()
+        if (offer := self._offers[-1]) is not self._tried and searching:
+            self._tried = offer
+            candidates = offer.boxes if now.arrived - offer.arrived < CANDIDATE_SECONDS else ()
         return Hints(after_gap, zoom if 1 / LARGEST_ZOOM <= zoom <= LARGEST_ZOOM else 1.0, candidates)
-
-    def tracked(self, shot: Shot) -> None:
-        """The tracker has seen the frame that was last asked about."""
-        self._seen_at, self._seen_focal = shot.arrived, self._focal

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.estimate import State
+from siamfcpp_ros.imaging.drawing import Overview
 from siamfcpp_ros.imaging.frame import Frame
 
 # A stamp this little after the newest frame's means "now". Any later, and it is from another clock.
@@ -40,6 +42,7 @@ class History:
         self._seconds, self._byte_limit = seconds, byte_limit
         self._shots: deque[Shot] = deque()
         self._stamps: deque[int] = deque(maxlen=REMEMBERED_STAMPS)
+        self._shown: deque[tuple[int, Overview]] = deque(maxlen=REMEMBERED_STAMPS)  # by the number of the frame
         self._lock = threading.Lock()
         self.byte_count = 0
 
@@ -71,8 +74,13 @@ class History:
         with self._lock:
             return [shot for shot in self._shots if first.number < shot.number <= last.number]
 
-    def newest(self) -> Shot:
-        return self._newest_first()[0]
+    def note(self, shot: Shot, overview: Overview) -> None:
+        self._shown.append((shot.number, overview))
+
+    def shown_on(self, shot: Shot) -> Overview:
+        """What was reported of this frame, or of the last one before it that was not passed over."""
+        earlier = (overview for number, overview in reversed(self._shown.copy()) if number <= shot.number)
+        return next(earlier, Overview(State.IDLE))
 
     def stamped(self, stamp_ns: int) -> Shot:
         """The nearest in stamp, as the very frame may not have reached us."""

@@ -23,7 +23,8 @@ class LiveTracking:
     """Its timing is the machine's, not the camera's or a simulation's, which may stand still."""
 
     def __init__(self, history: History, camera_timeout: float, hints: HintSource, listener: Listener) -> None:
-        self.history, self.health = history, Health()
+        self.history, self.hints, self.health = history, hints, Health()
+        self.active = False  # between `watch_camera` and `pause`
         self._camera_timeout = camera_timeout
         self._session = Session(history, self.health, hints, listener)
         self._changed = threading.Condition()
@@ -65,10 +66,11 @@ class LiveTracking:
         def begin(_session: Session) -> None:
             self._watching, self._report_due = True, time.monotonic() + self._camera_timeout
 
+        self.active = True
         self.order(begin)
 
     def pause(self) -> None:
-        """Drop the target and the history. The last report has no box, so that no controller acts on an old one."""
+        """Drop the targets and the history. The last report has no box, so that no controller acts on an old one."""
 
         def end(session: Session) -> None:
             session.reset()
@@ -76,6 +78,7 @@ class LiveTracking:
                 self._watching = False
                 session.no_camera()
 
+        self.active = False
         self.history.clear()
         self.order(end)
 

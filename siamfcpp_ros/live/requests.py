@@ -1,18 +1,15 @@
 """Turns requests for a target into orders for the tracking thread, in the order that they came."""
 
-import functools
-import math
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.estimate import Box
+from siamfcpp_ros.live.clicks import Clicks
 from siamfcpp_ros.live.history import Shot
 from siamfcpp_ros.live.loop import LiveTracking, settle
-from siamfcpp_ros.live.session import Session
-from siamfcpp_ros.tracking.click import ClickToBox
+from siamfcpp_ros.live.targets import WITH_BOX, Action, Choice
 from siamfcpp_ros.tracking.tracker import checked_box
 
 MOST_WAITING = 100  # each keeps its frame in memory
@@ -20,7 +17,7 @@ MOST_WAITING = 100  # each keeps its frame in memory
 
 @dataclass(frozen=True)
 class TargetRequest:
-    box: Box  # with no width and height, a click
+    choice: Choice
     stamp_ns: int = 0  # of the frame that the operator saw, if that is known
     delay: float = 0  # without a stamp: how many seconds ago that frame was the newest
 
@@ -32,35 +29,31 @@ class Chooser:
         self._live = live
         self._thread = ThreadPoolExecutor(1, "choosing")
         self._room = threading.Semaphore(MOST_WAITING)
-        self._latest = object()
-
-    @functools.cached_property
-    def _clicks(self) -> ClickToBox:
-        return ClickToBox()
+        self._clicks, self._latest = Clicks(), object()
 
     def prepare(self) -> None:
         """Load the click model before it is wanted."""
-        self._thread.submit(lambda: self._clicks)
+        self._thread.submit(lambda: self._clicks.model)
 
-    def start(self, request: TargetRequest) -> "Future[tuple[int, Box]]":
-        """Gives the target's id and its box, or UserError."""
-        history, box = self._live.history, request.box
+    def choose(self, request: TargetRequest) -> "Future[Choice]":
+        """Gives what was done, with the target's id and its box, or UserError."""
+        history, choice = self._live.history, request.choice
         if request.stamp_ns:
             shot = history.stamped(request.stamp_ns)
         else:
             shot = history.shown_at(time.monotonic() - request.delay)
-        width, height = shot.size
-        click = box.width == box.height == 0
-        if not click:
-            checked_box(box, width, height)
-        elif not (math.isfinite(box.x + box.y) and 0 <= box.x <= width and 0 <= box.y <= height):
-            raise UserError(f"click {box.x:g},{box.y:g} lies outside the {width}x{height} image")
+        (width, height), (x, y, _, _) = shot.size, choice.box
+        if choice.is_click and not (0 <= x <= width and 0 <= y <= height):
+            raise UserError(f"click {x:g},{y:g} lies outside the {width}x{height} image")
+        if choice.action in WITH_BOX and not choice.is_click:
+            checked_box(choice.box, width, height)
         if not self._room.acquire(blocking=False):
             raise UserError(f"{MOST_WAITING} requests are waiting already")
-        answer: Future[tuple[int, Box]] = Future()
+        answer: Future[Choice] = Future()
         answer.add_done_callback(lambda _: self._room.release())
-        self._latest = answer
-        self._thread.submit(self._pass_on, shot, box, click, answer)
+        if choice.action is Action.START:
+            self._latest = answer
+        self._thread.submit(self._pass_on, choice, shot, answer)
         return answer
 
     def stop(self) -> "Future[None]":
@@ -72,17 +65,14 @@ class Chooser:
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
 
-    def _pass_on(self, shot: Shot, box: Box, click: bool, answer: Future) -> None:
-        def start(session: Session) -> None:
-            settle(answer, lambda: (session.start(shot, box), box))
-
+    def _pass_on(self, choice: Choice, shot: Shot, answer: Future) -> None:
+        live = self._live
         try:
-            if click and self._latest is not answer:
+            if choice.is_click and choice.action is Action.START and self._latest is not answer:
                 raise UserError("a newer request came before this click's turn")
-            if click:
-                # Viewers report the far edge as the width itself.
-                x, y = min(box.x, shot.size[0] - 1), min(box.y, shot.size[1] - 1)
-                box = self._clicks.box(shot.decode(), x, y)
-            self._live.order(start)
+            if choice.is_click:
+                shown, candidates = live.history.shown_on(shot), live.hints.candidates_on(shot)
+                choice = self._clicks.read(choice, shot.decode(), shown, candidates)
+            live.order(lambda session: settle(answer, lambda: session.choose(choice, shot)))
         except Exception as error:
             answer.set_exception(error)

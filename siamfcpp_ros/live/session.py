@@ -1,17 +1,19 @@
 """One tracker on a live camera: its targets, their catching up, and a record of both that a replay can follow."""
 
-import contextlib
-import enum
+import itertools
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.estimate import NO_BOX, Box, Estimate, State
+from siamfcpp_ros.estimate import Box, Estimate, State
+from siamfcpp_ros.imaging.drawing import Overview
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.health import Health
-from siamfcpp_ros.live.hints import Hints, HintSource
+from siamfcpp_ros.live.hints import Hints, HintSource, Seen
 from siamfcpp_ros.live.history import History, Shot
+from siamfcpp_ros.live.targets import MAX_TARGETS, WITH_BOX, Action, Choice, Targets
 from siamfcpp_ros.tracking.matcher import EngineFault
 from siamfcpp_ros.tracking.settings import Settings
 from siamfcpp_ros.tracking.tracker import Tracker
@@ -22,32 +24,23 @@ NEAR_ENOUGH = 0.15
 
 @dataclass(frozen=True)
 class Report:
-    """As the Track message, whose comments explain the fields."""
+    """For the Track messages of one frame, whose comments explain the fields."""
 
     sequence: int
-    target_id: int
-    estimate: Estimate
-    updated: bool
-    shot: Shot | None
-    frame: Frame | None
-
-
-class Action(enum.IntEnum):
-    START = 0
-    STOP = 1
-    SETTINGS = 2
+    overview: Overview
+    updated: Collection[int] = ()  # the targets that saw the frame, and 0 if the tracker was ready for it
+    shot: Shot | None = None
+    frame: Frame | None = None
 
 
 @dataclass(frozen=True)
 class TargetChange:
     """As the TargetChoice message."""
 
-    action: Action
+    choice: Choice
     sequence: int
-    target_id: int
     tracker: Tracker
     shot: Shot | None
-    box: Box = NO_BOX
     catch_up_ns: tuple[int, ...] = ()
 
 
@@ -73,8 +66,8 @@ class Listener(Protocol):
 
 @dataclass
 class _CatchUp:
+    choice: Choice
     start: Shot
-    box: Box
     reached: Shot
     newest_at_start: int
     stamps_ns: list[int] = field(default_factory=list)
@@ -85,51 +78,52 @@ class Session:
 
     def __init__(self, history: History, health: Health, hints: HintSource, listener: Listener) -> None:
         self._history, self._health, self._hints, self._listener = history, health, hints, listener
-        self._tracker: Tracker | None = None
-        self._target_id = self._targets = self._sequence = 0
+        self._targets: Targets | None = None
+        self._ids, self._sequence = itertools.count(1), 0
         self._last: Shot | None = None
-        self._catch_up: _CatchUp | None = None
+        self._seen: dict[int, Seen] = {}  # by the id of each target
+        self._catch_ups: dict[int, _CatchUp] = {}  # likewise, in the order of their next steps
         self._settings: Settings | None = None
-        self._state = State.IDLE  # that was last published
         self._after_gap = False  # NO_CAMERA was published, and the tracker has not run since
 
     @property
     def behind(self) -> bool:
-        return self._catch_up is not None
+        return bool(self._catch_ups)
 
-    def use(self, tracker: Tracker | None) -> None:
+    def use(self, tracker: Tracker | None, max_targets: int = MAX_TARGETS) -> None:
         self.stop()
-        self._tracker = tracker
+        self._targets = Targets(tracker, max_targets, self._ids) if tracker else None
 
-    def start(self, shot: Shot, box: Box) -> int:
-        """`shot` is no newer than the last one handled. If this raises, the current target is kept."""
-        if self._tracker is None or self._last is None:
+    def choose(self, choice: Choice, shot: Shot) -> Choice:
+        """`shot` is no newer than the last one handled. As `Targets.apply`."""
+        if self._targets is None or self._last is None:
             raise UserError("the tracker is not ready")
         if shot.size != self._last.size:
             raise UserError("the image's size has changed since that frame")
-        frame = shot.decode()
         try:
-            self._tracker.init(frame, box, shot.stamp)
+            choice = self._targets.apply(choice, shot.decode, shot.stamp, self._history.shown_on(shot))
         except UserError:
             raise
         except Exception as error:
             self._health.engine_failed(error)
             raise UserError(f"the engine failed: {error}") from error
+        self._forget_dropped(self._targets.tracker)
+        if choice.action not in WITH_BOX:
+            self._announce(choice, self._last)
+            return choice
         self._health.engine_worked()
-        self._end_catch_up()
-        self._target_id = self._targets = self._targets + 1
-        self._hints.started_on(shot)
-        self._catch_up = _CatchUp(shot, box, shot, self._last.number)
+        self._end_catch_up(choice.target_id)
+        self._seen[choice.target_id] = self._hints.seen(shot)
+        self._catch_ups[choice.target_id] = _CatchUp(choice, shot, shot, self._last.number)
         if shot.number >= self._last.number:
-            self._end_catch_up()
-        return self._target_id
+            self._end_catch_up(choice.target_id)
+        return choice
 
     def stop(self) -> None:
-        self._end_catch_up()
-        if self._tracker is not None and self._target_id:
-            self._tracker.stop()
-            self._target_id = 0
-            self._announce(Action.STOP, self._last)
+        if self._targets is not None and self._seen:
+            self._targets.tracker.stop()
+            self._forget_dropped(self._targets.tracker)
+            self._announce(Choice(Action.STOP), self._last)
 
     def reset(self) -> None:
         """Stop, and take no target until another frame has been handled."""
@@ -137,7 +131,7 @@ class Session:
         self._last = None
 
     def change(self, settings: Settings) -> None:
-        """Takes effect with the next live frame, so that a catch-up has one set of settings."""
+        """Takes effect when no target is behind, so that a catch-up has one set of settings."""
         self._settings = settings
 
     def handle(self, shot: Shot) -> bool:
@@ -147,77 +141,105 @@ class Session:
         except UserError as error:
             self._health.frame_refused(error)
             return False
-        if self._target_id and self._last is not None and shot.size != self._last.size:
+        if self._seen and self._last is not None and shot.size != self._last.size:
             self._health.size_changed(self._last.size, shot.size)
             self.stop()
         self._last = shot
-        if self._catch_up is not None and _near(self._catch_up.reached, shot):
-            self._end_catch_up()
-        estimate = None
-        if self._tracker is not None and not self.behind:
-            self._apply_settings(self._tracker)
-            estimate = self._update(self._tracker, frame, shot)
-        unknown = Estimate(State.LOST if self._target_id else State.IDLE)
-        self._send(estimate or unknown, estimate is not None, shot, frame)
+        if self._targets is None:
+            self._send(Report(self._sequence, Overview(State.IDLE), (), shot, frame))
+            return True
+        tracker = self._targets.tracker
+        for target_id in [each for each, progress in self._catch_ups.items() if _near(progress.reached, shot)]:
+            self._end_catch_up(target_id)
+        if not self.behind:
+            self._apply_settings(tracker)
+        live = [each for each in self._seen if each not in self._catch_ups]
+        stand_ins = {each: _ahead(tracker.estimates[each], self._seen[each], shot) for each in self._catch_ups}
+        if live and not self._update(tracker, frame, shot, live):
+            stand_ins, live = stand_ins | dict.fromkeys(live, Estimate(State.LOST)), []
+        self._after_gap &= bool(self._seen) and not live
+        overview = self._targets.overview(stand_ins)
+        self._history.note(shot, overview)
+        self._send(Report(self._sequence, overview, (0, *live), shot, frame))
         return True
 
     def catch_up(self) -> None:
-        """One step from the frame that the target was chosen on towards the present."""
-        progress, last = self._catch_up, self._last
-        if progress is None or last is None or self._tracker is None:
+        """One target's step from the frame that it was chosen on towards the present. They take turns."""
+        if not self.behind or self._last is None or self._targets is None:
             return
+        target_id, tracker, last = next(iter(self._catch_ups)), self._targets.tracker, self._last
+        progress = self._catch_ups[target_id] = self._catch_ups.pop(target_id)
         if waiting := self._history.between(progress.reached, last):
             # At least twice as many frames a step as arrive during one, or a slow engine would never be done.
             arrivals = (last.number - progress.newest_at_start) / (len(progress.stamps_ns) + 1)
             shot = progress.reached = waiting[: max(math.ceil(2 * arrivals), 1)][-1]
-            with contextlib.suppress(UserError):  # a damaged frame
-                if self._update(self._tracker, shot.decode(), shot) is not None:
+            # It runs as the selected target, since a replay cannot know when in a catch-up the selection changed.
+            selected, tracker.selected = tracker.selected, target_id
+            try:
+                if self._update(tracker, shot.decode(), shot, [target_id]):
                     progress.stamps_ns.append(shot.stamp_ns)
+            except UserError:  # a damaged frame
+                pass
+            finally:
+                tracker.selected = selected
         if not waiting or progress.reached is waiting[-1]:
-            self._end_catch_up()
+            self._end_catch_up(target_id)
 
     def no_camera(self) -> None:
-        self._send(Estimate(State.NO_CAMERA), False, None, None)
+        overview = self._targets.overview() if self._targets else Overview(State.IDLE)
+        self._send(Report(self._sequence, overview.without_camera()))
 
-    def _update(self, tracker: Tracker, frame: Frame, shot: Shot) -> Estimate | None:
-        hints, live = Hints(), not self.behind
-        if self._target_id:
-            hints = self._hints.for_frame(shot, live and self._after_gap, live and self._state is not State.TRACKING)
+    def _update(self, tracker: Tracker, frame: Frame, shot: Shot, ids: list[int]) -> bool:
+        live, before, now = ids[0] not in self._catch_ups, max(map(self._seen.__getitem__, ids)), self._hints.seen(shot)
+        searching = live and any(tracker.estimates[each].state is not State.TRACKING for each in ids)
+        hints = self._hints.between(before, now, live and self._after_gap, searching)
         try:
-            estimate = tracker.update(frame, shot.stamp, **hints._asdict())
-            if estimate.state in (State.TRACKING, State.COASTING) and not all(map(math.isfinite, estimate.box)):
-                raise EngineFault("the box is not finite")
+            tracker.update(frame, shot.stamp, only=ids, **hints._asdict())
+            for estimate in map(tracker.estimates.__getitem__, ids):
+                if estimate.state in (State.TRACKING, State.COASTING) and not math.isfinite(sum(estimate.box)):
+                    raise EngineFault("the box is not finite")
         except Exception as error:  # each runtime has its own kinds
             self._health.engine_failed(error)
-            return None
-        if self._target_id:  # with no target, the engine was not asked
-            self._health.engine_worked()
-            self._hints.tracked(shot)
+            return False
+        self._health.engine_worked()
+        self._seen |= dict.fromkeys(ids, now)
         if hints != Hints():
-            self._listener.record(HintedFrame(shot, self._target_id, self._sequence, not live, hints))
-        return estimate
+            self._listener.record(HintedFrame(shot, tracker.selected, self._sequence, not live, hints))
+        return True
 
     def _apply_settings(self, tracker: Tracker) -> None:
         if self._settings is not None and self._settings != tracker.settings:
             tracker.settings = self._settings
-            self._announce(Action.SETTINGS, self._last)
+            self._announce(Choice(Action.SETTINGS, target_id=tracker.selected), self._last)
         self._settings = None
 
-    def _end_catch_up(self) -> None:
-        progress, self._catch_up = self._catch_up, None
-        if progress is not None:
-            self._announce(Action.START, progress.start, progress.box, tuple(progress.stamps_ns))
+    def _forget_dropped(self, tracker: Tracker) -> None:
+        for target_id in self._seen.keys() - tracker.estimates.keys():
+            self._end_catch_up(target_id)
+            del self._seen[target_id]
 
-    def _announce(self, action: Action, shot: Shot | None, box: Box = NO_BOX, stamps: tuple[int, ...] = ()) -> None:
-        assert self._tracker is not None
-        self._listener.record(TargetChange(action, self._sequence, self._target_id, self._tracker, shot, box, stamps))
+    def _end_catch_up(self, target_id: int) -> None:
+        if progress := self._catch_ups.pop(target_id, None):
+            self._announce(progress.choice, progress.start, tuple(progress.stamps_ns))
 
-    def _send(self, estimate: Estimate, updated: bool, shot: Shot | None, frame: Frame | None) -> None:
+    def _announce(self, choice: Choice, shot: Shot | None, stamps_ns: tuple[int, ...] = ()) -> None:
+        assert self._targets is not None
+        self._listener.record(TargetChange(choice, self._sequence, self._targets.tracker, shot, stamps_ns))
+
+    def _send(self, report: Report) -> None:
         self._sequence += 1
-        self._state = self._listener.report(Report(self._sequence - 1, self._target_id, estimate, updated, shot, frame))
-        self._after_gap = self._state is State.NO_CAMERA or (self._after_gap and not updated)
+        self._after_gap |= self._listener.report(report) is State.NO_CAMERA
 
 
 def _near(reached: Shot, live: Shot) -> bool:
     gap = max(live.arrived - reached.arrived, live.stamp - reached.stamp)
     return gap <= NEAR_ENOUGH or live.number == reached.number + 1
+
+
+def _ahead(estimate: Estimate, seen: Seen, live: Shot) -> Estimate:
+    """What can be said on the live frame of a target that is still catching up: where its velocity would take it."""
+    if not math.isfinite(sum(estimate.box)):
+        return Estimate(State.LOST)
+    steps = (0 if math.isnan(speed) else speed * (live.arrived - seen.arrived) for speed in estimate.velocity)
+    x, y = (min(max(at + step, 0), side) for at, step, side in zip(estimate.box.centre, steps, live.size, strict=True))
+    return Estimate(State.COASTING, Box.around(x, y, *estimate.box[2:]), velocity=estimate.velocity)

@@ -20,11 +20,19 @@ log = logging.getLogger(__name__)
 class EngineSupervisor:
     """Opens engines on a thread of its own, as TensorRT may take minutes, and swaps them on the tracking thread."""
 
-    def __init__(self, live: LiveTracking, open_: Callable[[], Engine], make: Callable[[Engine], Tracker]) -> None:
-        self._live, self._open, self._make_tracker = live, open_, make
+    def __init__(
+        self, live: LiveTracking, open_: Callable[[], Engine], make: Callable[[Engine], Tracker], max_targets: int
+    ) -> None:
+        self._live, self._open, self._make_tracker, self._max_targets = live, open_, make, max_targets
         self.engine: Engine | None = None
         self.failure: Future[None] = Future()  # holds the error if no engine can be opened at all
         self._closed = threading.Event()
+
+    def why_not_ready(self) -> str:
+        """Empty if a target can be taken."""
+        if not self._live.active:
+            return "the node is not active"
+        return "" if self.engine else "the engine is loading, which can take minutes the first time"
 
     def open(self) -> None:
         self._closed = threading.Event()
@@ -61,7 +69,7 @@ class EngineSupervisor:
                 return fresh.close()
             if self.engine is None:
                 self._tracker = self._make_tracker(fresh)
-                session.use(self._tracker)
+                session.use(self._tracker, self._max_targets)
             else:
                 self._tracker.replace_engine(fresh)
             self._swap(fresh)

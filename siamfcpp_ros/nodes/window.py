@@ -10,15 +10,14 @@ from sensor_msgs.msg import CompressedImage
 from std_srvs.srv import Trigger
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.estimate import NO_BOX
+from siamfcpp_ros.live.targets import WITH_BOX, Action
 from siamfcpp_ros.msg import Track
 from siamfcpp_ros.nodes.common.running import run
 from siamfcpp_ros.nodes.tracker.overlays import COMPRESSED_OVERLAY
-from siamfcpp_ros.operating.window import POLL_SECONDS, Window
-from siamfcpp_ros.srv import InitTarget
+from siamfcpp_ros.nodes.tracker.requests import SERVICES
+from siamfcpp_ros.operating.window import HINT, POLL_SECONDS, Window
+from siamfcpp_ros.srv import InitTarget, TargetId
 from siamfcpp_ros.tracking.encodings import decode_compressed
-
-HINT = "Click a target, or drag a box round it. Right click stops. The wheel magnifies."
 
 
 class WindowNode(Node):
@@ -29,7 +28,8 @@ class WindowNode(Node):
         self._arrived: CompressedImage | None = None
         self._shown: tuple[Any, int, int] | None = None  # the picture's stamp, width and height
         self._camera_size: tuple[int, int] | None = None
-        self._init_target = self.create_client(InitTarget, "init_target")
+        self._starts = {action: self.create_client(InitTarget, SERVICES[action][0]) for action in WITH_BOX}
+        self._drop_target = self.create_client(TargetId, "drop_target")
         self._stop_tracking = self.create_client(Trigger, "stop_tracking")
         self.create_subscription(CompressedImage, COMPRESSED_OVERLAY, self._on_picture, 1)
         self.create_subscription(Track, "track", self._on_track, 1)
@@ -48,15 +48,19 @@ class WindowNode(Node):
 
     def _refresh(self) -> None:
         # The mouse comes first: what it did was done on the picture that is still up.
-        gesture = self._window.gesture()
+        choice = self._window.choice()
         if self._window.closed:
             raise SystemExit
-        if gesture is NO_BOX:
+        if choice and choice.action is Action.STOP:
             self._call(self._stop_tracking, Trigger.Request())
-        elif gesture and self._shown and self._camera_size:
+        elif choice and choice.action is Action.DROP:
+            self._call(self._drop_target, TargetId.Request())
+        elif choice and self._shown and self._camera_size:
             stamp, *size = self._shown
-            x, y, width, height = (np.tile(np.divide(self._camera_size, size), 2) * gesture).tolist()
-            self._call(self._init_target, InitTarget.Request(x=x, y=y, width=width, height=height, stamp=stamp))
+            x, y, width, height = (np.tile(np.divide(self._camera_size, size), 2) * choice.box).tolist()
+            self._call(
+                self._starts[choice.action], InitTarget.Request(x=x, y=y, width=width, height=height, stamp=stamp)
+            )
         if self._arrived and self._camera_size:
             self._show(self._arrived)
             self._arrived = None

@@ -2,16 +2,18 @@
 
 import itertools
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
-from siamfcpp_ros.estimate import Box
+from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.video import VideoWriter
+from siamfcpp_ros.live.targets import Action, Choice
 from siamfcpp_ros.operating.following import UNTRACKED, Following, Outcome
 from siamfcpp_ros.operating.window import Window
 from siamfcpp_ros.sources import Source
 from siamfcpp_ros.sources.base import has_begun
 
-HINT = "Click or drag a target. Wheel: magnify. Space: pause. Arrows: step, seek."
+HINT = "Click or drag a target. Shift: add. Space: pause. Arrows: seek."
 JUMPS = {"down": -5.0, "up": 5.0, "page down": -60.0, "page up": 60.0}  # seconds, by the key
 LONGEST_WAIT = 2.0  # seconds of a gap that are sat through
 
@@ -27,7 +29,7 @@ class Playback:
         self._stamps: list[float] = []  # of each row that has been passed
         self.outcomes: list[Outcome] = []  # of each row up to the last that was tracked
         self._row, self._stamp = -1, 0.0
-        self._paused = True
+        self._paused, self._hint = True, HINT
         self._hurry_to = 0.0  # the stamp up to which frames are not waited for
         self._due = 0.0  # when the next frame is, on time.monotonic()
 
@@ -35,20 +37,25 @@ class Playback:
     def _length(self) -> float:
         return max((self._source.length or 0) / self._source.fps, self._stamps[-1], 1e-3)
 
-    def run(self, start: float, box: Box | None) -> None:
+    def run(self, start: float, choices: Sequence[Choice]) -> None:
         """Until the window is closed, or a target has been followed to the end. There must be a frame from `start`."""
         self._seek(start)
+        self._paused = not choices
+        for each in choices:
+            self._choose(each)
         while not self._window.closed:
-            if box is not None:
-                self._paused &= self._following.active
-                self._note(self._following.start(self._frame, box, self._stamp))
             self._show()
             hurrying = not has_begun(self._stamp, self._hurry_to)
             playing = hurrying or not self._paused
-            box = self._window.choice(self._frame, wait=0 if hurrying else self._wait() if playing else 1)
-            if box is not None or self._window.closed:
-                continue
-            if self._window.commands:
+            choice = self._window.choice(wait=0 if hurrying else self._wait() if playing else 1)
+            if self._window.closed:
+                return
+            if choice and choice.action is not Action.STOP:  # a slip of the finger must not discard what was found
+                try:
+                    self._choose(choice)
+                except UserError as error:
+                    self._hint = f"Refused: {error}"
+            elif self._window.commands:
                 self._obey(self._window.commands.popleft())
             elif playing and not self._advance():
                 if self._following.active and not self._paused:
@@ -63,13 +70,19 @@ class Playback:
             for (stamp, frame), outcome in itertools.islice(rows, first, None):
                 writer.write(frame, outcome.estimate, stamp)
 
+    def _choose(self, choice: Choice) -> None:
+        paused = self._paused and (self._following.active or choice.action is Action.ADD)
+        earlier = self.outcomes[self._row].estimate if self._row < len(self.outcomes) - 1 else None
+        self._note(self._following.choose(self._frame, choice, self._stamp, earlier))
+        self._paused, self._hint = paused, HINT
+
     def _wait(self) -> float:
         period, now = min(self._stamp - self._stamps[max(self._row - 1, 0)], LONGEST_WAIT), time.monotonic()
         self._due = max(self._due + period, now)
         return self._due - now
 
     def _show(self) -> None:
-        self._window.message = f"{self._stamp:.3f} s{', paused' * self._paused}. {HINT}"
+        self._window.message = f"{self._stamp:.3f} s{', paused' * self._paused}. {self._hint}"
         self._window.progress = self._stamp / self._length
         self._window.show(self._frame, (self.outcomes[self._row : self._row + 1] or [UNTRACKED])[0].estimate)
 

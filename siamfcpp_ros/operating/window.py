@@ -1,6 +1,5 @@
-"""A window that shows the picture, and takes a target from a click or a drag. The wheel magnifies it."""
+"""A window that shows the picture, and takes choices from the mouse and the keys. The wheel magnifies it."""
 
-import dataclasses
 import functools
 import os
 import time
@@ -11,17 +10,17 @@ import cv2
 import numpy as np
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.estimate import NO_BOX, Box, Estimate, State
-from siamfcpp_ros.imaging.drawing import annotate
+from siamfcpp_ros.estimate import Box, Estimate, State
+from siamfcpp_ros.imaging.drawing import INK, annotate
 from siamfcpp_ros.imaging.frame import Frame, as_frame
-from siamfcpp_ros.tracking.click import ClickToBox
+from siamfcpp_ros.live.targets import WITH_BOX, Action, Choice
 
-HINT = "Click a target, or drag a box round it. The wheel magnifies. Esc closes."
+HINT = "Click or drag a target. Shift: add. Ctrl: resume. Delete: drop. Right click: stop."
 SMALLEST_DRAG = 6  # screen pixels; a shorter one is a click by an unsteady hand
 NARROWEST, DESKTOP_SHARE = 640, 0.8
 BAR_HEIGHT = 28
 WHEEL_STEP, MOST_MAGNIFIED = 1.5, 16
-BACKGROUND, PLAYED, INK = (20, 20, 20), (110, 70, 30), (235, 235, 235)
+BACKGROUND, PLAYED = (20, 20, 20), (110, 70, 30)
 MOST_COMMANDS = 8  # that wait, so that a held key does not run on
 POLL_SECONDS = 0.01
 
@@ -67,7 +66,7 @@ class Window:
         self._shown: tuple[Frame, Estimate | None] | None = None
         self._size = 1, 1  # of the picture on the screen, whose corner is the window's
         self._view = 0, 0, 1, 1  # the part of the frame that is shown
-        self._clicks: ClickToBox | None = None
+        self._modifiers = 0  # by the events, since the keys may have been let go by the time that a click is read
 
     def __enter__(self) -> "Window":
         return self
@@ -93,34 +92,29 @@ class Window:
         self._shown = frame, estimate
         self._draw()
 
-    def pick(self, frame: Frame | np.ndarray) -> Box | None:
+    def pick(self, frame: Frame | np.ndarray) -> Choice | None:
         """Shows `frame` until a target is chosen. None if the window is closed instead."""
         self.show(frame, Estimate(State.IDLE))
-        box = None
-        while box is None and not self.closed:
-            box = self.choice(frame, wait=1)
-        return box
+        while not self.closed:
+            if (choice := self.choice(wait=1)) and choice.action in WITH_BOX:
+                return Choice(Action.START, choice.box)
+        return None
 
-    def choice(self, frame: Frame | np.ndarray, wait: float = 0) -> Box | None:
-        """The box of a target chosen within `wait` seconds on `frame`, which is the one shown. A command ends it."""
+    def choice(self, wait: float = 0) -> Choice | None:
+        """One that is made within `wait` seconds, in the shown picture's pixels. A command ends the wait."""
         deadline = time.monotonic() + wait
-        while (gesture := self.gesture()) in (None, NO_BOX):
+        while (choice := self._gesture()) is None:
             if self.closed or self.commands or (left := deadline - time.monotonic()) <= 0:
-                return None
+                break
             time.sleep(min(left, POLL_SECONDS))
-        if gesture is None or gesture.width:
-            return gesture
-        self._clicks = self._clicks or ClickToBox()
-        return self._clicks.box(frame, gesture.x, gesture.y)
+        return choice
 
-    def gesture(self) -> Box | None:
-        """In the shown picture's pixels: a dragged box, a click as a box of no size, or NO_BOX for a right click.
-
-        It does not return while the button is held, so that a moving target stays under the box being drawn.
-        """
+    def _gesture(self) -> Choice | None:
+        """It does not return while the button is held, so that a moving target stays under the box being drawn."""
         pygame = self._pygame
         pressed = None
         while not self.closed and ((event := pygame.event.poll()) or pressed):
+            self._modifiers = getattr(event, "mod", self._modifiers)
             if not event:
                 self._draw(dragged=(pressed, pygame.mouse.get_pos()))
                 time.sleep(POLL_SECONDS)
@@ -128,6 +122,8 @@ class Window:
                 self.closed = True
             elif event.type in (pygame.WINDOWEXPOSED, pygame.WINDOWSIZECHANGED):
                 self._draw()
+            elif event.type == pygame.KEYDOWN and event.key == pygame.K_DELETE:
+                return Choice(Action.DROP)
             elif event.type == pygame.KEYDOWN and self.progress is not None and len(self.commands) < MOST_COMMANDS:
                 self.commands.append(pygame.key.name(event.key))
             elif event.type == pygame.MOUSEWHEEL and self._shown and not pressed:
@@ -135,14 +131,17 @@ class Window:
                 self._view = magnified(self._view, WHEEL_STEP**event.y, anchor, self._shown[0])
                 self._draw()
             elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_RIGHT:
-                return NO_BOX
+                return Choice(Action.STOP)
             elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
                 pressed = event.pos if np.less(event.pos, self._size).all() else None
                 width, height = pygame.display.get_surface().get_size()
                 if self.progress is not None and event.pos[1] >= height - BAR_HEIGHT:
                     self.commands.append(event.pos[0] / width)
             elif event.type == pygame.MOUSEBUTTONUP and event.button == pygame.BUTTON_LEFT and pressed:
-                return _moved(gesture_box(pressed, event.pos, self._size, self._view[2:]), *self._view[:2])
+                box = gesture_box(pressed, event.pos, self._size, self._view[2:])
+                adds, resumes = self._modifiers & pygame.KMOD_SHIFT, self._modifiers & pygame.KMOD_CTRL
+                action = Action.ADD if adds else Action.RESUME if resumes else Action.START
+                return Choice(action, box._replace(x=box.x + self._view[0], y=box.y + self._view[1]))
         return None
 
     def _draw(self, dragged: Any = None) -> None:
@@ -156,8 +155,7 @@ class Window:
         left, top, across, down = self._view
         picture = cv2.resize(frame.bgr()[top : top + down, left : left + across], self._size)
         if estimate:
-            moved = dataclasses.replace(estimate, box=_moved(estimate.box, -left, -top))
-            annotate(picture, moved, self._size[0] / across)
+            annotate(picture, estimate, self._size[0] / across, (left, top))
         if dragged:
             cv2.rectangle(picture, dragged[0], dragged[1], INK, 2)
         margins = 0, height - self._size[1], 0, width - self._size[0]
@@ -184,10 +182,6 @@ def view_holding(view: View, point: tuple[float, float], frame: Frame) -> View:
 def _view(corner: np.ndarray, size: np.ndarray, frame: Frame) -> View:
     left, top = corner.round().clip(0, (frame.width, frame.height) - size)
     return int(left), int(top), int(size[0]), int(size[1])
-
-
-def _moved(box: Box, right: float, down: float) -> Box:
-    return box._replace(x=box.x + right, y=box.y + down)
 
 
 def gesture_box(start: tuple[int, int], end: tuple[int, int], shown: tuple[int, int], size: tuple[int, int]) -> Box:

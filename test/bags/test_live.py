@@ -7,12 +7,11 @@ import time
 import cv2
 import numpy as np
 import pytest
-from bags_support import siamfcpp, write_bag
+from bags_support import replay, siamfcpp, write_bag
 
 from siamfcpp_ros import State, Tracker
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.footage import NO_FRAME
-from siamfcpp_ros.bags.replay import replay
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.nodes.common.messages import Detection2DArray
 from siamfcpp_ros.synthetic import Footage

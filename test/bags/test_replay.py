@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from bags_support import FOOTAGE, flown, image, record, scripted, siamfcpp, stamp_of, track, write_bag
+from bags_support import FOOTAGE, flown, image, record, replay, scripted, siamfcpp, stamp_of, track, write_bag
 
 from siamfcpp_ros import Estimate, State, Tracker
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.messages import CHOICE, IMAGE, INPUT
-from siamfcpp_ros.bags.replay import replay
 from siamfcpp_ros.datasets.boxfiles import read_results
 from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.sources import open_source
@@ -93,13 +92,22 @@ def test_a_bag_of_an_earlier_release_is_replayed_on_its_models_successor_and_say
     former = b"b8e4cf73800c743a3d3e5f5d2d1d346cfa6c304f8552502e2708270ef7211246"  # `fast` of release 0.3.0
     fingerprint = Tracker().engine.model.fingerprint.encode()
     records = [
-        (*each[:3], each[3].replace(fingerprint, former).replace(b"identity_margin", b"a_former_option"))
+        (*each[:3], each[3].replace(fingerprint, former).replace(b"search_budget", b"shape_penalty"))
         for each in flown()[0]
     ]
     said = siamfcpp("track", write_bag(tmp_path / "flight", records), "--out", tmp_path / "out.txt")
     assert "the model `fast` of release 0.3.0 flew" in said and "shipped/fast, with their own settings" in said
     assert "coast_seconds=0.31" in said and "another release flew" in said
     assert len(read_results(tmp_path / "out.txt").boxes) == 30
+
+
+def test_a_removed_setting_is_passed_over_and_the_others_apply(tmp_path):
+    records = [(*each[:3], each[3].replace(b"search_budget", b"shape_penalty")) for each in flown()[0]]
+    flight, tracker = Flight(write_bag(tmp_path / "flight", records)), Tracker()
+    assert "shape_penalty" in flight.choices[0].message.setting_names
+    release, agreement = replay(flight, tracker).notes
+    assert "another release flew" in release and "state and box in all" in agreement
+    assert tracker.settings.resize_rate == 0.93
 
 
 def test_a_replay_tells_the_tracker_what_the_node_told_it(tmp_path, monkeypatch):
@@ -110,7 +118,7 @@ def test_a_replay_tells_the_tracker_what_the_node_told_it(tmp_path, monkeypatch)
     inputs = [told(3, 5, catch_up=True, zoom=1.25), told(10, 9, after_gap=True, candidates=np.arange(8.0))]
     flight, tracker, calls = Flight(write_bag(tmp_path / "flight", flown()[0] + inputs)), Tracker(), {}
 
-    def update(_frame, stamp, after_gap=False, candidates=(), zoom=1.0):
+    def update(_frame, stamp, after_gap=False, candidates=(), zoom=1.0, only=None):
         calls[round((stamp - stamp_of(0) / 1e9) * 20)] = after_gap, list(candidates), zoom
         return Estimate(State.LOST)
 

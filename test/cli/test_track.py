@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import traffic_support as traffic
 from bags_support import FOOTAGE, image, scripted, siamfcpp, write_bag
 from picking_support import screen  # noqa: F401
 from video_support import packets
@@ -178,3 +180,21 @@ def test_with_a_screen_and_no_box_a_drag_chooses_the_target(clip, screen):
             process.kill()
     rows = np.loadtxt("out.txt", delimiter=",")
     assert len(rows) == 12 and np.allclose(rows[0, :4], (60, 30, 60, 45), atol=1)
+
+
+def test_several_boxes_give_mot_rows_that_score_reads_as_labels(tmp_path):
+    with VideoWriter(tmp_path / "a.mp4", 30) as video:
+        for index in range(12):
+            video.write(traffic.picture(index))
+    boxes = [f"--box={','.join(map(str, traffic.box(lane, 0)))}" for lane in range(3)]
+    siamfcpp("track", tmp_path / "a.mp4", *boxes, "--out", tmp_path / "gt.txt")
+    rows = np.loadtxt(tmp_path / "gt.txt", delimiter=",")
+    assert rows[:, :2].tolist() == [[frame, number] for frame in range(1, 13) for number in (1, 2, 3)]
+    assert (
+        overlaps(rows[:, 2:6], np.array([traffic.box(number - 1, frame - 1) for frame, number in rows[:, :2]])).min()
+        > 0.5
+    )
+    siamfcpp("track", tmp_path / "a.mp4", boxes[1], "--out", tmp_path / "alone.txt")
+    scored = siamfcpp("score", tmp_path / "gt.txt", tmp_path / "alone.txt", "--object", 2, "--json")
+    assert json.loads(scored)["success"] > 0.8
+    assert "followed already" in siamfcpp("track", tmp_path / "a.mp4", boxes[0], boxes[0], fails=True)

@@ -14,7 +14,8 @@ from siamfcpp_ros.live.health import Health
 from siamfcpp_ros.live.hints import Hints, HintSource
 from siamfcpp_ros.live.history import History, Shot
 from siamfcpp_ros.live.loop import LiveTracking
-from siamfcpp_ros.live.session import Action, Session, TargetChange
+from siamfcpp_ros.live.session import Session, TargetChange
+from siamfcpp_ros.live.targets import Action, Choice
 from siamfcpp_ros.synthetic import Footage
 
 FOOTAGE = Footage((320, 240), length=1000)
@@ -33,7 +34,7 @@ class Heard:
 
     def report(self, report):
         self.reports.append(report)
-        return State.NO_CAMERA if self.frozen else report.estimate.state
+        return State.NO_CAMERA if self.frozen else report.overview.state
 
     def record(self, event):
         (self.choices if isinstance(event, TargetChange) else self.hinted).append(event)
@@ -93,10 +94,10 @@ def test_a_second_of_delay_is_caught_up_while_frames_flow(frames_a_step):
     def arrive(count):
         for _ in range(count):
             history.add(shot(next(numbers)))
-        session.handle(history.newest())
+        session.handle(history.shown_at(math.inf))
 
     arrive(31)
-    session.start(shot(0), FOOTAGE.box(0))
+    session.choose(Choice(Action.START, FOOTAGE.box(0)), shot(0))
     reports.clear()
     owed = 0
     while session.behind:
@@ -104,23 +105,23 @@ def test_a_second_of_delay_is_caught_up_while_frames_flow(frames_a_step):
         whole, owed = divmod(owed + frames_a_step, 1)
         if whole:
             arrive(int(whole))
-        assert history.newest().number < 75
+        assert history.shown_at(math.inf).number < 75
     arrive(1)
 
-    # No live frame is answered with the box of an earlier one.
-    assert all(report.estimate.state is State.LOST for report in reports if not report.updated)
-    assert not reports[0].updated and reports[-1].estimate.state is State.TRACKING
-    assert reports[-1].estimate.box.centre == pytest.approx(FOOTAGE.box(history.newest().number).centre, abs=8)
+    behind = [report.overview for report in reports if 1 not in report.updated]
+    assert behind and all(each.state is State.COASTING and math.isnan(each.confidence) for each in behind)
+    assert reports[-1].overview.state is State.TRACKING
+    assert reports[-1].overview.box.centre == pytest.approx(FOOTAGE.box(reports[-1].shot.number).centre, abs=8)
 
     # What was recorded is enough to get the same boxes.
     (choice,) = choices
-    live = [report for report in reports if report.updated]
-    assert choice.action is Action.START and choice.sequence == live[0].sequence
+    live = [report for report in reports if 1 in report.updated]
+    assert choice.choice.action is Action.START and choice.sequence == live[0].sequence
     replay = Tracker()
-    replay.init(choice.shot.decode(), choice.box, choice.shot.stamp)
+    replay.init(choice.shot.decode(), choice.choice.box, choice.shot.stamp)
     for each in (shot(stamp_ns // PERIOD_NS - 1) for stamp_ns in choice.catch_up_ns):
         replay.update(each.decode(), each.stamp)
-    assert [replay.update(report.frame, report.shot.stamp).box for report in live] == [r.estimate.box for r in live]
+    assert [replay.update(report.frame, report.shot.stamp).box for report in live] == [r.overview.box for r in live]
 
 
 def test_a_frame_waits_for_one_request_at_most_and_only_the_newest_is_handled():
@@ -139,34 +140,42 @@ def test_a_frame_waits_for_one_request_at_most_and_only_the_newest_is_handled():
     assert events[0].shot.number == 2 and events[1:] == ["request"] * 20 and live.health.dropped == 2
 
 
-class Told:
+class Numbered(BgrFrame):
+    PICTURE = FOOTAGE.picture(0)
+
+    def __init__(self, number):
+        super().__init__(self.PICTURE)
+        self.number = number
+
+
+class Told(Tracker):
     """A session whose tracker only notes what it is told, by the frame's number."""
 
     def __init__(self, focal_length=no_lens):
+        super().__init__("fast")
         self.history, self.heard, self.hints = History(60, 1000), Heard(), HintSource(0.5, focal_length)
         self.session = Session(self.history, Health(), self.hints, self.heard)
         self.session.use(self)
         self.told, self.state, self.began = {}, State.TRACKING, time.monotonic()
 
-    def init(self, *_):
-        pass
-
-    def update(self, frame, _stamp, **hints):
+    def update(self, frame, _stamp, only, **hints):
         if self.state is None:
             raise RuntimeError("a fault")
         if Hints(**hints) != Hints():
-            self.told[frame] = Hints(**hints)
-        return Estimate(self.state, Box(1, 1, 5, 5))
+            self.told[frame.number] = Hints(**hints)
+        self.estimates |= dict.fromkeys(only, Estimate(self.state, Box(1, 1, 5, 5)))
 
     def arrive(self, numbers, late=0, clock=0):
         for number in numbers:
             each = shot(number, (number + 1) * PERIOD_NS + clock * 10**9)
-            each = dataclasses.replace(each, arrived=self.began + each.arrived + late, decode=lambda n=number: n)
+            each = dataclasses.replace(
+                each, arrived=self.began + each.arrived + late, decode=lambda n=number: Numbered(n)
+            )
             self.history.add(each)
             self.session.handle(each)
 
     def start(self, number):
-        self.session.start(self.history.stamped(shot(number).stamp_ns), Box(1, 1, 5, 5))
+        self.session.choose(Choice(Action.START, Box(1, 1, 5, 5)), self.history.stamped(shot(number).stamp_ns))
         while self.session.behind:
             self.session.catch_up()
 

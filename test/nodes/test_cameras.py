@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 import pytest
 import yaml
+from bags_support import replay
 from node_support import FOOTAGE, Rig, box_of, overlap, stamp_of
 from rclpy.qos import QoSProfile
 from ros_support import ros, stamp_ns  # noqa: F401
@@ -25,7 +26,6 @@ from stream_support import PASSWORD, RtspServer, Sender, free_port, needs, numbe
 
 from siamfcpp_ros import State, Tracker, UserError
 from siamfcpp_ros.bags.flight import Flight
-from siamfcpp_ros.bags.replay import replay
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS
 from siamfcpp_ros.live.recorder import Recorder
 from siamfcpp_ros.msg import Track, VideoStream

@@ -22,7 +22,7 @@ from std_srvs.srv import Trigger
 
 from siamfcpp_ros import Settings, State, Tracker
 from siamfcpp_ros.imaging.frame import BgrFrame
-from siamfcpp_ros.live.session import Action
+from siamfcpp_ros.live.targets import Action
 from siamfcpp_ros.msg import TargetChoice, Track
 from siamfcpp_ros.tracking.click import ClickToBox
 

@@ -47,7 +47,7 @@ class Rig:
         cv2.circle(self.pixels, RED_SPOT, 20, (0, 0, 255), cv2.FILLED)
 
     def _choose(self, request):
-        self.choices.append((*request.box, request.stamp_ns))
+        self.choices.append((*request.choice.box, request.stamp_ns))
 
     def header(self, stamp):
         return image_message(self.pixels[:1, :1], stamp).header

@@ -6,11 +6,12 @@ import time
 
 import numpy as np
 import pytest
-from picking_support import assert_is_clicked_box, screen  # noqa: F401
+from picking_support import screen  # noqa: F401
 from ros_support import image_message, ros, stamp_ns  # noqa: F401
 from sensor_msgs.msg import Image
 
 from siamfcpp_ros import Estimate, State, UserError
+from siamfcpp_ros.live.targets import Action
 from siamfcpp_ros.msg import TargetChoice, Track
 from siamfcpp_ros.operating.window import Window, gesture_box, has_screen
 from siamfcpp_ros.synthetic import Footage
@@ -57,7 +58,7 @@ def test_a_drag_in_any_direction_is_a_box_in_the_frames_pixels(screen, window, s
     frame = np.zeros((size[1], size[0], 3), np.uint8)
     window.show(frame, Estimate(State.IDLE))
     screen.drag((300, 100), (200, 160))
-    assert window.choice(frame, wait=60) == pytest.approx(np.divide((200, 100, 100, 60), scale))
+    assert window.choice(wait=60).box == pytest.approx(np.divide((200, 100, 100, 60), scale))
 
 
 def test_the_wheel_magnifies_about_the_pointer(screen, window):
@@ -65,18 +66,21 @@ def test_the_wheel_magnifies_about_the_pointer(screen, window):
     window.show(frame)
     screen.do("mousemove", 450, 90, "click", "--repeat", 2, 4)
     while window._view[2] > 300:
-        window.choice(frame, wait=0.1)
+        window.choice(wait=0.1)
     screen.drag((450, 90), (540, 135))
-    assert window.choice(frame, wait=60) == pytest.approx((450, 90, 40, 20), abs=1)
+    assert window.choice(wait=60).box == pytest.approx((450, 90, 40, 20), abs=1)
 
 
-def test_a_click_is_the_vehicles_box_and_escape_closes(screen, window):
-    footage = Footage()
-    window.show(footage.picture(0))
-    screen.click(*footage.box(0).centre)
-    assert_is_clicked_box(window.pick(footage.picture(0)), footage.box(0))
-    screen.do("key", "Escape")
-    assert window.pick(footage.picture(0)) is None
+def test_keys_say_what_a_click_is_for_and_escape_closes(screen, window):
+    frame = np.zeros((480, 640, 3), np.uint8)
+    window.show(frame)
+    screen.click(30, 40)
+    assert window.pick(frame) == (Action.START, (30, 40, 0, 0), 0)
+    for key, action in ("shift", Action.ADD), ("ctrl", Action.RESUME):
+        screen.do("keydown", key, "click", 1, "keyup", key, "click", 1)
+        assert [window.choice(wait=60).action for _ in range(2)] == [action, Action.START]
+    screen.do("key", "Delete", "key", "Escape")
+    assert window.choice(wait=60).action is Action.DROP and window.pick(frame) is None
 
 
 def test_window_node_chooses_on_the_frame_shown_and_stops(screen, ros):
@@ -107,7 +111,15 @@ def test_window_node_chooses_on_the_frame_shown_and_stops(screen, ros):
     held = ros.until(lambda: [each for each in choices if each.x == 40], film, 0.1)[0]
     assert stamp_ns(held.header.stamp) < resumed
 
+    screen.do(
+        "keydown", "shift", "mousemove", 400, 200, "mousedown", 1, "mousemove", 460, 240, "mouseup", 1, "keyup", "shift"
+    )
+    added = ros.until(lambda: [each for each in choices if each.action == TargetChoice.ADD], film, 0.1)[0]
+    assert (added.x, added.y, tracks[-1].target_id) == (800, 400, held.target_id)
+    screen.do("key", "Delete")
+    ros.until(lambda: choices[-1].action == TargetChoice.DROP and choices[-1].target_id == held.target_id, film, 0.1)
     screen.click(50, 50, button=3)
+    ros.until(lambda: choices[-1].action == TargetChoice.STOP, film, 0.1)
     ros.until(lambda: tracks[-1].state == Track.IDLE, film, 0.1)
     screen.do("key", "Escape")
     assert client.popen.wait(60) == 0

@@ -4,11 +4,14 @@ import threading
 
 import numpy as np
 import pytest
+import traffic_support as traffic
 from picking_support import screen  # noqa: F401
 from stream_support import until
 
-from siamfcpp_ros import State, Tracker
+from siamfcpp_ros import State, Tracker, UserError
+from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.imaging.video import VideoWriter
+from siamfcpp_ros.live.targets import Action, Choice
 from siamfcpp_ros.operating.following import Following
 from siamfcpp_ros.operating.playback import Playback
 from siamfcpp_ros.operating.window import Window
@@ -55,7 +58,7 @@ def test_an_operator_seeks_steps_and_corrects_the_target(screen, monkeypatch, tm
         playback = Playback(source, Following(Tracker("fast"), source), window)
         operator = threading.Thread(target=operate)
         operator.start()
-        playback.run(0, None)
+        playback.run(0, [])
         operator.join()
     assert not failures
     tracked = [outcome.estimate.state is not State.IDLE for outcome in playback.outcomes]
@@ -63,3 +66,24 @@ def test_an_operator_seeks_steps_and_corrects_the_target(screen, monkeypatch, tm
     assert playback.outcomes[10].estimate.box == pytest.approx((300, 200, 40, 40))
     playback.write_video(tmp_path / "b.mp4")
     assert open_source(tmp_path / "b.mp4").length == 11
+
+
+def test_a_choice_on_an_earlier_frame_takes_every_target_back_and_a_refusal_takes_none():
+    following, frames = Following(Tracker("fast"), FOOTAGE), [BgrFrame(traffic.picture(index)) for index in range(30)]
+
+    def add(lane, index, earlier=None):
+        return following.choose(frames[index], Choice(Action.ADD, traffic.box(lane, index)), index / 30, earlier)
+
+    def follows(index, lanes):
+        found = following.step(frames[index], index / 30).estimate.targets
+        expected = {number: pytest.approx(traffic.box(lane, index).centre, abs=5) for number, lane in lanes.items()}
+        return {number: each.box.centre for number, each in found.items()} == expected
+
+    first = add(0, 0).estimate
+    add(1, 0)
+    assert all(follows(index, {1: 0, 2: 1}) for index in range(1, 29))
+    with pytest.raises(UserError, match="followed already"):
+        add(0, 0, first)
+    assert follows(29, {1: 0, 2: 1})
+    add(2, 0, first)
+    assert follows(1, {1: 0, 3: 2})

@@ -14,6 +14,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from siamfcpp_ros import Estimate, State, Tracker
 from siamfcpp_ros.bags.messages import CHOICE, COMPRESSED_IMAGE, IMAGE, TRACK, VIDEO_LAYOUTS
+from siamfcpp_ros.bags.replay import Replay
 from siamfcpp_ros.cli.main import main
 from siamfcpp_ros.synthetic import Footage
 
@@ -26,6 +27,12 @@ def siamfcpp(*arguments, fails=False):
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert bool(result.exit_code) == fails, result.output
     return result.output
+
+
+def replay(flight, tracker, overrides=None):
+    again = Replay(flight, tracker, overrides or {})
+    again.run()
+    return again
 
 
 @functools.cache

@@ -17,29 +17,36 @@ from siamfcpp_ros.estimate import Box, State
 from siamfcpp_ros.files.outputs import check_outputs, ending_cleanly
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.imaging.video import check_video_name
+from siamfcpp_ros.live.targets import Action, Choice
 from siamfcpp_ros.operating.following import UNTRACKED, Following, Outcome
 from siamfcpp_ros.operating.playback import Playback
-from siamfcpp_ros.operating.window import Window, has_screen
+from siamfcpp_ros.operating.window import HINT, Window, has_screen
 from siamfcpp_ros.sources import Source, list_images, open_source
 from siamfcpp_ros.sources.addresses import is_live, is_stream, redacted
 from siamfcpp_ros.sources.ahead import read_ahead
-from siamfcpp_ros.tracking.click import ClickToBox
-from siamfcpp_ros.tracking.tracker import checked_box
 
 if TYPE_CHECKING:
     from siamfcpp_ros.bags.flight import Flight
     from siamfcpp_ros.bags.truth import Truth
 
-Choose = Callable[[Frame], Box]
+Choose = Callable[[Frame], list[Choice]]
 Frames = Iterator[tuple[float, Frame | None]]
+
+
+def _each_in_pixels(context: click.Context, option: click.Parameter, texts: Iterable[str]) -> list[list[float] | None]:
+    return [pixels(context, option, text) for text in texts]
+
+
+_repeated = functools.partial(click.option, multiple=True, callback=_each_in_pixels)
 
 
 @click.command("track")
 @click.argument("source")
-@click.option("--box", metavar="X,Y,W,H", callback=pixels, help="The target in the first frame, by its top left.")
-@click.option("--click", "point", metavar="X,Y", callback=pixels, help="A point on the target, in place of a box.")
+@_repeated("--box", "boxes", metavar="X,Y,W,H", help="A target in the first frame, by its top left. Repeat for more.")
+@_repeated("--click", "points", metavar="X,Y", help="A point on a target, in place of a box.")
 @click.option("--start", type=click.FloatRange(0), default=0.0, metavar="SECONDS", help="The first frame's time.")
 @click.option("--out", type=FILE, help="The results, a line a frame.  [default: standard output]")
+@click.option("--mot", is_flag=True, help="Write MOT rows, one for each target seen.  [default: with several targets]")
 @click.option("--video", type=FILE, help="An annotated video, such as tracked.mp4.")
 @click.option("--show", is_flag=True, help="Watch in a window, to pause, seek and choose the target anew.")
 @click.option("--fps", type=float, callback=checked_rate, help="A frame rate, in place of the frames' own times.")
@@ -49,10 +56,11 @@ Frames = Iterator[tuple[float, Frame | None]]
 @ending_cleanly()
 def command(
     source: str,
-    box: list[float] | None,
-    point: list[float] | None,
+    boxes: list[list[float]],
+    points: list[list[float]],
     start: float,
     out: Path | None,
+    mot: bool,
     video: Path | None,
     show: bool,
     fps: float | None,
@@ -63,11 +71,11 @@ def command(
     object_id: int | None,
     make_tracker: TrackerOptions,
 ) -> None:
-    """Follow a target through a video, a folder of images, a camera (0, /dev/video0), a stream or a bag.
+    """Follow targets through a video, a folder of images, a camera (0, /dev/video0), a stream or a bag.
 
     With neither --box nor --click, a bag's recorded choices are replayed; otherwise a window asks for the target.
     """
-    if box and point:
+    if boxes and points:
         raise click.UsageError("give --box or --click, not both")
     if start and is_live(source):
         raise click.UsageError("--start is for a file, and not for a camera or a stream")
@@ -76,10 +84,11 @@ def command(
     if video:
         check_video_name(video)
 
-    def typed(frame: Frame) -> Box:
-        return checked_box(box, frame.width, frame.height) if box else ClickToBox().box(frame, *point or ())
-
-    choose, outputs = typed if box or point else None, Outputs(out, video, start)
+    if any(box[2:] == [0, 0] for box in boxes):
+        raise click.UsageError("a box's width and height must be at least 1 pixel")
+    typed = [Choice(Action.ADD, Box(*[*each, 0, 0][:4])) for each in boxes + points]
+    choose: Choose | None = (lambda _frame: typed) if typed else None
+    outputs = Outputs(out, video, start, mot or len(typed) > 1)
     if not is_stream(source) and (is_bag(path) or path.suffix == ".bag"):
         from siamfcpp_ros.bags.flight import Flight
         from siamfcpp_ros.bags.truth import read_truth
@@ -116,11 +125,11 @@ def _window(title: str) -> Window:
     return Window(title)
 
 
-def _picked(window: Window | None, frame: Frame) -> Box:
+def _picked(window: Window | None, frame: Frame) -> list[Choice]:
     with contextlib.nullcontext(window) if window else _window("Choose the target") as asking:
-        if (box := asking.pick(frame)) is None:
+        if (choice := asking.pick(frame)) is None:
             raise UserError("the window was closed with no target chosen")
-    return box
+    return [choice]
 
 
 def _first_frame(frames: Frames, notes: Iterable[str] = ()) -> tuple[list[float], float, Frame]:
@@ -136,9 +145,10 @@ def _first_frame(frames: Frames, notes: Iterable[str] = ()) -> tuple[list[float]
 def _followed(frames: Frames, following: Following, choose: Choose, notes: Iterable[str] = ()) -> Iterator[Row]:
     """Starts at once, so that a bad target is refused before any output is opened."""
     passed, first_stamp, first = _first_frame(frames, notes)
+    *_, started = (following.choose(first, choice, first_stamp) for choice in choose(first))
     return itertools.chain(
         ((stamp, None, UNTRACKED) for stamp in passed),
-        [(first_stamp, first, following.start(first, choose(first), first_stamp))],
+        [(first_stamp, first, started)],
         ((stamp, frame, following.step(frame, stamp)) for stamp, frame in frames),
     )
 
@@ -156,8 +166,12 @@ def _watched(rows: Iterator[Row], following: Following, window: Window) -> Itera
         yield stamp, frame, outcome
         if frame is not None:
             window.show(frame, outcome.estimate)
-            if box := window.choice(frame):
-                following.start(frame, box, stamp)
+            if choice := window.choice():
+                try:
+                    following.choose(frame, choice, stamp)
+                    window.message = HINT
+                except UserError as error:
+                    window.message = f"Refused: {error}"
         if window.closed:
             return
 
@@ -166,7 +180,7 @@ def _play(source: Source, following: Following, choose: Choose | None, window: W
     _, _, first = _first_frame(source.rows(outputs.start))
     playback = Playback(source, following, window)
     try:
-        playback.run(outputs.start, choose(first) if choose else None)
+        playback.run(outputs.start, choose(first) if choose else [])
     finally:  # going back changes earlier rows, so they are written at the end, whatever ends the run
         window.close()
         if playback.outcomes:
@@ -180,7 +194,7 @@ def _play(source: Source, following: Following, choose: Choose | None, window: W
 def _track_bag(
     flight: "Flight", make_tracker: TrackerOptions, choose: Choose | None, truth: "Truth | None", outputs: Outputs
 ) -> None:
-    from siamfcpp_ros.bags.index import as_estimate, as_row, idle_rows
+    from siamfcpp_ros.bags.index import as_overview, as_row, idle_rows
     from siamfcpp_ros.bags.pictures import write_video
     from siamfcpp_ros.bags.truth import score_table
 
@@ -189,7 +203,7 @@ def _track_bag(
         try:
             again.run()
         finally:  # a catch-up changes earlier rows, so they are written at the end, whatever ends the run
-            outputs.write_results(Outcome(as_estimate(row), row["seconds"]) for row in again.results)
+            outputs.write_results([Outcome(as_overview(row), row["seconds"]) for row in again.results])
         if outputs.video:
             write_video(outputs.video, flight, again.results)
         scored = {"recorded": flight.by_frame(flight.published), "replay": flight.by_frame(again.published)}

@@ -13,8 +13,9 @@ from std_msgs.msg import Header
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
+from siamfcpp_ros.imaging.drawing import Overview
 from siamfcpp_ros.live.session import HintedFrame, Report, TargetChange
-from siamfcpp_ros.msg import TargetChoice, Track, TrackerInput
+from siamfcpp_ros.msg import Suspect, Suspects, TargetChoice, Track, TrackerInput
 
 try:
     from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
@@ -43,11 +44,11 @@ def time_message(stamp_ns: int) -> Time:
     return Time(sec=seconds, nanosec=rest)
 
 
-def track_message(header: Header, report: Report, angles: Sequence[float], dropped_frames: int) -> Track:
+def track_message(header: Header, report: Report, target_id: int, angles: Sequence[float], dropped: int) -> Track:
     """`angles` are the azimuth, the elevation and their rates."""
-    estimate = report.estimate
-    track = Track(header=header, state=int(estimate.state), target_id=report.target_id)
-    track.sequence, track.updated, track.dropped_frames = report.sequence, report.updated, dropped_frames
+    estimate = report.overview.targets.get(target_id, report.overview)
+    track = Track(header=header, state=int(estimate.state), target_id=target_id)
+    track.sequence, track.updated, track.dropped_frames = report.sequence, target_id in report.updated, dropped
     track.x, track.y, track.width, track.height = x, y, width, height = _floats(*estimate.box)
     track.confidence, track.quality = _floats(estimate.confidence, estimate.quality)
     track.velocity_x, track.velocity_y = _floats(*estimate.velocity)
@@ -61,28 +62,38 @@ def track_message(header: Header, report: Report, angles: Sequence[float], dropp
     return track
 
 
-def detections_message(track: Track) -> Any:
-    detections = Detection2DArray(header=track.header)
-    if track.state == State.TRACKING:
+def suspects_message(header: Header, overview: Overview) -> Suspects:
+    assert overview.last_seen is not None
+    message, (box, seconds) = Suspects(header=header, target_id=overview.target_id), overview.last_seen
+    message.last_x, message.last_y, message.last_width, message.last_height, message.unseen = _floats(*box, seconds)
+    for box, probability in overview.suspects:
+        x, y, width, height = _floats(*box)
+        message.suspects.append(Suspect(x=x, y=y, width=width, height=height, probability=float(probability)))
+    return message
+
+
+def detections_message(header: Header, tracks: Sequence[Track]) -> Any:
+    detections = Detection2DArray(header=header)
+    for track in (each for each in tracks if each.state == State.TRACKING):
         result = ObjectHypothesisWithPose()
         result.hypothesis.class_id, result.hypothesis.score = "target", track.confidence
         detection = Detection2D(header=track.header, id=str(track.target_id), results=[result])
         box = detection.bbox
         box.center.position.x, box.center.position.y = track.x + track.width / 2, track.y + track.height / 2
         box.size_x, box.size_y = track.width, track.height
-        detections.detections = [detection]
+        detections.detections.append(detection)
     return detections
 
 
-def choice_message(choice: TargetChange) -> TargetChoice:
-    tracker = choice.tracker
+def choice_message(change: TargetChange) -> TargetChoice:
+    tracker, choice = change.tracker, change.choice
     settings = dataclasses.asdict(tracker.settings)
     message = TargetChoice(
-        header=choice.shot.header if choice.shot else Header(),
+        header=change.shot.header if change.shot else Header(),
         action=int(choice.action),
         target_id=choice.target_id,
-        sequence=choice.sequence,
-        catch_up=[time_message(stamp_ns) for stamp_ns in choice.catch_up_ns],
+        sequence=change.sequence,
+        catch_up=[time_message(stamp_ns) for stamp_ns in change.catch_up_ns],
         setting_names=list(settings),
         setting_values=_floats(*settings.values()),
         plain=tracker.plain,

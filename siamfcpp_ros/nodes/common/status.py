@@ -17,8 +17,11 @@ class Status:
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._logged: dict[str, float] = {}
 
-    def publish(self, message: str, values: Mapping[str, object], ok: bool) -> None:
-        status = DiagnosticStatus(level=DiagnosticStatus.OK if ok else DiagnosticStatus.WARN, name=self._name)
+    def publish(
+        self, message: str, values: Mapping[str, object], ok: bool, broken: bool = False, hardware: str = ""
+    ) -> None:
+        level = DiagnosticStatus.ERROR if broken else DiagnosticStatus.OK if ok else DiagnosticStatus.WARN
+        status = DiagnosticStatus(level=level, name=self._name, hardware_id=hardware)
         status.message, status.values = message, [KeyValue(key=key, value=str(each)) for key, each in values.items()]
         header = Header(stamp=self._node.get_clock().now().to_msg())
         self._publisher.publish(DiagnosticArray(header=header, status=[status]))

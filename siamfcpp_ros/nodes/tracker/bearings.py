@@ -63,6 +63,13 @@ class Bearings:
             self._rays.publish(message)
         return *angles(ray), *rates
 
+    def aside(self, header: Header, size: tuple[int, int], estimate: Estimate) -> tuple[float, float, float, float]:
+        """As `measure`, for a target that is not selected, which teaches nothing about the camera."""
+        meter, choice = BearingMeter(), self._lenses.at(nanoseconds(header.stamp), size)
+        meter.learnt = self._meter.learnt
+        _, ray, rates = meter.measure(0, 0, size, estimate, Repeat.NO, choice)
+        return *angles(ray), *rates
+
     def _on_estimate(self, message: CameraEstimate) -> None:
         learnt = LearntCamera(message.delay, message.focal_length, message.zoom, message.lens_source, message.frozen)
         self._meter.hear(self._seconds(message.header), learnt)

@@ -1,11 +1,27 @@
-"""A detector's boxes, as places to look for a lost target."""
+"""A detector's boxes, as places to look for a lost target, and as what a click may mean."""
 
 import math
 from typing import Any
 
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
 from siamfcpp_ros.estimate import Box
+from siamfcpp_ros.live.hints import HintSource
+from siamfcpp_ros.nodes.common.messages import Detection2DArray, nanoseconds
 
 MOST_CANDIDATES = 32
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # hears either kind of publisher
+
+
+def listen_for_candidates(node: Node, hints: HintSource) -> None:
+    def offer(array: Any) -> None:
+        hints.offer(candidate_boxes(array), nanoseconds(array.header.stamp))
+
+    if Detection2DArray is not None:
+        node.create_subscription(Detection2DArray, "candidates", offer, NEWEST)
+    else:
+        node.get_logger().warning("vision_msgs is not installed: no detections, candidates or target_detection")
 
 
 def detection_box(detection: Any) -> Box:

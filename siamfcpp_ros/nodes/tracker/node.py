@@ -2,20 +2,18 @@
 
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from siamfcpp_ros.estimate import State
 from siamfcpp_ros.live.hints import HintSource
 from siamfcpp_ros.live.history import History
 from siamfcpp_ros.live.loop import LiveTracking
 from siamfcpp_ros.live.session import Report
 from siamfcpp_ros.live.supervisor import EngineSupervisor
+from siamfcpp_ros.live.targets import MAX_TARGETS
 from siamfcpp_ros.msg import Track
 from siamfcpp_ros.nodes.common.camera_source import CameraSource
-from siamfcpp_ros.nodes.common.messages import Detection2DArray
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.tracker.bearings import Bearings
-from siamfcpp_ros.nodes.tracker.candidates import candidate_boxes
+from siamfcpp_ros.nodes.tracker.candidates import listen_for_candidates
 from siamfcpp_ros.nodes.tracker.diagnostics import Diagnostics
 from siamfcpp_ros.nodes.tracker.own_camera import OwnCamera
 from siamfcpp_ros.nodes.tracker.parameters import TrackerParameters
@@ -26,7 +24,6 @@ from siamfcpp_ros.nodes.tracker.topic_camera import TopicCamera
 from siamfcpp_ros.nodes.tracker.viewers import Viewers
 
 CLOSING_SECONDS = 1.0
-NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # hears either kind of publisher
 
 
 class TrackerNode(LifecycleNode):
@@ -36,26 +33,21 @@ class TrackerNode(LifecycleNode):
         megabytes = declare(self, "history_megabytes", 256.0, "The most memory that those frames take.", 0, 16384)
         timeout = declare(self, "camera_timeout", 0.5, "Seconds without a frame until NO_CAMERA.", 0.05, 3600)
         autostart = declare(self, "autostart", True, "Configure and activate without a lifecycle manager.")
-        self._active = False
-        self._bearings = Bearings(self)
-        hints = HintSource(timeout, self._bearings.focal_length)
-        results = ResultPublisher(self, self._bearings, lambda: self._live.health.dropped, self._published)
+        max_targets = declare(self, "max_targets", MAX_TARGETS, "How many targets may be followed at once.", 1, 32)
+        bearings = Bearings(self)
+        hints = HintSource(timeout, bearings.focal_length)
+        results = ResultPublisher(self, bearings, lambda: self._live.health.dropped, self._published)
         self._live: LiveTracking = LiveTracking(History(seconds, int(megabytes * 1e6)), timeout, hints, results)
-        if Detection2DArray is not None:
-            self.create_subscription(
-                Detection2DArray, "candidates", lambda array: hints.offer(candidate_boxes(array)), NEWEST
-            )
-        else:
-            self.get_logger().warning("vision_msgs is not installed: no detections, candidates or target_detection")
+        listen_for_candidates(self, hints)
         parameters = TrackerParameters(self, self._live)
-        self._supervisor = EngineSupervisor(self._live, parameters.open_engine, parameters.make_tracker)
+        self._supervisor = EngineSupervisor(self._live, parameters.open_engine, parameters.make_tracker, max_targets)
         failed = self.create_guard_condition(self._supervisor.failure.result)  # raises, which ends the node
         self._supervisor.failure.add_done_callback(lambda _: failed.trigger())
         self._camera = self._open_camera()
-        self._requests = RequestServer(self, self._live, self._hindrance)
-        self._diagnostics = Diagnostics(self, self._live)
+        self._requests = RequestServer(self, self._live, self._supervisor.why_not_ready)
         self._viewers = Viewers(self, self._requests.choose, self._live.history.had)
         self._recording = FlightRecording(self, self._camera.recorded_topic)
+        self._diagnostics = Diagnostics(self, self._live, self._supervisor, self._camera, bearings, self._recording)
         # Not on ROS time, which may be paused.
         self.create_timer(1.0, self._check, clock=Clock(clock_type=ClockType.STEADY_TIME))
         if autostart:
@@ -68,7 +60,6 @@ class TrackerNode(LifecycleNode):
         return super().on_configure(state)
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._active = True
         self._live.watch_camera()
         self._camera.start()
         return super().on_activate(state)
@@ -106,31 +97,13 @@ class TrackerNode(LifecycleNode):
         return TopicCamera(self, self._live, transport, reliability)
 
     def _pause(self) -> None:
-        self._active = False
         self._camera.stop()
         self._live.pause()
 
-    def _hindrance(self) -> str:
-        if not self._active:
-            return "the node is not active"
-        return "" if self._supervisor.engine else "the engine is loading, which can take minutes the first time"
-
     def _check(self) -> None:
         self._recording.check()
-        warning = "the recorder is not running" if self._recording.failing else self._bearings.warning
-        engine = self._supervisor.engine
-        values = {
-            "engine": str(engine or "none"),
-            "engine_warning": engine.warning if engine else "",
-            "camera": self._camera.description,
-            "recording": self._recording.bag,
-            **self._bearings.diagnostics(),
-        }
-        self._diagnostics.publish(self._hindrance(), warning, values)
+        self._diagnostics.publish()
 
     def _published(self, track: Track, report: Report) -> None:
-        self._viewers.offer(track.header, report.frame, report.estimate)
+        self._viewers.offer(track.header, report.frame, report.overview)
         self._diagnostics.note(report, track.latency)
-        if report.estimate.state is State.NO_CAMERA and self._active:
-            outage = self._diagnostics.outage(self._camera.description)
-            self._live.health.warn("camera", f"{outage}, so nothing is tracked")

@@ -1,5 +1,6 @@
 """Publishes what operators watch: only while somebody subscribes, and on a thread of its own."""
 
+import dataclasses
 import math
 import time
 from collections import deque
@@ -129,7 +130,7 @@ class Overlays:
             self.shown_in_rviz.clear()
         elif self._rviz_pacer.due(self._setting("rviz.rate"), now):
             # With the figures, the caption would hide a sixth of so small a picture.
-            brief = TrackedFrame(header, frame, Estimate(estimate.state, estimate.box))
+            brief = TrackedFrame(header, frame, dataclasses.replace(estimate, confidence=math.nan, quality=math.nan))
             cloud = cloud_message(header, brief.drawn(self.rviz_size(frame)))
             self.shown_in_rviz.add(now, header)
             self._cloud.publish(cloud)

@@ -17,7 +17,7 @@ from siamfcpp_ros.nodes.common.parameters import declare
 
 TOPICS = (
     *("camera_info", "camera/field_of_view", "target_choice", "tracker_input", "/diagnostics"),
-    *("track", "track/prediction", "track/picture_motion", "track/camera_estimate"),
+    *("track", "tracks", "track/suspects", "track/prediction", "track/picture_motion", "track/camera_estimate"),
     *("gimbal/rates", "gimbal/attitude", "gimbal/steering", "gimbal/yaw_lock", "gimbal/range"),
     *("vehicle/odometry", "vehicle/fix", "vehicle/attitude", "vehicle/range", "vehicle/terrain", "vehicle/home"),
     *("target/odometry", "target/fix", "target/doubt"),

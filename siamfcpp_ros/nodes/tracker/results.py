@@ -1,4 +1,4 @@
-"""Publishes what the session reports: `track`, `detections`, and the record that a replay follows."""
+"""Publishes what the session reports: the tracks, `detections`, the suspects, and the record that a replay follows."""
 
 import dataclasses
 import math
@@ -9,9 +9,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 
 from siamfcpp_ros.camera.frozen import Repeat, RepeatFinder
-from siamfcpp_ros.estimate import Estimate, State
+from siamfcpp_ros.estimate import State
 from siamfcpp_ros.live.session import HintedFrame, Report, TargetChange
-from siamfcpp_ros.msg import TargetChoice, Track, TrackerInput
+from siamfcpp_ros.msg import Suspects, TargetChoice, Track, TrackerInput
 from siamfcpp_ros.nodes.common import messages
 from siamfcpp_ros.nodes.tracker.bearings import Bearings
 
@@ -26,7 +26,9 @@ class ResultPublisher:
         """`dropped` counts the frames passed over, and `published` is called after each Track."""
         self._node, self._bearings, self._dropped, self._published = node, bearings, dropped, published
         self._frame_id, self._repeats = "", RepeatFinder()
-        self._tracks = node.create_publisher(Track, "track", 10)
+        self._selected = node.create_publisher(Track, "track", 10)
+        self._tracks = node.create_publisher(Track, "tracks", 100)
+        self._suspects = node.create_publisher(Suspects, "track/suspects", 10)
         self._choices = node.create_publisher(TargetChoice, "target_choice", CHOICES_QOS)
         self._inputs = node.create_publisher(TrackerInput, "tracker_input", 100)
         self._detections = None
@@ -34,24 +36,32 @@ class ResultPublisher:
             self._detections = node.create_publisher(messages.Detection2DArray, "detections", 10)
 
     def report(self, report: Report) -> State:
-        angles = NO_ANGLES
-        if report.shot is None:
+        angles, shot, overview = NO_ANGLES, report.shot, report.overview
+        if shot is None:
             header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=self._frame_id)
         else:
-            header = report.shot.header
+            header, repeat = shot.header, Repeat.NO
             self._frame_id = header.frame_id
-            repeat = Repeat.NO
-            if report.frame is not None and report.target_id and report.updated:
-                repeat = self._repeats.compare(report.frame, report.estimate.box)
-            angles = self._bearings.measure(header, report.target_id, report.shot.size, report.estimate, repeat)
+            if report.frame is not None and overview.target_id and overview.target_id in report.updated:
+                repeat = self._repeats.compare(report.frame, overview.box)
+            angles = self._bearings.measure(header, overview.target_id, shot.size, overview, repeat)
             if self._bearings.frozen:
-                report = dataclasses.replace(report, estimate=Estimate(State.NO_CAMERA))
-        track = messages.track_message(header, report, angles, self._dropped())
-        self._tracks.publish(track)
+                overview = overview.without_camera()
+                report = dataclasses.replace(report, overview=overview)
+        track = messages.track_message(header, report, overview.target_id, angles, self._dropped())
+        self._selected.publish(track)
+        tracks = [track] if overview.target_id else []
+        for target_id, estimate in overview.others.items():
+            angles = self._bearings.aside(header, shot.size, estimate) if shot else NO_ANGLES
+            tracks.append(messages.track_message(header, report, target_id, angles, track.dropped_frames))
+        for each in tracks if self._tracks.get_subscription_count() else ():
+            self._tracks.publish(each)
         if self._detections is not None and self._detections.get_subscription_count():
-            self._detections.publish(messages.detections_message(track))
+            self._detections.publish(messages.detections_message(header, tracks))
+        if overview.last_seen:
+            self._suspects.publish(messages.suspects_message(header, overview))
         self._published(track, report)
-        return report.estimate.state
+        return overview.state
 
     def record(self, event: TargetChange | HintedFrame) -> None:
         if isinstance(event, TargetChange):

@@ -13,6 +13,7 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box, Estimate
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.requests import TargetRequest
+from siamfcpp_ros.live.targets import Action, Choice
 from siamfcpp_ros.nodes.common.messages import nanoseconds
 from siamfcpp_ros.nodes.common.topics import compressed_topic, image_topic
 from siamfcpp_ros.nodes.tracker.candidates import detection_box
@@ -80,7 +81,7 @@ class Viewers:
         if on_overlay:
             x, y = self._in_camera_pixels(x, y, self._overlays.overlay_size(self._newest()))
             stamp_ns = stamp_ns or self._overlays.shown_in_overlay.stamp_ns(self._delay)
-        self._choose(TargetRequest(Box(x, y, 0, 0), stamp_ns, self._delay))
+        self._choose(TargetRequest(Choice(Action.START, Box(x, y, 0, 0)), stamp_ns, self._delay))
 
     def _stamped(self, click: PointStamped, on_overlay: bool) -> None:
         # A stamp that no frame had is from the viewer's own clock, and says nothing of what was on its screen.
@@ -90,14 +91,13 @@ class Viewers:
     def _rviz_click(self, click: PointStamped) -> None:
         size = self._overlays.rviz_size(self._newest())
         x, y = self._in_camera_pixels(*clicked_pixel(click, *size), size)
-        stamp_ns = self._overlays.shown_in_rviz.stamp_ns(self._delay)
-        self._choose(TargetRequest(Box(x, y, 0, 0), stamp_ns, self._delay))
+        self._click(Point(x=x, y=y), False, self._overlays.shown_in_rviz.stamp_ns(self._delay))
 
     def _detection(self, detection: Any) -> None:
         box = detection_box(detection)
         if box.width == box.height == 0:  # an empty message would be a click in the corner
             raise UserError("the detection's box has no size")
-        self._choose(TargetRequest(box, nanoseconds(detection.header.stamp)))
+        self._choose(TargetRequest(Choice(Action.START, box), nanoseconds(detection.header.stamp)))
 
     def _in_camera_pixels(self, x: float, y: float, size: tuple[int, int]) -> tuple[float, float]:
         frame = self._newest()
