@@ -1,6 +1,5 @@
 """`siamfcpp demo`: the tracker, a camera and a target over real ROS 2."""
 
-import importlib
 import math
 import time
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import click
 
 from siamfcpp_ros.cli.options import pixels
-from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.errors import UserError, require
 from siamfcpp_ros.estimate import Box
 
 
@@ -34,7 +33,7 @@ def command(
     With a screen, click or drag in the window to choose a target. Without one, the demo ends by itself and leaves
     an annotated video in demo_output/.
     """
-    importlib.import_module("rclpy")  # the first thing to be missed without ROS, which the message then names
+    require("rclpy", "this command")  # the first thing to be missed without ROS
     from siamfcpp_ros.imaging.video import VideoWriter
     from siamfcpp_ros.nodes.common.camera_source import generated_footage
     from siamfcpp_ros.nodes.common.dds import confine_to_this_machine
@@ -43,10 +42,12 @@ def command(
     from siamfcpp_ros.operating.window import has_screen
     from siamfcpp_ros.sources import open_source
 
+    if box and point:
+        raise click.UsageError("give --box or --click, not both")
     window = has_screen() and not no_window
     source = open_source(video) if video else generated_footage()
     _, frame = next(iter(source))
-    target = _given_target(box, point)
+    target = Box(*box) if box else Box(point[0], point[1], 0.0, 0.0) if point else None
     if target is None and not video:
         target = generated_footage().box(0)
     elif target is None and not window:
@@ -59,11 +60,3 @@ def command(
     writer = VideoWriter(out, source.fps, pixel_aspect=frame.pixel_aspect) if out else None
     confine_to_this_machine()
     run(lambda: Demo(video or "generated", model, target, writer, math.inf if window else seconds, window))
-
-
-def _given_target(box: list[float] | None, point: list[float] | None) -> Box | None:
-    if box and point:
-        raise click.UsageError("give --box or --click, not both")
-    if box:
-        return Box(*box)
-    return Box(point[0], point[1], 0.0, 0.0) if point else None

@@ -1,12 +1,12 @@
 """`siamfcpp map-demo`: the tracker, the follower and the locator on a simulated aircraft, over real ROS 2."""
 
-import importlib
-import time
 from pathlib import Path
 
 import click
 
-from siamfcpp_ros.files.outputs import check_outputs
+from siamfcpp_ros.errors import require
+from siamfcpp_ros.simulation.aircraft import AerialWorld
+from siamfcpp_ros.simulation.gimbal import Scenario
 
 
 @click.command()
@@ -18,17 +18,7 @@ from siamfcpp_ros.files.outputs import check_outputs
 @click.option("--overwrite", is_flag=True, help="Replace an earlier map and video in the folder.")
 def command(model: str, out: Path | None, seconds: float, speed: float, realistic: bool, overwrite: bool) -> None:
     """Locate a vehicle from a simulated aircraft, and leave a map of its true and estimated path in demo_output/."""
-    importlib.import_module("rclpy")  # the first thing to be missed without ROS, which the message then names
-    from siamfcpp_ros.nodes.common.dds import confine_to_this_machine, use_shared_memory
-    from siamfcpp_ros.nodes.common.running import run
-    from siamfcpp_ros.nodes.demos.map import MapDemo
-    from siamfcpp_ros.simulation.aircraft import AerialWorld
-    from siamfcpp_ros.simulation.gimbal import Scenario
-    from siamfcpp_ros.simulation.map_record import MAP, VIDEO
+    require("rclpy", "this command")  # the first thing to be missed without ROS
+    from siamfcpp_ros.nodes.demos.flight import fly
 
-    folder = out or Path("demo_output", time.strftime("map_%Y-%m-%d_%H-%M-%S"))
-    check_outputs([folder / MAP, folder / VIDEO], [], overwrite)
-    folder.mkdir(parents=True, exist_ok=True)
-    confine_to_this_machine()
-    use_shared_memory()
-    run(lambda: MapDemo(model, folder, seconds, AerialWorld(Scenario(), speed, realistic)))
+    fly(AerialWorld(Scenario(), speed, realistic), model, out, seconds, overwrite)

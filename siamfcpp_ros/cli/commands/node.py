@@ -1,12 +1,12 @@
 """`siamfcpp node`: a ROS 2 node, where there is no `ros2` command."""
 
-import importlib
 import runpy
 from pathlib import Path
 
 import click
 
 from siamfcpp_ros import nodes
+from siamfcpp_ros.errors import require
 
 # Listed, not imported, so that the help needs no ROS.
 FOLDER = Path(nodes.__path__[0])
@@ -27,5 +27,5 @@ def command(arguments: tuple[str, ...]) -> None:
     name = own[0] if own else "tracker"
     if name not in NAMES or len(own) > 1:
         raise click.UsageError(f"expected one of {', '.join(NAMES)}, or --ros-args, but got {' '.join(own)}")
-    importlib.import_module("rclpy")  # the first thing to be missed without ROS, which the message then names
+    require("rclpy", "this command")  # the first thing to be missed without ROS
     runpy.run_module(f"{nodes.__name__}.{name}", run_name="__main__")  # rclpy reads sys.argv itself
