@@ -21,8 +21,7 @@ import cv2
 from benchmarks import nanotrack
 from siamfcpp_ros.cli.options import TrackerOptions, pixels, tracker_options
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.evaluation.speed.race import race
-from siamfcpp_ros.evaluation.speed.stages import TimedTracker, summary
+from siamfcpp_ros.evaluation.speed import TimedTracker, race, summary
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.sources import open_source
 from siamfcpp_ros.synthetic import Footage
@@ -62,8 +61,8 @@ class TimedPeer:
     def init(self, frame: Frame, box: Sequence[float], _stamp: float) -> None:
         self._tracker.init(frame.bgr(), [round(value) for value in box])
 
-    def update(self, decode: Callable[[], Frame], _stamp: float) -> None:
-        picture, started = decode().bgr(), time.process_time()
+    def update(self, frame: Frame, _stamp: float) -> None:
+        picture, started = frame.bgr(), time.process_time()
         self._tracker.update(picture)
         self.seconds.append(time.process_time() - started)
 

@@ -22,7 +22,7 @@ from tqdm import tqdm
 
 from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
 from siamfcpp_ros.estimate import State
-from siamfcpp_ros.evaluation.speed.stages import Clock
+from siamfcpp_ros.evaluation.speed import Clock
 from siamfcpp_ros.synthetic import Footage, ground
 from siamfcpp_ros.tracking.tracker import Tracker
 

@@ -20,7 +20,7 @@ from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation.metrics import overlaps
-from siamfcpp_ros.evaluation.speed.stages import WARM_UP_FRAMES, summary
+from siamfcpp_ros.evaluation.speed import WARM_UP_FRAMES, summary
 from siamfcpp_ros.interfaces import package_version
 from siamfcpp_ros.model.reference import centre_crop
 from siamfcpp_ros.model.tracker_model import Model

@@ -213,5 +213,5 @@ def test_bench_puts_eager_torch_beside_tensorrt(trt, light, monkeypatch):
     monkeypatch.setattr("siamfcpp_ros.engines.pytorch.GPU", "cpu")
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     monkeypatch.setattr("torch.cuda.get_device_name", lambda: "Stand-in GPU")
-    result = siamfcpp("bench", "--model", light.folder, "--engine", "tensorrt", "--frames", 10, "--no-formats")
+    result = siamfcpp("bench", "--model", light.folder, "--engine", "tensorrt", "--frames", 10)
     assert any(line.startswith("eager torch ") and "times as fast" in line for line in result.stdout.splitlines())

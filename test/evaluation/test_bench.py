@@ -5,6 +5,7 @@ import itertools
 import json
 import mmap
 import re
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -12,11 +13,10 @@ import pytest
 from click.testing import CliRunner
 from engines_support import siamfcpp
 
-from benchmarks import peers, soak
+from benchmarks import encodings, peers, soak
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.evaluation.metrics import overlaps
-from siamfcpp_ros.evaluation.speed import formats
-from siamfcpp_ros.evaluation.speed.stages import TimedTracker
+from siamfcpp_ros.evaluation.speed import TimedTracker
 from siamfcpp_ros.imaging.frame import BgrFrame
 from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.synthetic import Footage
@@ -54,35 +54,41 @@ def test_each_stage_gets_its_own_time():
             return super().sample(*arguments)
 
         def exact(self):
+            engine.now += 0.001
             return self
 
-    def decode():
-        engine.now += 0.001
-        return SlowFrame(np.zeros((100, 100, 3), np.uint8))
-
+    frame = SlowFrame(np.zeros((100, 100, 3), np.uint8))
     timed = TimedTracker(Tracker(engine=engine, plain=True), lambda: engine.now)
-    timed.init(decode(), (40, 40, 20, 20), 0)
+    timed.init(frame, (40, 40, 20, 20), 0)
     for stamp in range(1, 10):
-        timed.update(decode, stamp)
+        timed.update(frame, stamp)
     medians = {name: row["p50_ms"] for name, row in timed.stages().items()}
     assert medians == pytest.approx({"crop": 2, "network": 5, "decision": 1, "outside the network": 3, "update": 8})
 
 
-@pytest.mark.parametrize("encoding", formats.ENCODERS)
+@pytest.mark.parametrize("encoding", encodings.ENCODERS)
 def test_the_benchmarks_messages_show_the_footage(encoding):
     picture = cv2.GaussianBlur(Footage((320, 240)).picture(0), (7, 7), 0)
-    decoded = formats.message(picture, encoding)().bgr()
+    decoded = encodings.message(picture, encoding)().bgr()
     if encoding.startswith("mono"):
         picture, decoded = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), decoded[..., 0]
     assert np.corrcoef(picture.ravel(), decoded.ravel())[0, 1] > 0.97
 
 
-def test_bench_reports_every_stage_and_encoding(monkeypatch):
-    monkeypatch.setattr(formats.outside_network, "__defaults__", ([(320, 240), (640, 480)],))
+def test_every_encoding_is_timed_without_the_network(monkeypatch):
+    monkeypatch.setattr(encodings, "SIZES", [(320, 240), (640, 480)])
+    output = CliRunner().invoke(encodings.main, ["--frames", "10", "--engine", "onnxruntime"]).stdout
+    assert [line.split()[0] for line in output.splitlines()[1:]] == list(encodings.ENCODERS)
+    engine = Ticking(lambda _: 0.005)
+    monkeypatch.setattr(encodings, "time", SimpleNamespace(process_time=lambda: engine.now))
+    times = encodings.outside_network(Tracker(engine=engine, plain=True), Footage(), "bgr8", 10)
+    assert engine.now > 0 and times["p99_ms"] == pytest.approx(0, abs=1e-9)
+
+
+def test_bench_reports_every_stage():
     result = siamfcpp("bench", "--frames", 10, "--engine", "onnxruntime")
     assert result.exit_code == 0
-    starts = {line.split("  ")[0] for line in result.stdout.splitlines()}
-    assert {"crop", "network", "decision", "update", *formats.ENCODERS} <= starts
+    assert {"crop", "network", "decision", "update"} <= {line.split("  ")[0] for line in result.stdout.splitlines()}
 
 
 def test_bench_runs_on_the_users_frames(tmp_path):

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
+import cv2
 
 from siamfcpp_ros.cli.options import TrackerOptions, pixels, tracker_options
 from siamfcpp_ros.engines.base import GraphEngine
 from siamfcpp_ros.engines.selection import GPU_ENGINES
 from siamfcpp_ros.errors import UserError, require
+from siamfcpp_ros.evaluation.speed import TimedTracker, race
+from siamfcpp_ros.sources import open_source
+from siamfcpp_ros.synthetic import Footage
 
-FORMAT_FRAMES = 60
 EAGER = "eager torch"
 
 
@@ -20,7 +23,7 @@ EAGER = "eager torch"
 @click.argument("source", required=False)
 @click.option("--box", metavar="X,Y,W,H", callback=pixels, help="The target in SOURCE's first frame.")
 @click.option("--frames", type=click.IntRange(10), default=300, help="The most frames to time.")
-@click.option("--formats/--no-formats", default=True, help="Also time every image size and encoding.")
+@click.option("--no-formats", is_flag=True, hidden=True, expose_value=False)  # scripts pass it; it changes nothing
 @click.option("--cpu-time", is_flag=True, help="Count CPU time, not elapsed time: for a busy machine with no GPU.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @tracker_options
@@ -29,7 +32,6 @@ def command(
     source: str | None,
     box: list[float] | None,
     frames: int,
-    formats: bool,
     cpu_time: bool,
     as_json: bool,
 ) -> None:
@@ -37,14 +39,6 @@ def command(
 
     SOURCE is a video or a folder of images. Without it, the footage is generated.
     """
-    import cv2
-
-    from siamfcpp_ros.evaluation.speed.formats import outside_network
-    from siamfcpp_ros.evaluation.speed.race import race
-    from siamfcpp_ros.evaluation.speed.stages import TimedTracker
-    from siamfcpp_ros.sources import open_source
-    from siamfcpp_ros.synthetic import Footage
-
     if (source is None) != (box is None):
         raise click.UsageError("SOURCE and --box go together")
     generated = Footage((1280, 720), frames + 1)
@@ -66,8 +60,6 @@ def command(
     report |= race([ours, *peers.values()], footage, box or generated.box(0), frames)
     report |= {"tracking_share": ours.tracking_share(), "stages": ours.stages(), "skipped": skipped}
     report["peers"] = {name: peer.stages()["update"] for name, peer in peers.items()}
-    if formats:
-        report["formats"] = outside_network(tracker, min(frames, FORMAT_FRAMES), clock)
     click.echo(json.dumps(report, indent=2) if as_json else "\n".join(_lines(report)))
 
 
@@ -81,10 +73,3 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         yield f"{name:<22}{row['mean_ms']:>8.2f}{row['p50_ms']:>8.2f}{row['p99_ms']:>8.2f}{remark}"
     for name, reason in report["skipped"].items():
         yield f"{name:<22}not run: {reason}"
-    if formats := report.get("formats"):
-        yield "\nOutside the network, p50 (p99)"
-        yield f"{'':<14}{''.join(f'{size:>14}' for size in formats['bgr8'])}   slowest / fastest"
-        for encoding, sizes in formats.items():
-            cells = "".join("{p50_ms:.2f} ({p99_ms:.2f})".format(**row).rjust(14) for row in sizes.values())
-            medians = [row["p50_ms"] for row in sizes.values()]
-            yield f"{encoding:<14}{cells}   {max(medians) / min(medians):.2f}"
