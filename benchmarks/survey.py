@@ -8,7 +8,7 @@ import numpy as np
 
 from siamfcpp_ros.camera.lens import Lens, angles
 from siamfcpp_ros.estimate import NO_BOX, Box, State
-from siamfcpp_ros.geometry.attitude import Attitude
+from siamfcpp_ros.geometry.attitude import Attitude, bearing
 from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, BodyPose
 from siamfcpp_ros.locating.footing import angular_size
 from siamfcpp_ros.locating.locator import Bearing, Location, Locator, LocatorSettings
@@ -61,10 +61,17 @@ def tracker_boxes(view: Landscape, tracker: Tracker) -> Observer:
     return look
 
 
+def aim(aircraft: Aircraft, time: float) -> Attitude:
+    """The attitude of a gimbal that follows the vehicle, a degree or two off."""
+    level = MOUNT.camera(aircraft.pose(time), Attitude(0, 0))
+    towards = bearing(level.rotation.T @ (aircraft.route.at(time).position - level.position))
+    return Attitude(*(towards + np.radians(1.5) * np.sin(np.array([1.1, 1.7]) * time)).tolist())
+
+
 def film(aircraft: Aircraft, observer: Observer, seconds: float) -> list[FilmedFrame]:
     filmed = []
     for time in (np.arange(round(seconds * FPS)) / FPS).tolist():
-        vehicle, gimbal = aircraft.pose(time), aircraft.aim(time)
+        vehicle, gimbal = aircraft.pose(time), aim(aircraft, time)
         filmed.append(FilmedFrame(time, vehicle, gimbal, observer(time, MOUNT.camera(vehicle, gimbal))))
     return filmed
 

@@ -1,21 +1,21 @@
 """What `track` and `report` share."""
 
 import dataclasses
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
 
-from siamfcpp_ros.cli.options import TrackerOptions
+from siamfcpp_ros.cli.options import TrackerOptions, together
+from siamfcpp_ros.evaluation.scoring import text_table
 from siamfcpp_ros.model.tracker_model import SHIPPED
 
 if TYPE_CHECKING:
     from siamfcpp_ros.bags.flight import Flight
     from siamfcpp_ros.bags.replay import Replay
 
-BAG_OPTIONS = [
+bag_options = together(
     click.option("--topic", help="The bag's image topic, if it has several."),
     click.option("--track-topic", help="The bag's track topic, if it has several."),
     click.option(
@@ -24,13 +24,7 @@ BAG_OPTIONS = [
         help="Score against the bag's ground truth: a text file, MOT's gt.txt, or CVAT's .xml or .zip.",
     ),
     click.option("--object", "object_id", type=int, help="The target's id, if MOT or CVAT labels have several."),
-]
-
-
-def bag_options(function: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(BAG_OPTIONS):
-        function = option(function)
-    return function
+)
 
 
 def given(*names: str) -> bool:
@@ -55,8 +49,4 @@ def model_files(options: TrackerOptions) -> list[Path]:
 
 
 def echo_scores(columns: list[str], rows: list[list[object]], err: bool = False) -> None:
-    from siamfcpp_ros.evaluation.page import cell_text
-
-    for row in (list[object](columns), *rows):
-        cells = (cell_text(cell).rjust(max(len(name), 8)) for cell, name in zip(row, columns, strict=True))
-        click.echo("  ".join(cells), err=err)
+    click.echo(text_table(columns, rows), err=err)

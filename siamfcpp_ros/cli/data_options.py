@@ -1,25 +1,19 @@
 """What the commands that read a data set share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
-from siamfcpp_ros.cli.options import checked_rate
+from siamfcpp_ros.cli.options import checked_rate, together
 from siamfcpp_ros.files.outputs import check_outputs
 
-
-def dataset_options(function: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option("--fps", type=float, callback=checked_rate, help="The frame rate, instead of the frames' times."),
-        click.option("--object", "object_id", type=int, help="The target's id in MOT or CVAT labels."),
-        click.option(
-            "--sequence", "-s", "sequences", multiple=True, metavar="NAME", help="Only these, such as 'car*'."
-        ),
-        click.option("--subset", help="Where the folder has several: UAV20L, val, test-dev and so on."),
-    ):
-        function = option(function)
-    return function
+dataset_options = together(
+    click.option("--subset", help="Where the folder has several: UAV20L, val, test-dev and so on."),
+    click.option("--sequence", "-s", "sequences", multiple=True, metavar="NAME", help="Only these, such as 'car*'."),
+    click.option("--object", "object_id", type=int, help="The target's id in MOT or CVAT labels."),
+    click.option("--fps", type=float, callback=checked_rate, help="The frame rate, instead of the frames' times."),
+)
 
 
 def check_own_outputs(outputs: Iterable[Path], inputs: Iterable[Path | None], overwrite: bool = True) -> None:

@@ -31,6 +31,11 @@ class TrackerOptions:
         return Tracker(self.model, self.engine, threads=self.threads, plain=self.plain, settings=self.settings)
 
 
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """One decorator for several options."""
+    return lambda function: functools.reduce(lambda inner, option: option(inner), reversed(options), function)
+
+
 def pixels(_context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
     """Reads a box or a point: as many numbers as the option's metavar names."""
     if text is None:

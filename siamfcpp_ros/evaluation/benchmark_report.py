@@ -8,7 +8,7 @@ import numpy as np
 from siamfcpp_ros.datasets.sequence import ClipSet
 from siamfcpp_ros.evaluation import page
 from siamfcpp_ros.evaluation.scorecard import Scorecard
-from siamfcpp_ros.evaluation.scoring import FAILED_OVERLAP, GOOD_OVERLAP, LABELS
+from siamfcpp_ros.evaluation.scoring import FAILED_OVERLAP, GOOD_OVERLAP, LABELS, cell_text
 
 PLOTS = {
     "success": ("Success (area under the curve)", "Overlap threshold", "Share of frames"),
@@ -72,7 +72,7 @@ def _has_confidence(card: Scorecard) -> bool:
 
 def _confidence(card: Scorecard) -> page.Html:
     good, failed = card.overall.good_confidence, card.overall.failed_confidence
-    title = f"{card.label}: AUROC {page.cell_text(card.overall.figures['confidence_auroc'])}"
+    title = f"{card.label}: AUROC {cell_text(card.overall.figures['confidence_auroc'])}"
     figure, axes = page.new_plot(title, "Confidence", "Share of that kind of frame", (5.6, 3))
     both = np.concatenate([good, failed])
     edges = np.linspace(min(0, both.min()), max(1, both.max()), 26)

@@ -23,7 +23,7 @@ from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.evaluation.speed import WARM_UP_FRAMES, summary
 from siamfcpp_ros.interfaces import package_version
 from siamfcpp_ros.model.reference import centre_crop
-from siamfcpp_ros.model.tracker_model import Model
+from siamfcpp_ros.model.tracker_model import Model, load_model
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.tracker import Tracker
 
@@ -31,7 +31,6 @@ Finding = tuple[str, str]
 MOST_RUNS = 500
 MOST_SECONDS = 1
 CLIP_FRAMES = 45
-CLIP_FPS = 30
 PACKAGES = "numpy", "opencv", "onnx", "torch", "tensorrt", "cuda-bindings", "cuda_bindings"
 VARIABLES = "ROS_DISTRO", "RMW_IMPLEMENTATION", "CUDA_VISIBLE_DEVICES"
 FILES = {
@@ -48,7 +47,7 @@ PROGRAMS = {
 }
 
 
-def check_machine() -> Iterator[Finding]:
+def check_machine(model_name: str) -> Iterator[Finding]:
     """Leaves out what this machine does not have, such as a Jetson's power mode on a desktop."""
     yield "version", f"siamfcpp_ros {package_version()}"
     yield "machine", f"{platform.platform()}, Python {platform.python_version()}"
@@ -68,6 +67,9 @@ def check_machine() -> Iterator[Finding]:
                 yield topic, "; ".join((result.stdout + result.stderr).strip().splitlines())
             except (OSError, subprocess.TimeoutExpired) as error:
                 yield topic, str(error)
+    model = load_model(model_name)
+    files = f"{len(model.files())} files match their checksums"
+    yield "model", f"{model.folder}: {model.spec.architecture}, {model.fingerprint[:12]}, {files}"
 
 
 def check_engine(model: Model, name: str, threads: int) -> Iterator[Finding]:
@@ -88,6 +90,7 @@ def check_engine(model: Model, name: str, threads: int) -> Iterator[Finding]:
         if not deviation.within(limit):
             raise UserError(f"{engine} gives wrong outputs for this model: do not fly it")
         yield "clip", _track_clip(engine)
+    yield "verdict", "ok"
 
 
 def _latency(run: Callable[[], object]) -> str:
@@ -101,10 +104,9 @@ def _latency(run: Callable[[], object]) -> str:
 
 
 def _track_clip(engine: Engine) -> str:
-    tracker, footage, frames = Tracker(engine=engine), Footage(), range(1, CLIP_FRAMES + 1)
+    tracker, footage = Tracker(engine=engine), Footage(length=CLIP_FRAMES + 1)
     tracker.init(footage.picture(0), footage.box(0), 0)
-    estimates = [tracker.update(footage.picture(index), index / CLIP_FPS) for index in frames]
-    boxes = np.array([each.box or [np.nan] * 4 for each in estimates])
-    overlap = overlaps(boxes, np.array([footage.box(index) for index in frames])).mean()
+    estimates = [tracker.update(frame, stamp) for stamp, frame in footage if stamp]
+    overlap = overlaps(np.array([each.box for each in estimates]), footage.truth()[1:]).mean()
     tracked = sum(each.state == State.TRACKING for each in estimates)
     return f"mean IoU {overlap:.2f} over {CLIP_FRAMES} generated frames, {tracked} of them TRACKING"

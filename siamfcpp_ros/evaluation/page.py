@@ -3,7 +3,6 @@
 import base64
 import html
 import io
-import math
 import urllib.parse
 import warnings
 from collections.abc import Iterable, Sequence
@@ -15,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from siamfcpp_ros.evaluation.scoring import cell_text
 from siamfcpp_ros.files.atomic import write_atomically
 
 SIGNATURE = '<!DOCTYPE html>\n<meta name="generator" content="siamfcpp_ros">\n'
@@ -84,13 +84,6 @@ def paragraph(text: str) -> Html:
 def row(parts: Iterable[Html]) -> Html:
     """Side by side, wrapping on a narrow screen."""
     return Html(f'<div class="row">{"".join(map(escaped, parts))}</div>')
-
-
-def cell_text(value: object) -> str:
-    """Floats have three decimals, and a dash if unknown."""
-    if isinstance(value, float | np.floating):
-        return "-" if math.isnan(value) else f"{value:.3f}"
-    return value if isinstance(value, str) else str(value)
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], groups: Sequence[tuple[str, int]] = ()) -> Html:

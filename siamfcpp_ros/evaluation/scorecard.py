@@ -18,7 +18,7 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.evaluation.agreement import check_same_layout
 from siamfcpp_ros.evaluation.realtime import delayed
 from siamfcpp_ros.evaluation.run_manifest import read_record
-from siamfcpp_ros.evaluation.scoring import LABELS, Summary, compare, summarise
+from siamfcpp_ros.evaluation.scoring import LABELS, Summary, compare, summarise, text_table
 from siamfcpp_ros.sources import DEFAULT_FPS
 
 log = logging.getLogger(__name__)
@@ -94,13 +94,11 @@ def as_json(dataset: ClipSet, card: Scorecard) -> dict[str, Any]:
 
 
 def as_text(dataset: ClipSet, cards: Sequence[Scorecard]) -> str:
-    rows = [[f"{dataset.name} ({len(dataset.clips)}), {dataset.rules} rules", *LABELS.values()]]
+    rows = []
     for card in cards:
         lines = {card.label: card.overall.figures, **{f"  {name}": each for name, each in card.attributes.items()}}
-        for name, figures in lines.items():
-            rows.append([name, *("-" if math.isnan(figures[key]) else f"{figures[key]:.3f}" for key in LABELS)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
+        rows += [[name, *(figures[key] for key in LABELS)] for name, figures in lines.items()]
+    return text_table([f"{dataset.name} ({len(dataset.clips)}), {dataset.rules} rules", *LABELS.values()], rows)
 
 
 def _files(dataset: ClipSet, path: Path) -> list[Path]:

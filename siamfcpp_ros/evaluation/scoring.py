@@ -144,6 +144,19 @@ def summarise(runs: Sequence[Comparison]) -> Summary:
     return Summary({name: float(value) for name, value in figures.items()}, curves, good, failed)
 
 
+def cell_text(value: object) -> str:
+    """Floats have three decimals, and a dash if unknown."""
+    if isinstance(value, float | np.floating):
+        return "-" if math.isnan(value) else f"{value:.3f}"
+    return value if isinstance(value, str) else str(value)
+
+
+def text_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [[cell_text(cell) for cell in row] for row in (columns, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in lines)
+
+
 def _confidence_thresholds(confidence: np.ndarray) -> np.ndarray:
     """Some trackers' scores are not in 0..1."""
     known = confidence[~np.isnan(confidence)]

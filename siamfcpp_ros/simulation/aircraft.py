@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from siamfcpp_ros.estimate import Box
-from siamfcpp_ros.geometry.attitude import Attitude, Quaternion, bearing
+from siamfcpp_ros.geometry.attitude import Attitude, Quaternion
 from siamfcpp_ros.geometry.ground import BodyPose, Mount, rotation_quaternion
 from siamfcpp_ros.simulation.gimbal import Scenario
 from siamfcpp_ros.simulation.landscape import Landscape, Route
@@ -16,6 +16,10 @@ SMOOTHING = 2.0  # seconds either side over which the vehicle's path is averaged
 CIRCLE_RATE, NOSE_SWING = math.radians(3), math.radians(25)
 MOUNT = Mount((0.15, 0.0, -0.2))
 DRIFT_PERIODS = np.array([[37.0], [89.0]])  # seconds
+# Standard deviations, for an autopilot with a plain GPS, a compass and a barometer, and a small gimbal: east, north,
+# up, the heading, the gimbal's pitch and roll, and the frames' stamps.
+BIASES = np.array([1.0, 1.0, 1.5, math.radians(4), math.radians(1), math.radians(1), 0.03])
+ATTITUDE_NOISE, TIME_NOISE = math.radians(0.1), 0.005  # anew in each report, and in each frame
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,6 @@ class Aircraft:
         forward /= np.linalg.norm(forward)
         return BodyPose(position, np.column_stack([forward, np.cross(up, forward), up]))
 
-    def aim(self, time: float) -> Attitude:
-        """The attitude of a gimbal that follows the vehicle, a degree or two off."""
-        level = MOUNT.camera(self.pose(time), Attitude(0, 0))
-        angles = bearing(level.rotation.T @ (self.route.at(time).position - level.position))
-        return Attitude(*(angles + np.radians(1.5) * np.sin(np.array([1.1, 1.7]) * time)).tolist())
-
     def _position(self, time: float) -> np.ndarray:
         centre = sum(self.route.at(time + step).position for step in (-SMOOTHING, 0, SMOOTHING)) / 3
         near, far = self.distances
@@ -54,47 +52,31 @@ class Aircraft:
         )
 
 
-@dataclass(frozen=True)
-class SensorErrors:
-    """Standard deviations, for an autopilot with a plain GPS, a compass and a barometer, and a small gimbal."""
-
-    position: float = 1.0
-    height: float = 1.5
-    heading: float = math.radians(4)
-    tilt: float = math.radians(1)  # of the gimbal's pitch and roll
-    time: float = 0.03  # of the frames' stamps
-    attitude_noise: float = math.radians(0.1)  # anew in each report
-    time_noise: float = 0.005  # anew in each frame
-
-
 class Sensors:
     """Most of each error is fixed for a flight, and the rest drifts. `scale` 0 gives true readings."""
 
     def __init__(self, seed: int, scale: float = 1.0) -> None:
-        errors = self._errors = SensorErrors()
         self._random, self._scale = np.random.default_rng([seed, 1]), scale
-        sizes = [errors.position, errors.position, errors.height, errors.heading, errors.tilt, errors.tilt, errors.time]
-        self._sizes = scale * np.array(sizes)
         self._fixed, self._phases = self._random.normal(size=7), self._random.uniform(0, math.tau, (2, 7))
 
     def pose(self, time: float, true: BodyPose) -> tuple[list[float], Quaternion]:
         errors = self._biases(time)
-        turn = Attitude(errors[3] + self._noise(self._errors.attitude_noise), 0).matrix()
+        turn = Attitude(errors[3] + self._noise(ATTITUDE_NOISE), 0).matrix()
         return (true.position + errors[:3]).tolist(), rotation_quaternion(turn @ true.rotation)
 
     def attitude(self, time: float, true: Attitude) -> Attitude:
         errors = zip(true, self.tilt_bias(time), strict=True)
-        return Attitude(*(angle + bias + self._noise(self._errors.attitude_noise) for angle, bias in errors))
+        return Attitude(*(angle + bias + self._noise(ATTITUDE_NOISE) for angle, bias in errors))
 
     def tilt_bias(self, time: float) -> Attitude:
         return Attitude(0, *self._biases(time)[4:6].tolist())
 
     def stamp(self, time: float) -> float:
-        return time + float(self._biases(time)[6]) + self._noise(self._errors.time_noise)
+        return time + float(self._biases(time)[6]) + self._noise(TIME_NOISE)
 
     def _biases(self, time: float) -> np.ndarray:
         drift = np.sin(math.tau * time / DRIFT_PERIODS + self._phases).sum(axis=0)  # its variance is 1
-        return self._sizes * (math.sqrt(0.8) * self._fixed + math.sqrt(0.2) * drift)
+        return self._scale * BIASES * (math.sqrt(0.8) * self._fixed + math.sqrt(0.2) * drift)
 
     def _noise(self, size: float) -> float:
         return self._random.normal(0, size * self._scale)

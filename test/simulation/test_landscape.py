@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from benchmarks.survey import aim
 from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.geometry.ground import BodyPose
 from siamfcpp_ros.simulation.aircraft import MOUNT, Aircraft
@@ -19,7 +20,7 @@ def test_the_route_is_smooth_round_its_corners_and_into_the_next_lap():
 def test_the_vehicle_is_drawn_in_its_box():
     view, aircraft = Landscape(Route(10), (320, 240), math.radians(15)), Aircraft(Route(10))
     for time in 0, 9, 17:
-        camera = MOUNT.camera(aircraft.pose(time), aircraft.aim(time))
+        camera = MOUNT.camera(aircraft.pose(time), aim(aircraft, time))
         rows, columns = np.nonzero(abs(view.picture(time, camera).astype(int) - view.picture(time + 5, camera)).any(2))
         drawn = columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1
         assert drawn == pytest.approx(view.box(time, camera), abs=2)

@@ -4,13 +4,14 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import click
 
 from siamfcpp_ros.engines.selection import ENGINE_NAMES, ENGINES, why_absent
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.evaluation.checkup import Finding, check_engine, check_machine
 from siamfcpp_ros.files.atomic import write_atomically
 from siamfcpp_ros.files.outputs import check_outputs
 from siamfcpp_ros.model.tracker_model import load_model
@@ -48,42 +49,27 @@ def command(
 
     It fails if the outputs differ, or if TensorRT is installed beside a driver and does not work.
     """
-    from siamfcpp_ros.evaluation.checkup import check_engine
-
     if mavlink is not None:
         from siamfcpp_ros.mavlink.bench import check_autopilot
 
         if report:
             raise click.UsageError("--report is about the engines, so give it without --mavlink")
-        for line in _lines(check_autopilot(mavlink, system_id, signing_key_file)):
-            click.echo(line)
-        return
-    if report:
+        _show(check_autopilot(mavlink, system_id, signing_key_file))
+    elif report:
         check_outputs([report], [load_model(model_name).folder], overwrite)
         _write_report(report, model_name, list(ENGINES) if engine_name == "auto" else [engine_name], threads)
-        return
-    if not engine_only:
-        for line in _heading(model_name):
-            click.echo(line)
-    if engine_name == "auto":
-        # A broken TensorRT is what the user came to find, so it must not be hidden by falling back to the CPU.
-        engine_name = next((name for name in ("tensorrt", "tensorrt-rtx") if not why_absent(name)), "auto")
-    for line in _lines(check_engine(load_model(model_name), engine_name, threads)):
-        click.echo(line)
-    click.echo("verdict    ok")
+    else:
+        if not engine_only:
+            _show(check_machine(model_name))
+        if engine_name == "auto":
+            # A broken TensorRT is what the user came to find, so it must not be hidden by falling back to the CPU.
+            engine_name = next((name for name in ("tensorrt", "tensorrt-rtx") if not why_absent(name)), "auto")
+        _show(check_engine(load_model(model_name), engine_name, threads))
 
 
-def _lines(findings: Iterable[tuple[str, str]]) -> Iterator[str]:
-    return (f"{topic:<10} {finding}" for topic, finding in findings)
-
-
-def _heading(model_name: str) -> Iterator[str]:
-    from siamfcpp_ros.evaluation.checkup import check_machine
-
-    yield from _lines(check_machine())
-    model = load_model(model_name)
-    files = f"{len(model.files())} files match their checksums"
-    yield from _lines([("model", f"{model.folder}: {model.spec.architecture}, {model.fingerprint[:12]}, {files}")])
+def _show(findings: Iterable[Finding], say: Callable[[str], None] = click.echo) -> None:
+    for topic, finding in findings:
+        say(f"{topic:<10} {finding}")
 
 
 def _write_report(path: Path, model_name: str, engines: list[str], threads: int) -> None:
@@ -96,8 +82,7 @@ def _write_report(path: Path, model_name: str, engines: list[str], threads: int)
         write_atomically(path, "\n".join(lines) + "\n")
 
     try:
-        for line in _heading(model_name):
-            say(line)
+        _show(check_machine(model_name), say)
     except UserError as error:
         say(f"Error: {error}")
         failed.append("the model's files")
