@@ -48,21 +48,23 @@ def chart_pointing(world: World, tracked: list[tuple[Exposure, State]], path: Pa
     )
 
 
-def chart_map(world: AerialWorld, frames: int, located: list[Located], path: Path) -> str:
-    if not located:
+def chart_map(world: AerialWorld, frames: list[float], located: list[Located], path: Path) -> str:
+    """`frames` are the times of all the frames."""
+    if not located or not frames:
         return "The target was never located."
     times, places, covariances, speeds = map(np.array, zip(*located, strict=True))
     driven, velocities, _ = map(np.array, zip(*map(world.aircraft.route.at, times), strict=True))
-    flown = np.array([world.aircraft.pose(time).position for time in times])
-    lines = [Line(None, times, flown, 0 * covariances), Line(1, times, places, covariances)]
+    flown, then = (np.array([world.aircraft.pose(time).position for time in each]) for each in (frames, times))
+    lines = [Line(None, np.array(frames), flown, np.zeros((len(frames), 2, 2))), Line(1, times, places, covariances)]
     figure, axes = draw_paths(lines, "The target's true and estimated path")
     axes.lines[1].set_label("target, estimated")
-    axes.plot(*driven[:, :2].T, color="black", linestyle="--", linewidth=1, label="target, true")
+    route = np.array([world.aircraft.route.at(time).position[:2] for time in frames])
+    axes.plot(*route.T, color="black", linestyle="--", linewidth=1, label="target, true")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     figure.savefig(path, dpi=110)
     metres = np.linalg.norm(places - driven[:, :2], axis=1)
     return (
-        f"Located in {len(times)} of {frames} frames. Median error: {np.median(metres):.2f} m, "
-        f"which is {np.median(metres / np.linalg.norm(driven - flown, axis=1)):.1%} of the range, and "
+        f"Located in {len(times)} of {len(frames)} frames. Median error: {np.median(metres):.2f} m, "
+        f"which is {np.median(metres / np.linalg.norm(driven - then, axis=1)):.1%} of the range, and "
         f"{np.median(np.abs(speeds - np.linalg.norm(velocities, axis=1))):.2f} m/s in speed.\nMap: {path}"
     )

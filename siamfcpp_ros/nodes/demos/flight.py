@@ -69,7 +69,7 @@ class FlightDemo(SimulatorNode):
         if math.isfinite(self._learnt.delay):
             print(f"Learnt: a delay of {self._learnt.delay:.2f} s, and a zoom of {self._learnt.zoom:.2f}.")
         if isinstance(self.world, AerialWorld):
-            print(chart_map(self.world, len(self._tracked), self._located, self._chart))
+            print(chart_map(self.world, [frame.time for frame, _ in self._tracked], self._located, self._chart))
         elif self._tracked:
             print(chart_pointing(self.world, self._tracked, self._chart))
         print(f"Video: {self._video.path}" if self._tracked else "Nothing was tracked.")
