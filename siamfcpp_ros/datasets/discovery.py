@@ -8,22 +8,12 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from siamfcpp_ros.datasets import layouts, own
+from siamfcpp_ros.datasets import own
 from siamfcpp_ros.datasets.indexed import ARCHIVE, is_indexed, read_indexed
 from siamfcpp_ros.datasets.labels import listed
-from siamfcpp_ros.datasets.layouts import Subsets, found
-from siamfcpp_ros.datasets.sequence import ClipSet
+from siamfcpp_ros.datasets.layouts import Subsets, any_case, benchmark_subsets, found
+from siamfcpp_ros.datasets.sequence import Clip, ClipSet
 from siamfcpp_ros.errors import UserError
-
-BENCHMARKS = (
-    layouts.uav123,
-    layouts.uavdt,
-    layouts.visdrone,
-    layouts.trackingnet,
-    layouts.got10k,
-    layouts.lasot,
-    layouts.otb,
-)
 
 
 def open_dataset(
@@ -52,36 +42,25 @@ def open_dataset(
     return dataset if fps is None else replace(dataset, clips=[replace(clip, fps=fps) for clip in dataset])
 
 
-def benchmark_subsets(root: Path) -> Subsets:
-    offers = [subsets for layout in BENCHMARKS if (subsets := layout(root))] if root.is_dir() else []
-    if len(offers) > 1:
-        raise UserError(f"{root} holds several benchmarks: choose the folder of one")
-    return offers[0] if offers else {}
-
-
-def _subsets(root: Path, object_id: int | None) -> Subsets:
-    if root.is_file():
-        return _indexed(root) or own.lone_file(root, object_id)
+def _subsets(root: Path, chosen: int | None) -> Subsets:
     # Archives often unpack into one more folder.
     inside = [folder for folder in found(root, "*") if folder.is_dir()]
-    return (
-        benchmark_subsets(root)
-        or (benchmark_subsets(inside[0]) if len(inside) == 1 else {})
-        or own.own_sequences(root, object_id)
-        or _indexed(root)
-        or own.truth_files(root, object_id)
-    )
-
-
-def _indexed(root: Path) -> Subsets:
+    if subsets := benchmark_subsets(root) or (len(inside) == 1 and benchmark_subsets(inside[0])):
+        return subsets
     name = root.name.removesuffix(ARCHIVE)
-
-    def load() -> ClipSet:
+    if own.label_files(root):
+        clips = list(own.own_sequences(root, chosen))
+    elif is_indexed(root):
         if not (clips := read_indexed(root)[1]):
             raise UserError(f"{root} holds only still images, which can be trained on but not tracked")
-        return ClipSet(name, clips)
-
-    return {name: load} if is_indexed(root) else {}
+    elif root.is_file():
+        clips = own.lone_file(root, chosen)
+        name = clips[0].name
+    elif files := found(root, any_case("*.txt")):  # truth without footage
+        clips = [c for file in files for c in own.labelled_clips(Clip(file.stem, own.UNLABELLED), file, chosen, True)]
+    else:
+        return {}
+    return {name: lambda: ClipSet(name, clips)}
 
 
 def _plain(name: str) -> str:

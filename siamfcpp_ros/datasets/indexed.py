@@ -31,6 +31,10 @@ class Sighting:
     outline: np.ndarray | None = None
     video: str = ""  # empty for a still image
 
+    @property
+    def centre(self) -> np.ndarray:
+        return np.array(self.box[:2]) + np.array(self.box[2:]) / 2
+
 
 Track = list[Sighting]
 

@@ -20,6 +20,7 @@ from siamfcpp_ros.sources import natural_key
 
 Subsets = dict[str, Callable[[], ClipSet]]
 
+HIDDEN = re.compile(r"(^|/)(\.|__MACOSX)")
 # The first annotated frame, from 1, of the OTB sequences that have more images than boxes.
 OTB_STARTS = {"david": 300, "diving": 1, "football1": 1, "freeman3": 1, "freeman4": 1}
 TIGER1_FRAMES, TIGER1_SKIPPED = 354, 5  # the target is hidden at first
@@ -55,11 +56,7 @@ UAV123_PARTS = {
 def found(root: Path, *patterns: str) -> list[Path]:
     """What the first fruitful pattern matches, in natural order, without what macOS leaves in archives."""
     for pattern in patterns:
-        paths = [
-            path
-            for path in root.glob(pattern)
-            if not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(root).parts)
-        ]
+        paths = [path for path in root.glob(pattern) if not HIDDEN.search(str(path.relative_to(root)))]
         if paths:
             return sorted(paths, key=lambda path: natural_key(str(path)))
     return []
@@ -68,6 +65,14 @@ def found(root: Path, *patterns: str) -> list[Path]:
 def any_case(pattern: str) -> str:
     """For names that people type. `glob` has no such option before Python 3.12."""
     return re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", pattern)
+
+
+def benchmark_subsets(root: Path) -> Subsets:
+    layouts = (uav123, uavdt, visdrone, trackingnet, got10k, lasot, otb) if root.is_dir() else ()
+    offers = [subsets for layout in layouts if (subsets := layout(root))]
+    if len(offers) > 1:
+        raise UserError(f"{root} holds several benchmarks: choose the folder of one")
+    return offers[0] if offers else {}
 
 
 def otb(root: Path) -> Subsets:
@@ -120,9 +125,7 @@ def uavdt(root: Path) -> Subsets:
 
     def clip(file: Path) -> Clip:
         name = file.stem.removesuffix("_gt")
-        places = [
-            base / videos / name for base in (root, root.parent) for videos in ("UAV-benchmark-S", "", "data_seq")
-        ]
+        places = [base / each / name for base in (root, root.parent) for each in ("UAV-benchmark-S", "", "data_seq")]
         return Clip(name, read_boxes(file), next(filter(Path.is_dir, places), places[0]), 30)
 
     def load() -> ClipSet:
@@ -140,11 +143,8 @@ def visdrone(root: Path) -> Subsets:
         ]
         return ClipSet(split.name, with_attributes(clips, "VisDrone", split))
 
-    splits = [
-        folder
-        for folder in (root, *found(root, "VisDrone*SOT*"))
-        if found(folder, "annotations/uav*_s.txt", "initialization/uav*_s.txt")
-    ]
+    marks = "annotations/uav*_s.txt", "initialization/uav*_s.txt"
+    splits = [folder for folder in (root, *found(root, "VisDrone*SOT*")) if found(folder, *marks)]
     splits.sort(key=lambda split: not split.name.endswith("test-dev"))
     return {split.name.rpartition("SOT-")[2]: partial(load, split) for split in splits}
 
@@ -157,14 +157,8 @@ def lasot(root: Path) -> Subsets:
 
     def clip(name: str) -> Clip:
         path = sequences[name]
-        if path.is_dir():
-            truth, absent = (
-                read_boxes(path / "groundtruth.txt"),
-                [path / "full_occlusion.txt", path / "out_of_view.txt"],
-            )
-        else:
-            truth, absent = read_boxes(path.parents[1] / path.name), [path]
-        for file in absent:
+        truth = read_boxes(path / "groundtruth.txt" if path.is_dir() else path.parents[1] / path.name)
+        for file in [path / "full_occlusion.txt", path / "out_of_view.txt"] if path.is_dir() else [path]:
             truth[1:][_per_frame(file, truth)[1:] > 0] = np.nan
         start = 0 if name == "monkey-17" else None  # its toolkit keeps only the first frames
         return Clip(name, truth, path / "img" if path.is_dir() else None, 30, start, category=name.rpartition("-")[0])

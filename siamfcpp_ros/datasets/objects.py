@@ -8,15 +8,13 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from siamfcpp_ros.datasets.discovery import benchmark_subsets, open_dataset
+from siamfcpp_ros.datasets.discovery import open_dataset
 from siamfcpp_ros.datasets.indexed import ARCHIVE, Sighting, Track, is_indexed, read_indexed
-from siamfcpp_ros.datasets.layouts import found, lasot
-from siamfcpp_ros.datasets.own import own_sequences
+from siamfcpp_ros.datasets.layouts import benchmark_subsets, found, lasot
+from siamfcpp_ros.datasets.own import label_files
 from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.sources import ImageFiles
-
-__all__ = ["Dataset", "Sighting", "Track", "find_datasets"]
 
 SMALLEST_SIDE = 4
 # A video cannot be read at random, so some of its frames are kept in memory, cut down to the object's surroundings.
@@ -53,8 +51,8 @@ def _members(path: Path) -> list[Path]:
     if not any(map(is_indexed, children)) and benchmark_subsets(path):
         return [path]
     if any(is_indexed(child) or benchmark_subsets(child) for child in children):
-        return [each for each in children if is_indexed(each) or benchmark_subsets(each) or own_sequences(each)]
-    return [path] if own_sequences(path) else []
+        return [each for each in children if is_indexed(each) or benchmark_subsets(each) or label_files(each)]
+    return [path] if label_files(path) else []
 
 
 def _read(path: Path) -> Dataset:

@@ -1,7 +1,9 @@
 """One's own footage: a folder for each sequence, with its labels beside a video or images. MOT's folders are such."""
 
 import contextlib
+import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +12,8 @@ import numpy as np
 from siamfcpp_ros.datasets.boxes import check_fit, may_be_corners
 from siamfcpp_ros.datasets.boxfiles import frame_numbers, open_labels, row_boxes
 from siamfcpp_ros.datasets.labels import Labels, label_scale, only_object
-from siamfcpp_ros.datasets.layouts import Subsets, any_case, found
-from siamfcpp_ros.datasets.sequence import Clip, ClipSet
+from siamfcpp_ros.datasets.layouts import any_case, found
+from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.datasets.tables import Table
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.sources import Source, list_images
@@ -21,55 +23,38 @@ IMAGE_FOLDERS = ("img", "color")
 OTHER_IMAGE_FOLDERS = ("img1", "images")  # as MOT and CVAT name them; a video beside one comes first
 PLAIN_LABELS = "groundtruth.txt"
 OTHER_LABELS = ("groundtruth.csv", "groundtruth.xml", "groundtruth.zip", "annotations.xml", "gt/gt.txt")
+UNLABELLED = np.empty((0, 4))
 
 
-def own_sequences(root: Path, chosen: int | None = None) -> Subsets:
-    """[GROUP/]NAME/ with a file of labels. Groups count as attributes. `chosen` is an object's id."""
-    name = any_case(PLAIN_LABELS)
-    files = _label_files(root, "*/") | _label_files(root, "*/*/")
-    if found(root, name) or not files:
-        files = _label_files(root, "")
+def label_files(root: Path) -> dict[Path, list[Path]]:
+    """By the sequence's folder, which is `root` or [GROUP/]NAME in it."""
 
-    def load() -> ClipSet:
-        clips = []
-        for folder, (file, *others) in files.items():
-            if others and file.name.lower() != PLAIN_LABELS:
-                raise UserError(f"{folder} holds both {file.name} and {others[0].name}: keep one file of labels")
-            groups = folder.relative_to(root).parts[:-1]
-            whole = Clip(folder.name, np.empty((0, 4)), footage_in(folder), _stated_rate(folder), attributes=groups)
-            clips += labelled_clips(whole, file, chosen, several=True)
-        return ClipSet(root.name, clips)
+    def at(*depths: str) -> dict[Path, list[Path]]:
+        files: dict[Path, list[Path]] = {}
+        for depth, name in itertools.product(depths, (PLAIN_LABELS, *OTHER_LABELS)):
+            for file in found(root, depth + any_case(name)):
+                files.setdefault(file.parents[name.count("/")], []).append(file)
+        return files
 
-    return {root.name: load} if files else {}
+    return at("") if found(root, any_case(PLAIN_LABELS)) else at("*/", "*/*/") or at("")
 
 
-def _label_files(root: Path, depth: str) -> dict[Path, list[Path]]:
-    """By the sequence's folder."""
-    files: dict[Path, list[Path]] = {}
-    for name in (PLAIN_LABELS, *OTHER_LABELS):
-        for file in found(root, depth + any_case(name)):
-            files.setdefault(file.parents[name.count("/")], []).append(file)
-    return files
+def own_sequences(root: Path, chosen: int | None) -> Iterator[Clip]:
+    """Groups count as attributes. `chosen` is an object's id."""
+    for folder, (file, *others) in label_files(root).items():
+        if others and file.name.lower() != PLAIN_LABELS:
+            raise UserError(f"{folder} holds both {file.name} and {others[0].name}: keep one file of labels")
+        groups = folder.relative_to(root).parts[:-1]
+        whole = Clip(folder.name, UNLABELLED, footage_in(folder), _stated_rate(folder), attributes=groups)
+        yield from labelled_clips(whole, file, chosen, several=True)
 
 
-def lone_file(file: Path, chosen: int | None) -> Subsets:
+def lone_file(file: Path, chosen: int | None) -> list[Clip]:
     """A file of labels, with the footage beside it if that has a customary name."""
     folder = file.parents[1] if (file.parent.name, file.name) == ("gt", "gt.txt") else file.parent
     customary = file.stem.lower().startswith("groundtruth") or file.name == "annotations.xml" or folder != file.parent
     name = folder.name if customary else file.stem
-    whole = Clip(name, np.empty((0, 4)), footage_in(folder, alone=False), _stated_rate(folder))
-    return {name: lambda: ClipSet(name, labelled_clips(whole, file, chosen))}
-
-
-def truth_files(root: Path, chosen: int | None) -> Subsets:
-    """A folder of NAME.txt, without footage."""
-
-    def load() -> ClipSet:
-        wholes = {file: Clip(file.stem, np.empty((0, 4))) for file in files}
-        return ClipSet(root.name, [each for file in files for each in labelled_clips(wholes[file], file, chosen, True)])
-
-    files = found(root, any_case("*.txt"))
-    return {root.name: load} if files else {}
+    return labelled_clips(Clip(name, UNLABELLED, footage_in(folder, alone=False), _stated_rate(folder)), file, chosen)
 
 
 def labelled_clips(whole: Clip, file: Path, chosen: int | None = None, several: bool = False) -> list[Clip]:

@@ -1,18 +1,11 @@
 """The click model's files: one ONNX graph, and a manifest that describes and checks it. Needs no torch."""
 
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.model.folder import (
-    SHIPPED,
-    FolderManifest,
-    ModelFolder,
-    Signature,
-    TensorSpec,
-    graph_file,
-    save_folder,
-)
+from siamfcpp_ros.model.folder import SHIPPED, FolderManifest, ModelFolder, TensorSpec, graph_file, save_folder
 from siamfcpp_ros.model.manifest import read_manifest
 
 FORMAT = "siamfcpp_ros click model"
@@ -30,9 +23,7 @@ SIGNATURE = TensorSpec("crop", (1, CROP, CROP, 3), "uint8"), TensorSpec("opinion
 
 
 class ClickModel(ModelFolder):
-    @property
-    def graphs(self) -> dict[str, Signature]:
-        return {CLICK_GRAPH: SIGNATURE}
+    graphs = MappingProxyType({CLICK_GRAPH: SIGNATURE})
 
 
 def load_click_model(folder: Path) -> ClickModel:

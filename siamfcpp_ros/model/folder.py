@@ -44,7 +44,7 @@ class ModelFolder(ABC):
 
     @property
     @abstractmethod
-    def graphs(self) -> dict[str, Signature]:
+    def graphs(self) -> Mapping[str, Signature]:
         """The graphs that an engine can run, by name."""
 
     def read(self, name: str) -> bytes:

@@ -14,11 +14,6 @@ class Reference:
     cells: np.ndarray
     narrow_cells: np.ndarray | None = None  # for the middle of `search`
 
-    @classmethod
-    def parse(cls, content: bytes) -> "Reference":
-        with np.load(io.BytesIO(content)) as arrays:
-            return cls(arrays["template"], arrays["search"], arrays["cells"], arrays.get("narrow_cells"))
-
     def content(self) -> bytes:
         content = io.BytesIO()
         np.savez_compressed(content, **{name: array for name, array in vars(self).items() if array is not None})

@@ -1,5 +1,6 @@
 """A model: a folder of ONNX graphs and weights, with a manifest that describes and checks them. Needs no torch."""
 
+import io
 import json
 import sys
 import zipfile
@@ -8,6 +9,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from msgspec import Meta
 
 from siamfcpp_ros.errors import UserError
@@ -26,12 +28,7 @@ REFERENCE = "reference.npz"
 LARGEST_SIZE = 2048
 BOX_ROWS = slice(2, 6)  # of a search's cells, after the score and the quality, and before the identity vector
 # The networks of version 1, whose manifests do not say where the box branch is.
-VERSION_1_BOX_CHANNELS = {
-    "efficientnet": (64, 128),
-    "mobilenet": (64, 128),
-    "alexnet": (256, 512),
-    "googlenet": (256, 512),
-}
+VERSION_1_WIDTHS = {"efficientnet": 64, "mobilenet": 64, "alexnet": 256, "googlenet": 256}
 
 Size = Annotated[int, Meta(ge=1, le=LARGEST_SIZE)]
 Count = Annotated[int, Meta(ge=0, le=LARGEST_SIZE)]
@@ -62,8 +59,8 @@ class ModelSpec:
             raise ValueError(f"{self.cells} cells of stride {self.stride} do not fit search_size {self.search_size}")
         if not self.box_channels[0] <= self.box_channels[1] <= self.kernel_shape[1]:
             raise ValueError(f"box_channels {self.box_channels} are not among the kernel's {self.kernel_shape[1]}")
-        if self.narrow_size is not None:
-            check_narrow_size(self.narrow_size, self.search_size, self.stride, self.cells)
+        if self.narrow_size not in (None, *(self.search_size - self.stride * fewer for fewer in range(1, self.cells))):
+            raise ValueError(f"narrow_size must be less than search_size by a multiple of {self.stride}")
 
     @property
     def search_graphs(self) -> dict[int, str]:
@@ -106,8 +103,8 @@ class Model(ModelFolder):
     def reference(self) -> Reference:
         content = self.read(REFERENCE)
         try:
-            reference = Reference.parse(content)
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            reference = Reference(**np.load(io.BytesIO(content)))
+        except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise self.damaged(f"{REFERENCE} cannot be read ({error})") from error
         self.check_shapes(TEMPLATE_GRAPH, {"template": reference.template[None].shape})
         self.check_shapes(SEARCH_GRAPH, {"search": reference.search[None].shape})
@@ -116,19 +113,10 @@ class Model(ModelFolder):
         return reference
 
 
-def check_narrow_size(size: int, search_size: int, stride: int, cells: int) -> None:
-    sizes = range(search_size - stride * (cells - 1), search_size, stride)
-    if size not in sizes:
-        raise UserError(
-            f"narrow_size is {size}, but must be less than search_size {search_size} by a multiple of {stride}"
-        )
-
-
 def load_model(name: str | Path | None = None) -> Model:
     """`name` is a shipped model's name or a model's folder."""
     shipped = {path.parent.name: path.parent for path in sorted(SHIPPED.glob(f"*/{MANIFEST}"))}
-    folder = shipped.get(name or "default") if not isinstance(name, Path) else name
-    folder = folder or Path(name or "default").expanduser()
+    folder = name if isinstance(name, Path) else shipped.get(name or "default") or Path(str(name)).expanduser()
     if not (folder / MANIFEST).is_file():
         hint = "convert it with `siamfcpp import`" if folder.suffix == ".pkl" else f"shipped: {', '.join(shipped)}"
         raise UserError(f"{folder} is not a model: expected a folder that holds {MANIFEST} ({hint})")
@@ -148,5 +136,5 @@ def save_model(folder: Path, spec: ModelSpec, files: Mapping[str, bytes]) -> Mod
 
 
 def _implied_by_version_1(architecture: str) -> dict[str, Any]:
-    box_channels = list(VERSION_1_BOX_CHANNELS.get(architecture, (0, 0)))
-    return {"box_channels": box_channels, "narrow_size": None, "identity_size": 0}
+    width = VERSION_1_WIDTHS.get(architecture, 0)
+    return {"box_channels": [width, 2 * width], "narrow_size": None, "identity_size": 0}
