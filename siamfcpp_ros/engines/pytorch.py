@@ -10,7 +10,7 @@ from siamfcpp_ros.engines.base import Backend, LoadedGraph
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.model.folder import ModelFolder, Signature
 from siamfcpp_ros.model.tracker_model import Model
-from siamfcpp_ros.network.export import graph_modules, load_network
+from siamfcpp_ros.network.export import Graphs, load_network
 from siamfcpp_ros.network.light import LightSiamFCpp
 
 GPU = torch.device("cuda")
@@ -32,14 +32,13 @@ class TorchBackend(Backend):
         torch.set_num_threads(threads)
         self._place = GPU if on_gpu else torch.device("cpu")
         self._network = load_network(model).to(self._place)
-        self._modules = graph_modules(self._network, model.spec.narrow_size)
+        self._module: nn.Module = Graphs(self._network)
 
     def load(self, graph: str) -> LoadedGraph:
-        module = self._modules[graph]
-
         @torch.inference_mode()
         def run(*inputs: np.ndarray) -> np.ndarray:
-            return module(*(torch.tensor(each, device=self._place) for each in inputs)).contiguous().cpu().numpy()
+            tensors = (torch.tensor(each, device=self._place) for each in inputs)
+            return self._module(*tensors).contiguous().cpu().numpy()
 
         *inputs, output = self.model.graphs[graph]
         self.model.check_shapes(graph, {output.name: run(*(np.zeros(each.shape, each.dtype) for each in inputs)).shape})
@@ -53,12 +52,12 @@ class CudaGraphBackend(TorchBackend):
         super().__init__(model, name, threads, on_gpu=True)
         fold_batch_norms(self._network)
         if isinstance(self._network, LightSiamFCpp):
-            self._modules = {graph: InHalf(module) for graph, module in self._modules.items()}
+            self._module = InHalf(self._module)
         else:  # the paper's unscaled correlation can overflow FP16
             self._network.add_module("basemodel", InHalf(self._network.basemodel))
 
     def load(self, graph: str) -> LoadedGraph:
-        return CapturedGraph(self._modules[graph], self.model.graphs[graph])
+        return CapturedGraph(self._module, self.model.graphs[graph])
 
 
 def fold_batch_norms(network: nn.Module) -> None:

@@ -8,13 +8,11 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.network.alexnet import AlexNet
 from siamfcpp_ros.network.efficientnet import EfficientNet
 from siamfcpp_ros.network.googlenet import GoogLeNet
-from siamfcpp_ros.network.layers import Backbone
 from siamfcpp_ros.network.light import LightSiamFCpp
 from siamfcpp_ros.network.mobilenet import MobileNet
 from siamfcpp_ros.network.paper import PaperSiamFCpp
 from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE, SiamFCpp
 
-LIGHT_BACKBONES: dict[str, Callable[[], Backbone]] = {"efficientnet": EfficientNet, "mobilenet": MobileNet}
 ARCHITECTURES: dict[str, Callable[[], SiamFCpp]] = {
     "efficientnet": lambda: LightSiamFCpp(EfficientNet()),
     "mobilenet": lambda: LightSiamFCpp(MobileNet()),

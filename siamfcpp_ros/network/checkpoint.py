@@ -1,6 +1,5 @@
 """Turns a checkpoint of the SiamFC++ authors into a model."""
 
-import hashlib
 import pickle
 import warnings
 from pathlib import Path
@@ -10,23 +9,17 @@ from torch import Tensor
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.files.atomic import check_unused
+from siamfcpp_ros.model.manifest import sha256
 from siamfcpp_ros.model.tracker_model import Model
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.export import export_model
 
 TELLING_KEYS = {"basemodel.conv5.conv.weight": "alexnet", "basemodel.Mixed_6e.branch1x1.conv.weight": "googlenet"}
 # What the authors tuned for UAV123. Their test_lr is size_rate.
+SETTING_NAMES = "penalty_k", "window_influence", "size_rate"
 SETTINGS = {
-    "alexnet": {
-        "penalty_k": 0.05413758904760692,
-        "window_influence": 0.23153228172839774,
-        "size_rate": 0.5249642198880932,
-    },
-    "googlenet": {
-        "penalty_k": 0.0730171190610408,
-        "window_influence": 0.2414722810296582,
-        "size_rate": 0.5222592132697174,
-    },
+    "alexnet": (0.05413758904760692, 0.23153228172839774, 0.5249642198880932),
+    "googlenet": (0.0730171190610408, 0.2414722810296582, 0.5222592132697174),
 }
 UNUSED = "loss."  # the loss functions' constants, which training may leave in a checkpoint
 
@@ -42,12 +35,10 @@ def import_checkpoint(checkpoint: Path, folder: Path) -> Model:
     if fault := _misfit(weights, wanted):
         raise UserError(f"{checkpoint} is not the paper's {architecture} network: {fault}")
     network.load_state_dict(wanted | {key: value for key, value in weights.items() if key in wanted})
-    provenance = {
-        "origin": "siamfcpp import",
-        "checkpoint": checkpoint.name,
-        "sha256": hashlib.sha256(checkpoint.read_bytes()).hexdigest(),
-    }
-    return export_model(network, architecture, folder, SETTINGS[architecture], provenance)
+    checksum = sha256(checkpoint.read_bytes())
+    provenance = {"origin": "siamfcpp import", "checkpoint": checkpoint.name, "sha256": checksum}
+    settings = dict(zip(SETTING_NAMES, SETTINGS[architecture], strict=True))
+    return export_model(network, architecture, folder, settings, provenance)
 
 
 def _read_weights(checkpoint: Path) -> dict[str, Tensor]:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from siamfcpp_ros.model.click_model import CLICK, CROP, SIGNATURE
 from siamfcpp_ros.network.export import traced
-from siamfcpp_ros.network.layers import Backbone, ConvBlock
+from siamfcpp_ros.network.layers import Backbone, block, constant, pointwise, refining
 
 WIDTH = 96
 STRIDE = 16
@@ -28,24 +28,22 @@ class ClickPrediction(NamedTuple):
 
 
 class ClickNetwork(nn.Module):
-    points: Tensor
-
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         self.basemodel = backbone
-        self.reduce = ConvBlock.pointwise(backbone.channels, WIDTH, relu=False)
-        self.compare = ConvBlock.pointwise(2 * WIDTH, WIDTH, relu=False)
+        self.reduce = pointwise(backbone.channels, WIDTH, relu=False)
+        self.compare = pointwise(2 * WIDTH, WIDTH, relu=False)
         self.position = nn.Parameter(0.3 * torch.randn(1, WIDTH, CELLS, CELLS))
-        self.blocks = nn.ModuleList(ConvBlock(nn.Conv2d(WIDTH, WIDTH, 3, padding=1, bias=False)) for _ in range(3))
+        self.blocks = nn.Sequential(*(refining(WIDTH) for _ in range(3)))
         self.cells = nn.Conv2d(WIDTH, 6, 1)
         self.summary = nn.Sequential(
-            ConvBlock(nn.Conv2d(WIDTH, 48, 2, 2, bias=False)),
-            ConvBlock(nn.Conv2d(48, 128, CELLS // 2, bias=False)),
+            block(nn.Conv2d(WIDTH, 48, 2, 2, bias=False)),
+            block(nn.Conv2d(48, 128, CELLS // 2, bias=False)),
             nn.Conv2d(128, 1 + len(OCTAVES), 1),
         )
         nn.init.normal_(self.cells.weight, std=0.01)
         along = torch.arange(CELLS) * float(STRIDE) - CLICK
-        self.register_buffer("points", torch.cartesian_prod(along, along).flip(1), persistent=False)
+        self.points = constant(torch.cartesian_prod(along, along).flip(1))
 
     def forward(self, crops: Tensor) -> ClickPrediction:
         """`crops` is uint8 BGR (N, CROP, CROP, 3)."""
@@ -53,9 +51,7 @@ class ClickNetwork(nn.Module):
         middle = slice(CLICK // STRIDE, CLICK // STRIDE + 1)
         # What looks like the clicked spot probably belongs to the same object.
         x = self.compare(torch.cat([features, features * features[:, :, middle, middle]], dim=1))
-        x = torch.relu(x + self.position.to(x.dtype))
-        for block in self.blocks:
-            x = x + block(x)
+        x = self.blocks(torch.relu(x + self.position.to(x.dtype)))
         cells = self.cells(x).float().flatten(2).transpose(1, 2)
         reach = (1 + cells[..., :4]) * (IDEAL_SIDE / 2)
         boxes = torch.cat([self.points - reach[..., :2], self.points + reach[..., 2:]], dim=2)

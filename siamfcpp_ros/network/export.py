@@ -1,12 +1,11 @@
 """Turns a torch network into a model that flies without torch."""
 
-import copy
 import io
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -28,7 +27,6 @@ from siamfcpp_ros.model.tracker_model import (
     ModelSpec,
     save_model,
 )
-from siamfcpp_ros.network import light, paper
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.light import LightSiamFCpp
 from siamfcpp_ros.network.quantize import quantized
@@ -40,39 +38,23 @@ OPSET = 17
 NARROW_SIZES = 143, 127
 NARROW_SHARE = 0.6
 
-
-class TemplateGraph(nn.Module):
-    """uint8 (1, T, T, 4) -> the kernel."""
-
-    def __init__(self, network: SiamFCpp) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, template: Tensor) -> Tensor:
-        return self.network.embed(template.float().permute(0, 3, 1, 2))
+Pairs = Sequence[tuple[np.ndarray, np.ndarray]]  # typical uint8 template and search crops
 
 
-class SearchGraph(nn.Module):
-    """uint8 (1, S, S, 3) and the kernel -> (rows, cells): score, quality, x0, y0, x1, y1, identity."""
+class Graphs(nn.Module):
+    """Any of a model's graphs, whose tensors docs/models.md describes. Without a kernel, the crop is a template."""
 
     def __init__(self, network: SiamFCpp) -> None:
         super().__init__()
         self.network = network
 
-    def forward(self, search: Tensor, kernel: Tensor) -> Tensor:
-        prediction = self.network(search.float().permute(0, 3, 1, 2), kernel)
+    def forward(self, crop: Tensor, kernel: Tensor | None = None) -> Tensor:
+        image = crop.float().permute(0, 3, 1, 2)
+        if kernel is None:
+            return self.network.embed(image)
+        prediction = self.network(image, kernel)
         rows = [prediction.score_logit.sigmoid(), prediction.quality_logit.sigmoid(), prediction.boxes[0].T]
         return torch.cat(rows if prediction.identities is None else [*rows, prediction.identities[0].float()])
-
-
-def graph_modules(network: SiamFCpp, narrow_size: int | None) -> dict[str, nn.Module]:
-    """Each of a model's graphs by name. They share the network's weights."""
-    modules = {TEMPLATE_GRAPH: TemplateGraph(network), SEARCH_GRAPH: SearchGraph(network)}
-    if narrow_size:
-        narrow = copy.copy(network)
-        narrow.search_size = narrow_size
-        modules[NARROW_GRAPH] = SearchGraph(narrow)
-    return modules
 
 
 @torch.no_grad()
@@ -82,62 +64,48 @@ def export_model(
     folder: Path,
     settings: dict[str, float],
     provenance: dict[str, Any],
-    int8_pairs: Iterable[tuple[np.ndarray, np.ndarray]] | None = None,
-    narrow_size: int | Literal["auto"] | None = "auto",
+    int8_pairs: Pairs = (),
+    narrow: bool = True,
 ) -> Model:
-    """With `int8_pairs`, a few hundred typical uint8 (template, search) crops, CPUs get INT8 graphs.
-
-    `narrow_size` is the side of a second, smaller search crop. With "auto", only light networks get one.
-    """
+    """With `int8_pairs`, CPUs get INT8 graphs. With `narrow`, a light network gets a second, smaller search crop."""
     check_unused(folder)
     is_light = isinstance(network, LightSiamFCpp) and (network.search_size + 1) % network.stride == 0
-    if int8_pairs is not None and not is_light:
+    if int8_pairs and not is_light:
         raise UserError("INT8 needs a light architecture, and a search size of one less than a multiple of 16")
-    if narrow_size == "auto":
-        fitting = (size for size in NARROW_SIZES if size**2 <= NARROW_SHARE * network.search_size**2)
-        narrow_size = next(fitting, None) if is_light else None
-    modules = graph_modules(network.cpu().eval(), narrow_size)
-    template, search = scene(TEMPLATE_SIZE, network.search_size)
-    inputs = {TEMPLATE_GRAPH: {"template": torch.from_numpy(template)[None]}}
-    kernel = modules[TEMPLATE_GRAPH](**inputs[TEMPLATE_GRAPH])
-    _, count = modules[SEARCH_GRAPH](torch.from_numpy(search)[None], kernel).shape
-    width = light.WIDTH if isinstance(network, LightSiamFCpp) else paper.WIDTH
+    fitting = (size for size in NARROW_SIZES if size**2 <= NARROW_SHARE * network.search_size**2)
+    module, (template, search) = Graphs(network.cpu()).eval(), scene(TEMPLATE_SIZE, network.search_size)
+    kernel = module(torch.from_numpy(template)[None])
     spec = ModelSpec(
         architecture=architecture,
         template_size=TEMPLATE_SIZE,
         search_size=network.search_size,
         stride=network.stride,
-        cells=math.isqrt(count),
+        cells=math.isqrt(module(torch.from_numpy(search)[None], kernel).shape[1]),
         kernel_shape=list(kernel.shape),
         settings=settings,
         calibration={},
         provenance=provenance,
-        box_channels=[width, 2 * width],
-        narrow_size=narrow_size,
+        box_channels=[network.width, 2 * network.width],
+        narrow_size=next(fitting, None) if narrow and is_light else None,
         identity_size=network.identity_size,
     )
-
-    cells = {}
+    cells, graphs = {}, {}
     for size, graph in spec.search_graphs.items():
-        inputs[graph] = {"search": torch.from_numpy(centre_crop(search, size))[None], "kernel": kernel}
-        cells[graph] = modules[graph](**inputs[graph]).numpy()
-    if not all(np.isfinite(each).all() for each in cells.values()):
-        raise UserError("these weights give outputs that are not finite, so no model was written")
-    graphs = {
-        graph: optimised(traced(module, inputs[graph], "kernel" if graph == TEMPLATE_GRAPH else "cells"))
-        for graph, module in modules.items()
-    }
+        inputs = {"search": torch.from_numpy(centre_crop(search, size))[None], "kernel": kernel}
+        cells[graph] = module(*inputs.values()).numpy()
+        if not np.isfinite(cells[graph]).all():
+            raise UserError("these weights give outputs that are not finite, so no model was written")
+        graphs[graph] = optimised(traced(module, inputs, "cells"))
+    graphs[TEMPLATE_GRAPH] = optimised(traced(module, {"template": torch.from_numpy(template)[None]}, "kernel"))
     files = graph_files(graphs)
     files[WEIGHTS] = safetensors.torch.save({name: value.contiguous() for name, value in network.state_dict().items()})
     files[REFERENCE] = Reference(template, search, cells[SEARCH_GRAPH], cells.get(NARROW_GRAPH)).content()
-    if int8_pairs is not None:
-        files |= graph_files(_int8_graphs(graphs, spec, list(int8_pairs)), int8=True)
+    if int8_pairs:
+        files |= graph_files(_int8_graphs(graphs, spec, int8_pairs), int8=True)
     return save_model(folder, spec, files)
 
 
-def _int8_graphs(
-    graphs: dict[str, bytes], spec: ModelSpec, pairs: list[tuple[np.ndarray, np.ndarray]]
-) -> dict[str, bytes]:
+def _int8_graphs(graphs: dict[str, bytes], spec: ModelSpec, pairs: Pairs) -> dict[str, bytes]:
     templates = [{"template": template[None]} for template, _ in pairs]
     integer = {TEMPLATE_GRAPH: quantized(graphs[TEMPLATE_GRAPH], templates)}
     # The searches' ranges are measured on the kernels that they will be given.

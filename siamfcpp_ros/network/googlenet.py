@@ -3,11 +3,13 @@
 Module names follow the ImageNet checkpoints and the authors', so those files load as they are.
 """
 
+import itertools
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from siamfcpp_ros.network.layers import Backbone, ConvBlock
+from siamfcpp_ros.network.layers import Backbone, Chain, block
 
 EPS = 0.001
 BORDER = 4  # cells that have seen padding, and would tell the head where in the crop it is
@@ -16,10 +18,10 @@ Size = int | tuple[int, int]
 ROW, COLUMN = (1, 7), (7, 1)
 
 
-def _block(inputs: int, outputs: int, kernel: Size, stride: int = 1, *, padded: bool = False) -> ConvBlock:
+def _block(inputs: int, outputs: int, kernel: Size, stride: int = 1, *, padded: bool = False) -> Chain:
     height, width = (kernel, kernel) if isinstance(kernel, int) else kernel
     padding = (height // 2, width // 2) if padded else (0, 0)
-    return ConvBlock(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), eps=EPS)
+    return block(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), eps=EPS)
 
 
 class Mixed(nn.Module):
@@ -104,7 +106,6 @@ class GoogLeNet(Backbone):
 
     def forward(self, image: Tensor) -> Tensor:
         x = self.normalised_rgb(image)
-        for stage in self.stages():
-            for part in stage:
-                x = part(x)
+        for part in itertools.chain(*self.stages()):
+            x = part(x)
         return self.channel_reduce(x[:, :, BORDER:-BORDER, BORDER:-BORDER])

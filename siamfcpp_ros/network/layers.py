@@ -1,53 +1,51 @@
 """Parts that the backbones and heads share."""
 
+from collections import OrderedDict
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from siamfcpp_ros.network.depthwise import Depthwise
-
 IMAGENET_MEAN = 123.675, 116.28, 103.53
 IMAGENET_DEVIATION = 58.395, 57.12, 57.375
 
 
-class ConvBlock(nn.Module):
-    """Convolution, batch norm and ReLU, under the names that published checkpoints use."""
+class Chain(nn.Sequential):
+    """Layers in turn, under the names that published checkpoints use. A `residual` chain adds its input."""
 
-    def __init__(self, conv: nn.Conv2d, *, norm: bool = True, relu: bool = True, eps: float = 1e-5) -> None:
-        super().__init__()
-        self.conv = conv
-        self.bn = nn.BatchNorm2d(conv.out_channels, eps) if norm else nn.Identity()
-        self.relu = relu
-
-    @classmethod
-    def pointwise(cls, inputs: int, outputs: int, *, relu: bool = True) -> "ConvBlock":
-        return cls(nn.Conv2d(inputs, outputs, 1, bias=False), relu=relu)
-
-    @classmethod
-    def depthwise(cls, channels: int, kernel: int, stride: int = 1, *, relu: bool = True) -> "ConvBlock":
-        return cls(Depthwise(channels, kernel, stride), relu=relu)
+    def __init__(self, residual: bool = False, /, **layers: nn.Module | None) -> None:
+        super().__init__(OrderedDict((name, layer) for name, layer in layers.items() if layer is not None))
+        self.residual = residual
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.bn(self.conv(x))
-        return torch.relu(x) if self.relu else x
+        return x + super().forward(x) if self.residual else super().forward(x)
+
+
+def block(conv: nn.Conv2d, *, norm: bool = True, relu: bool = True, eps: float = 1e-5, residual: bool = False) -> Chain:
+    bn = nn.BatchNorm2d(conv.out_channels, eps) if norm else None
+    return Chain(residual, conv=conv, bn=bn, relu=nn.ReLU() if relu else None)
+
+
+def pointwise(inputs: int, outputs: int, *, relu: bool = True) -> Chain:
+    return block(nn.Conv2d(inputs, outputs, 1, bias=False), relu=relu)
+
+
+def refining(channels: int) -> Chain:
+    return block(nn.Conv2d(channels, channels, 3, padding=1, bias=False), residual=True)
 
 
 class Backbone(nn.Module):
     """Maps BGR images (N, 3, H, W) in 0..255 to `channels` feature maps."""
 
     channels: int
-    mean: Tensor
-    gain: Tensor
-    rgb: Tensor
 
-    def __init__(self, mean: Sequence[float] = (0, 0, 0), deviation: Sequence[float] = (1, 1, 1)) -> None:
+    def __init__(self, mean: Sequence[float] = IMAGENET_MEAN, deviation: Sequence[float] = IMAGENET_DEVIATION) -> None:
         super().__init__()
         # A list of indices would be uploaded in every pass, which a CUDA graph cannot hold.
-        self.register_buffer("rgb", torch.tensor([2, 1, 0]), persistent=False)
-        self.register_buffer("mean", torch.tensor(mean, dtype=torch.float32).view(1, 3, 1, 1), persistent=False)
-        self.register_buffer("gain", 1 / torch.tensor(deviation).view(1, 3, 1, 1), persistent=False)
+        self.rgb = constant([2, 1, 0])
+        self.mean = constant(torch.tensor(mean).view(1, 3, 1, 1))
+        self.gain = constant(1 / torch.tensor(deviation).view(1, 3, 1, 1))
 
     def normalised_rgb(self, image: Tensor) -> Tensor:
         return (image.index_select(1, self.rgb) - self.mean) * self.gain
@@ -56,14 +54,19 @@ class Backbone(nn.Module):
         """The pretrained modules from input to output, in the groups that a recipe freezes."""
         raise NotImplementedError
 
+    def pretrained(self) -> nn.Module:
+        return nn.ModuleList(part for stage in self.stages() for part in stage)
+
+
+def constant(value: Tensor | list) -> Tensor:
+    """Moves with its module, and is left out of the module's saved weights."""
+    return nn.Buffer(torch.as_tensor(value), persistent=False)
+
 
 def depthwise_correlation(features: Tensor, kernel: Tensor, padding: int = 0) -> Tensor:
     """Slide each sample's kernel over its own features, channel by channel."""
-    batch, channels, height, width = (int(side) for side in features.shape)
-    response = functional.conv2d(
-        features.reshape(1, batch * channels, height, width),
-        kernel.reshape(batch * channels, 1, int(kernel.shape[2]), int(kernel.shape[3])),
-        padding=padding,
-        groups=batch * channels,
-    )
-    return response.reshape(batch, channels, int(response.shape[2]), int(response.shape[3]))
+    batch, channels, height, width = map(int, features.shape)
+    kernels = kernel.reshape(batch * channels, 1, *map(int, kernel.shape[2:]))
+    flat = features.reshape(1, batch * channels, height, width)
+    response = functional.conv2d(flat, kernels, padding=padding, groups=batch * channels)
+    return response.reshape(batch, channels, *map(int, response.shape[2:]))

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from siamfcpp_ros.network import palette
-from siamfcpp_ros.network.layers import Backbone, ConvBlock, depthwise_correlation
-from siamfcpp_ros.network.siamfcpp import Prediction, SiamFCpp
+from siamfcpp_ros.network.layers import Backbone, depthwise_correlation, pointwise, refining
+from siamfcpp_ros.network.palette import Palette
+from siamfcpp_ros.network.siamfcpp import SiamFCpp
 
 WIDTH = 64
 TEMPLATE_CELLS = 8 * 8
@@ -19,13 +19,14 @@ PRIOR_LOGIT = math.log(0.02 / 0.98)
 class Tower(nn.Module):
     """Compares the search with the template in several ways, then refines the result."""
 
-    def __init__(self, outputs: int, colour_votes: int, slim: bool) -> None:
+    def __init__(self, outputs: int, prior: float, colour_votes: int, slim: bool) -> None:
         super().__init__()
         self.slim = slim
-        self.mix = ConvBlock.pointwise((1 if slim else 2) * WIDTH + 2 * TEMPLATE_CELLS + colour_votes, WIDTH)
-        self.blocks = nn.ModuleList(_spatial(WIDTH) for _ in range(2 if slim else 3))
+        self.mix = pointwise((1 if slim else 2) * WIDTH + 2 * TEMPLATE_CELLS + colour_votes, WIDTH)
+        self.blocks = nn.Sequential(*(refining(WIDTH) for _ in range(2 if slim else 3)))
         self.out = nn.Conv2d(WIDTH, outputs, 1)
         nn.init.normal_(self.out.weight, std=0.01)
+        nn.init.constant_(self.get_parameter("out.bias"), prior)
 
     def forward(self, features: Tensor, kernel: Tensor, mask: Tensor, by_colour: Tensor) -> Tensor:
         # The depth-wise correlation matches the target as a rigid whole.
@@ -36,16 +37,8 @@ class Tower(nn.Module):
         votes = parts.softmax(dim=1).to(parts.dtype) * (16 * inside - 8)
         by_cell = torch.cat([parts * inside, votes], dim=1).unflatten(2, [int(side) for side in features.shape[2:]])
         layout = torch.channels_last if self.training else torch.contiguous_format
-        x = self.mix(
-            torch.cat([*whole, by_cell, by_colour.to(parts.dtype), features], dim=1).contiguous(memory_format=layout)
-        )
-        for block in self.blocks:
-            x = x + block(x)
-        return self.out(x)
-
-
-def _spatial(channels: int) -> ConvBlock:
-    return ConvBlock(nn.Conv2d(channels, channels, 3, padding=1, bias=False))
+        cues = torch.cat([*whole, by_cell, by_colour.to(parts.dtype), features], dim=1)
+        return self.out(self.blocks(self.mix(cues.contiguous(memory_format=layout))))
 
 
 class IdentityHead(nn.Module):
@@ -53,64 +46,49 @@ class IdentityHead(nn.Module):
 
     def __init__(self, inputs: int, colours: int, width: int) -> None:
         super().__init__()
-        self.reduce = ConvBlock.pointwise(inputs, width)
-        self.tint = ConvBlock.pointwise(colours, width)
-        self.gather = _spatial(width)
+        self.reduce = pointwise(inputs, width)
+        self.tint = pointwise(colours, width)
+        self.gather = refining(width)
         self.out = nn.Conv2d(width, IDENTITY_SIZE, 1)
 
     def forward(self, features: Tensor, colours: Tensor) -> Tensor:
-        x = self.reduce(features) + self.tint(colours.to(features.dtype))
-        return self.out(x + self.gather(x))
+        return self.out(self.gather(self.reduce(features) + self.tint(colours.to(features.dtype)))).flatten(2)
 
 
 class LightSiamFCpp(SiamFCpp):
     stride = 16
+    width = WIDTH
     search_size = 255
 
     def __init__(self, backbone: Backbone, *, identity: bool = False, slim: bool = False) -> None:
         """A `slim` head samples fewer colours, and has shallower towers with no depth-wise correlation."""
         super().__init__()
         self.basemodel = backbone
-        # Each holds both task-specific layers: the first half of the channels classifies, the second regresses.
-        self.template_tasks = ConvBlock.pointwise(backbone.channels, 2 * WIDTH, relu=False)
-        self.search_tasks = ConvBlock.pointwise(backbone.channels, 2 * WIDTH, relu=False)
+        self.template_tasks = pointwise(backbone.channels, 2 * WIDTH, relu=False)
+        self.search_tasks = pointwise(backbone.channels, 2 * WIDTH, relu=False)
         # Starting equal makes the correlation a similarity from the first step.
         self.search_tasks.load_state_dict(self.template_tasks.state_dict())
-        self.palette = palette.Palette(step=8 if slim else 4)
-        self.score_tower = Tower(1, 2 * self.palette.samples, slim)
-        self.box_tower = Tower(5, 2 * self.palette.samples, slim)
+        self.palette = Palette(step=8 if slim else 4)
+        self.score_tower = Tower(1, PRIOR_LOGIT, 2 * self.palette.samples, slim)
+        self.box_tower = Tower(5, 0.5, 2 * self.palette.samples, slim)
         if identity:
             self.identity_size = IDENTITY_SIZE
             self.identity_head = IdentityHead(backbone.channels, 3 * self.palette.samples, 48 if slim else 96)
-        with torch.no_grad():
-            self.get_parameter("score_tower.out.bias").fill_(PRIOR_LOGIT)
-            self.get_parameter("box_tower.out.bias").fill_(0.5)
 
-    def embed(self, template: Tensor) -> Tensor:
-        return self.kernel_from(template, self.basemodel(template[:, :3]))
-
-    def kernel_from(self, template: Tensor, features: Tensor) -> Tensor:
-        tasks = self.template_tasks(features)
+    def kernel(self, template: Tensor, deep: Tensor) -> Tensor:
+        tasks = self.template_tasks(deep)
         mask = functional.avg_pool2d(template[:, 3:] / 255, kernel_size=15, stride=16)
         return torch.cat([tasks, mask.to(tasks.dtype), self.palette.weights(template).to(tasks.dtype)], dim=1)
 
-    def describe(self, search: Tensor) -> Tensor:
-        return self.description_from(search, self.basemodel(search))
+    def features(self, search: Tensor, deep: Tensor) -> Tensor:
+        tasks = self.search_tasks(deep)
+        return torch.cat([tasks, self.colours(search).to(tasks.dtype)], dim=1)
 
-    def description_from(self, search: Tensor, features: Tensor) -> Tensor:
-        tasks = self.search_tasks(features)
-        return torch.cat([tasks, self.palette.colours(search, self.palette.step).to(tasks.dtype)], dim=1)
+    def colours(self, image: Tensor) -> Tensor:
+        return self.palette.colours(image, self.palette.step)
 
-    def identities(self, features: Tensor, colours: Tensor) -> Tensor:
-        return self.identity_head(features, colours).flatten(2)
-
-    def forward(self, search: Tensor, kernel: Tensor) -> Prediction:
-        features = self.basemodel(search)
-        description = self.description_from(search, features)
-        prediction = self.predict(description, kernel)
-        if not self.identity_size:
-            return prediction
-        return prediction._replace(identities=self.identities(features, description[:, 2 * WIDTH :]))
+    def identities(self, features: Tensor, deep: Tensor) -> Tensor | None:
+        return self.identity_head(deep, features[:, 2 * WIDTH :]) if self.identity_size else None
 
     def towers(self, features: Tensor, kernel: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         mask = kernel[:, 2 * WIDTH : 2 * WIDTH + 1]

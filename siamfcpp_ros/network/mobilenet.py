@@ -7,33 +7,24 @@ checkpoint, so that file loads as it is.
 import torch
 from torch import Tensor, nn
 
-from siamfcpp_ros.network.layers import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone, ConvBlock
+from siamfcpp_ros.network.depthwise import Depthwise
+from siamfcpp_ros.network.layers import Backbone, Chain, block, pointwise
 
 
-class PlainBlock(nn.Module):
-    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int) -> None:
-        super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
-        self.bn1 = nn.BatchNorm2d(outputs)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.relu(self.bn1(self.conv(x)))
+def _plain(inputs: int, outputs: int, kernel: int, stride: int) -> Chain:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+    return Chain(conv=conv, bn1=nn.BatchNorm2d(outputs), relu=nn.ReLU())
 
 
-class InvertedBottleneck(nn.Module):
+def _bottleneck(inputs: int, hidden: int, outputs: int, start: int, middle: int, stride: int = 1) -> Chain:
     """Expand and project, with a depth-wise convolution of size `start` before and `middle` between (0: none)."""
-
-    def __init__(self, inputs: int, hidden: int, outputs: int, start: int, middle: int, stride: int = 1) -> None:
-        super().__init__()
-        self.dw_start = ConvBlock.depthwise(inputs, start, relu=False) if start else nn.Identity()
-        self.pw_exp = ConvBlock.pointwise(inputs, hidden)
-        self.dw_mid = ConvBlock.depthwise(hidden, middle, stride) if middle else nn.Identity()
-        self.pw_proj = ConvBlock.pointwise(hidden, outputs, relu=False)
-        self.residual = stride == 1 and inputs == outputs
-
-    def forward(self, x: Tensor) -> Tensor:
-        y = self.pw_proj(self.dw_mid(self.pw_exp(self.dw_start(x))))
-        return x + y if self.residual else y
+    return Chain(
+        stride == 1 and inputs == outputs,
+        dw_start=block(Depthwise(inputs, start), relu=False) if start else None,
+        pw_exp=pointwise(inputs, hidden),
+        dw_mid=block(Depthwise(hidden, middle, stride)) if middle else None,
+        pw_proj=pointwise(hidden, outputs, relu=False),
+    )
 
 
 class MobileNet(Backbone):
@@ -41,25 +32,25 @@ class MobileNet(Backbone):
 
     def __init__(self, *, patches: bool = False) -> None:
         """With `patches`, one convolution over 4x4 patches replaces the first two, which cost seven times as much."""
-        super().__init__(IMAGENET_MEAN, IMAGENET_DEVIATION)
+        super().__init__()
         if patches:
             self.conv_stem = nn.Conv2d(3, 48, 4, 4, 1, bias=False)
-            entry = nn.Sequential(PlainBlock(48, 32, 1, 1))
+            entry = nn.Sequential(_plain(48, 32, 1, 1))
         else:
             self.conv_stem = nn.Conv2d(3, 32, 3, 2, 1, bias=False)
-            entry = nn.Sequential(PlainBlock(32, 32, 3, 2), PlainBlock(32, 32, 1, 1))
+            entry = nn.Sequential(_plain(32, 32, 3, 2), _plain(32, 32, 1, 1))
         self.bn1 = nn.BatchNorm2d(self.conv_stem.out_channels)
         self.blocks = nn.ModuleList([
             entry,
-            nn.Sequential(PlainBlock(32, 96, 3, 2), PlainBlock(96, 64, 1, 1)),
+            nn.Sequential(_plain(32, 96, 3, 2), _plain(96, 64, 1, 1)),
             nn.Sequential(
-                InvertedBottleneck(64, 192, 96, start=5, middle=5, stride=2),
-                *(InvertedBottleneck(96, 192, 96, start=0, middle=3) for _ in range(4)),
-                InvertedBottleneck(96, 384, 96, start=3, middle=0),
+                _bottleneck(64, 192, 96, start=5, middle=5, stride=2),
+                *(_bottleneck(96, 192, 96, start=0, middle=3) for _ in range(4)),
+                _bottleneck(96, 384, 96, start=3, middle=0),
             ),
         ])  # fmt: skip
         # Deep ImageNet features discard colour and exact edges, which tell similar objects apart and place a box.
-        self.detail = ConvBlock(nn.Conv2d(64, 32, 2, 2, bias=False), relu=False)
+        self.detail = block(nn.Conv2d(64, 32, 2, 2, bias=False), relu=False)
 
     def stages(self) -> list[list[nn.Module]]:
         entry, *deep = self.blocks[2].children()

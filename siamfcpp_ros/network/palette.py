@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from siamfcpp_ros.network.layers import constant
+
 CELL = 16  # pixels
 STEP = 4  # pixels between a template's samples
 # Saturation is compressed, as most of a scene lies this near grey (in 0..255).
@@ -20,13 +22,6 @@ RINGS = (0, 1, 7), (0.32, 6, 5), (0.64, 9, 3)
 
 
 class Palette(nn.Module):
-    bins: Tensor
-    offsets: Tensor
-    mixing: Tensor
-    tint_rows: Tensor
-    softening: Tensor
-    black: Tensor
-
     def __init__(self, step: int = STEP) -> None:
         """`step` is the number of pixels between a search crop's samples."""
         super().__init__()
@@ -38,17 +33,14 @@ class Palette(nn.Module):
             for angle in (math.tau * hue / hues for hue in range(hues))
             for level in range(levels)
         ])  # fmt: skip
-        self.register_buffer("bins", centres.T.contiguous() / BIN_RADIUS**2, persistent=False)
-        self.register_buffer("offsets", -centres.square().sum(dim=1) / (2 * BIN_RADIUS**2), persistent=False)
+        self.bins = constant(centres.T.contiguous() / BIN_RADIUS**2)
+        self.offsets = constant(-centres.square().sum(dim=1) / (2 * BIN_RADIUS**2))
         luma, (blue, _, red) = torch.tensor([0.114, 0.587, 0.299]), torch.eye(3)
         # These let `colours` treat its three rows at once, since each operator costs time however small it is.
-        for name, value in {
-            "mixing": torch.stack([BRIGHTNESS_SPAN / 255 * luma, 0.564 * (blue - luma), 0.713 * (red - luma)]),
-            "tint_rows": torch.tensor([[0.0, 0, 0], [0, 1, 1], [0, 1, 1]]),
-            "softening": torch.tensor([[1.0], [NEAR_GREY], [NEAR_GREY]]),
-            "black": torch.tensor([[-BRIGHTNESS_SPAN / 2], [0], [0]]),
-        }.items():
-            self.register_buffer(name, value, persistent=False)
+        self.mixing = constant(torch.stack([BRIGHTNESS_SPAN / 255 * luma, 0.564 * (blue - luma), 0.713 * (red - luma)]))
+        self.tint_rows = constant([[0.0, 0, 0], [0, 1, 1], [0, 1, 1]])
+        self.softening = constant([[1.0], [NEAR_GREY], [NEAR_GREY]])
+        self.black = constant([[-BRIGHTNESS_SPAN / 2], [0], [0]])
 
     def colours(self, image: Tensor, step: int) -> Tensor:
         """Brightness and two colour differences of each sample, grouped by cell."""

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from siamfcpp_ros.network.layers import Backbone, ConvBlock, depthwise_correlation
+from siamfcpp_ros.network.layers import Backbone, block, depthwise_correlation
 from siamfcpp_ros.network.siamfcpp import SiamFCpp
 
 WIDTH = 256
@@ -21,10 +21,10 @@ class Head(nn.Module):
         self.depth = len(norms)
         for tower in ("cls", "bbox"):
             for index, norm in enumerate(norms, 1):
-                self.add_module(f"{tower}_p5_conv{index}", ConvBlock(nn.Conv2d(WIDTH, WIDTH, 3), norm=norm))
-        self.cls_score_p5 = ConvBlock(nn.Conv2d(WIDTH, 1, 1), relu=False)
-        self.ctr_score_p5 = ConvBlock(nn.Conv2d(WIDTH, 1, 1), relu=False)
-        self.bbox_offsets_p5 = ConvBlock(nn.Conv2d(WIDTH, 4, 1), relu=False)
+                self.add_module(f"{tower}_p5_conv{index}", block(nn.Conv2d(WIDTH, WIDTH, 3), norm=norm))
+        self.cls_score_p5 = block(nn.Conv2d(WIDTH, 1, 1), relu=False)
+        self.ctr_score_p5 = block(nn.Conv2d(WIDTH, 1, 1), relu=False)
+        self.bbox_offsets_p5 = block(nn.Conv2d(WIDTH, 4, 1), relu=False)
         self.si = nn.Parameter(torch.tensor(1.0))
         self.bi = nn.Parameter(torch.tensor(0.0))
         # Nearly every cell is background. Batch norm would cancel this prior if it were the convolution's bias.
@@ -39,30 +39,27 @@ class Head(nn.Module):
 
 
 class PaperSiamFCpp(SiamFCpp):
-    """In the kernel and the features, the first half of the channels classifies and the second regresses."""
-
     stride = 8
+    width = WIDTH
     search_size = 303
 
     def __init__(self, backbone: Backbone, tower_norms: tuple[bool, ...]) -> None:
         super().__init__()
         self.basemodel = backbone
         self.c_z_k, self.r_z_k, self.c_x, self.r_x = (
-            ConvBlock(nn.Conv2d(backbone.channels, WIDTH, 3), relu=False) for _ in range(4)
+            block(nn.Conv2d(backbone.channels, WIDTH, 3), relu=False) for _ in range(4)
         )
         self.head = Head(tower_norms)
-        pretrained = {module for stage in backbone.stages() for part in stage for module in part.modules()}
+        pretrained = set(backbone.pretrained().modules())
         for module in self.modules():
             if isinstance(module, nn.Conv2d) and module not in pretrained:
                 nn.init.normal_(module.weight, std=0.01)
 
-    def embed(self, template: Tensor) -> Tensor:
-        features = self.basemodel(template[:, :3])
-        return torch.cat([self.c_z_k(features), self.r_z_k(features)], dim=1)
+    def kernel(self, template: Tensor, deep: Tensor) -> Tensor:
+        return torch.cat([self.c_z_k(deep), self.r_z_k(deep)], dim=1)
 
-    def describe(self, search: Tensor) -> Tensor:
-        features = self.basemodel(search)
-        return torch.cat([self.c_x(features), self.r_x(features)], dim=1)
+    def features(self, search: Tensor, deep: Tensor) -> Tensor:
+        return torch.cat([self.c_x(deep), self.r_x(deep)], dim=1)
 
     def towers(self, features: Tensor, kernel: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         response = depthwise_correlation(features, kernel)

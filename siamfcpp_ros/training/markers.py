@@ -89,11 +89,7 @@ class Marker:
         layers = [(self.edge, self.thickness + 2 * self.pixel)] if self.edge else []
         for colour, thickness in [*layers, (self.colour, self.thickness)]:
             alpha = self._coverage(view.shape[:2], middle, zoom, max(round(thickness * zoom), 1))
-            paint = (
-                cv2.bitwise_not(view)
-                if colour is None
-                else cv2.rectangle(view.copy(), (0, 0, *alpha.shape), colour, -1)
-            )
+            paint = ~view if colour is None else cv2.rectangle(view.copy(), (0, 0, *alpha.shape), colour, -1)
             view = cv2.blendLinear(paint, view, alpha, 1 - alpha)
         return view
 

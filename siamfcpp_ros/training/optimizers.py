@@ -45,7 +45,7 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 
 def make_optimizers(network: SiamFCpp, recipe: Recipe) -> list[torch.optim.Optimizer]:
     """Each parameter group carries `peak`, its learning rate at the end of the warm-up."""
-    pretrained = {weight for stage in network.basemodel.stages() for part in stage for weight in part.parameters()}
+    pretrained = set(network.basemodel.pretrained().parameters())
 
     def groups(weights: list[nn.Parameter]) -> list[dict[str, Any]]:
         return [

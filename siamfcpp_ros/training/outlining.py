@@ -16,7 +16,7 @@ from siamfcpp_ros.datasets.indexed import INDEX, read_indexed
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.files.atomic import write_atomically
 from siamfcpp_ros.network.layers import IMAGENET_DEVIATION, IMAGENET_MEAN
-from siamfcpp_ros.training.loop import reduced_precision
+from siamfcpp_ros.training.devices import reduced_precision
 from siamfcpp_ros.training.sampler import decoded
 
 SAM = "facebook/sam2.1-hiera-tiny"

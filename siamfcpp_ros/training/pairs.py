@@ -5,6 +5,7 @@ casts a shadow, meets distractors and passes behind things.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,13 +15,12 @@ from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE
 from siamfcpp_ros.training import photometry, sprites, warping
 from siamfcpp_ros.training.markers import Marker
 from siamfcpp_ros.training.recipe import PairSettings
-from siamfcpp_ros.training.sampler import Sampler, can_be_cut_out, pick, size_of
+from siamfcpp_ros.training.sampler import Composer, Sampler, can_be_cut_out, pick, size_of
 
 SMALLEST_WHOLE = 70
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(NamedTuple):
     template: np.ndarray  # BGR, and the box's mask as a fourth channel
     search: np.ndarray
     box: np.ndarray  # x0, y0, x1, y1 as inclusive pixels of `search`; NaN for a negative pair
@@ -76,12 +76,10 @@ def with_cover(image: np.ndarray, covered: Sighting, other: np.ndarray, rng: np.
     return image
 
 
-class PairMaker:
+class PairMaker(Composer):
     def __init__(self, sampler: Sampler, settings: PairSettings, search_size: int, seed: list[int]) -> None:
-        self._sampler = sampler
-        self._settings = settings
-        self._search_size = search_size
-        self._rng = np.random.default_rng(seed)
+        super().__init__(sampler, seed)
+        self._settings, self._search_size = settings, search_size
 
     def make(self) -> Pair:
         rng = self._rng
@@ -99,9 +97,6 @@ class PairMaker:
         mask[top:bottom, left:right] = 255
         box = (box - (0, 0, 1, 1)).astype(np.float32)
         return Pair(np.dstack([template, mask]), search, box, hash(track[0].image))
-
-    def _chance(self, probability: float) -> bool:
-        return self._rng.random() < probability
 
     def _filmed(self, views: list[np.ndarray], box: np.ndarray, object_size: float, switched: bool) -> list[np.ndarray]:
         rng, pixel = self._rng, 1.0
@@ -138,8 +133,7 @@ class PairMaker:
         background = self._sampler.background(track, rng)
         count = int(rng.integers(1, 4)) if self._chance(settings.neighbours * (1 if pasted else 0.5)) else 0
         neighbours = [each for _ in range(count) if (each := self._neighbour(track, second))]
-        reach = np.array([rng.uniform(-1.2, 1.2), rng.choice([-1, 1]) * rng.uniform(0.15, 0.7)])
-        shadow = sprites.Shadow(reach, rng.uniform(0.3, 0.8)) if self._chance(settings.shadows) else None
+        shadow = sprites.Shadow.random(rng) if self._chance(settings.shadows) else None
         centre = rng.uniform(0.2, 0.8, 2) * background.shape[1::-1]
         # Some people box a walker's torso and some the limbs too: the answer should be in the template's style.
         fit = rng.lognormal((-0.15, -0.06), (0.17, 0.1)) if self._chance(settings.box_styles) else np.ones(2)
@@ -256,18 +250,13 @@ class PairMaker:
                 canvas = np.tile(image[::16, ::16].mean(axis=(0, 1)).astype(np.uint8), (side, side, 1))
             middle = warping.bounds(warping.offsets(sighting) @ pose.linear.T).reshape(2, 2).mean(axis=0)
             box = warping.bounds(warping.draw(image, sighting, replace(pose, centre=pose.centre - middle), canvas, rng))
-            for sprite, centre in neighbours:
-                sprites.paste(canvas, sprite, centre)
+            for each in neighbours:
+                sprites.paste(canvas, [each])
             return canvas, box
         canvas = self._backdrop(scene, pose.centre, side)
         target = sprites.cut_out(image, sighting, pose.linear, pose.bend, rng)
         cast = neighbours if hidden else [*neighbours, (target, pose.centre)]
-        if scene.shadow and self._chance(0.85):
-            for sprite, centre in cast:
-                sprites.cast_shadow(canvas, sprite, centre, scene.shadow)
-        # What stands lower in the picture is nearer.
-        for sprite, centre in sorted(cast, key=lambda each: each[1][1]):
-            sprites.paste(canvas, sprite, centre)
+        sprites.paste(canvas, cast, scene.shadow if scene.shadow and self._chance(0.85) else None)
         return canvas, target.box + np.tile(target.corner_for(pose.centre), 2)
 
     def _backdrop(self, scene: Staging, centre: np.ndarray, side: int) -> np.ndarray:
@@ -299,7 +288,7 @@ class PairMaker:
         other = self._sampler.sprite(track, False, rng)
         if other and self._chance(0.4):
             occluder = Neighbour(other, None, rng.uniform(0.5, 1), self._offset(0.35, 0.7))
-            sprites.paste(view, self._sprite(occluder, np.eye(2), size), centre + occluder.offset * size)
+            sprites.paste(view, [(self._sprite(occluder, np.eye(2), size), centre + occluder.offset * size)])
             return
         across = int(rng.integers(2))
         shape, offset = size * rng.uniform(1.2, 3), np.zeros(2)
@@ -311,4 +300,4 @@ class PairMaker:
         texture = self._sampler.background(track, rng)
         pixels = cv2.resize(texture[: texture.shape[0] // 3 + 1, : texture.shape[1] // 3 + 1], (width, height))
         slab = sprites.Sprite(pixels, np.ones((height, width), np.float32), np.array([0, 0, width, height]))
-        sprites.paste(view, slab, centre + offset * size)
+        sprites.paste(view, [(slab, centre + offset * size)])

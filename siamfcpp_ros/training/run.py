@@ -1,37 +1,41 @@
-"""The state of a training run of either network, and the folder that lets it resume."""
+"""A training run of either network: its loop, and the folder that lets it resume."""
 
 import json
 import pickle
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
-import safetensors
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, distributed, nn
+from torch.utils.data import DataLoader, default_collate
+from tqdm import tqdm
 
+from siamfcpp_ros.datasets.objects import Dataset
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.files.atomic import replacing
-from siamfcpp_ros.model.tracker_model import MANIFEST, SHIPPED, WEIGHTS, Model, load_model
-from siamfcpp_ros.network.export import load_network
-from siamfcpp_ros.network.siamfcpp import SiamFCpp
-from siamfcpp_ros.training.optimizers import make_optimizers
+from siamfcpp_ros.training.devices import agreed, reduced_precision
+from siamfcpp_ros.training.optimizers import make_optimizers, rate_factor
 from siamfcpp_ros.training.recipe import Recipe, Stage
 from siamfcpp_ros.training.sampler import Sampler
 
 CHECKPOINT = "checkpoint.pt"
 LOG = "log.jsonl"
-CPU = torch.device("cpu")
+GRADIENT_NORM_LIMIT = 10
+# Decoding costs as much as composing a pair, so decoded images are kept up to this much for each training process.
+IMAGE_CACHE_BYTES = 4 << 30
 
 
 class Run(ABC):
-    """A subclass says what its network learns from, and what else its checkpoint holds."""
+    """A subclass says what its network learns from."""
 
     unit: str  # what the run counts, as its checkpoint and log name it
+    header: dict[str, Any]  # what the checkpoint needs to build the network again
 
     def __init__(self, folder: Path, recipe: Recipe, datasets: list[str], network: Any, device: torch.device) -> None:
         self.folder, self.recipe, self.datasets, self.device = folder, recipe, datasets, device
@@ -39,27 +43,84 @@ class Run(ABC):
         self.optimizers = make_optimizers(network, recipe)
         self.parts: list[Any] = [network, *self.optimizers]  # whose states are saved, in this order
         self.seen, self.seconds = 0, 0.0
+        self._precision = reduced_precision(device)
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self._precision == torch.float16)
 
     @abstractmethod
-    def objective(self, stage: Stage) -> nn.Module:
-        """Maps a batch to a named tuple of losses, whose first is the total."""
+    def objective(self) -> nn.Module:
+        """Maps a batch to its losses by name, among them the `total`."""
 
     @abstractmethod
-    def batch(self, sampler: Sampler, stage: Stage, number: int) -> Sequence[tuple[np.ndarray | int, ...]]:
-        """A function of its number, so that a resumed run sees what an unbroken one would."""
+    def samples(self, sampler: Sampler, stage: Stage, number: int) -> list[Any]:
+        """Those of a batch. They depend only on its number, so a resumed run sees what an unbroken one would."""
 
-    @abstractmethod
-    def header(self) -> dict[str, Any]:
-        """What the checkpoint needs to build the network again."""
-
-    def prepare(self, sampler: Sampler) -> None:  # noqa: B027
-        """Called once the data is there, before any step."""
-
-    def after_step(self) -> None:  # noqa: B027
-        """Called after each change of the weights."""
+    def batch(self, sampler: Sampler, stage: Stage, number: int) -> list[Tensor]:
+        cv2.setNumThreads(1)
+        return default_collate(self.samples(sampler, stage, number))
 
     def progress(self, minutes: float | None) -> float:
         return min(max(self.seen / self.recipe.total_pairs, self.seconds / 60 / minutes if minutes else 0), 1)
+
+    def train(
+        self, datasets: Sequence[Dataset], minutes: float | None = None, workers: int = 0, save_seconds: float = 60
+    ) -> bool:
+        """Train until the recipe's length or `minutes` are used up, counting earlier parts of a resumed run.
+
+        The schedule follows whichever limit is nearer, so a run cut to a budget still ends annealed.
+        Returns whether this is the process that writes files.
+        """
+        rank, world = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
+        recipe, stage, recent = self.recipe, None, []
+        sampler = Sampler(datasets, recipe.shares, recipe.category_weights, IMAGE_CACHE_BYTES // max(workers, 1))
+        started, saved, progress = time.monotonic() - self.seconds, time.monotonic(), self.progress(minutes)
+        layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+        with tqdm(total=1, initial=progress, bar_format=layout, mininterval=2, disable=rank > 0) as bar:
+            while progress < 1:
+                if recipe.stage(progress) != stage:
+                    self._freeze(stage := recipe.stage(progress))
+                    # The wrapper notes which weights are trained when it is made, so each stage needs a new one.
+                    objective = nn.parallel.DistributedDataParallel(self.objective()) if world > 1 else self.objective()
+                    numbers: Any = range(self.seen // recipe.batch_size + rank, 1 << 48, world)
+                    make: Any = partial(self.batch, sampler, stage)
+                    batches = iter(DataLoader(numbers, batch_size=None, collate_fn=make, num_workers=workers))
+                self.seen += recipe.batch_size * world
+                recent.append(self.step(objective, next(batches), progress))
+                self.seconds = time.monotonic() - started
+                progress = agreed(self.progress(minutes), self.device)
+                bar.set_postfix_str(f"{self.seen} {self.unit}, loss {recent[-1]['total']:.2f}", refresh=False)
+                bar.update(progress - bar.n)
+                if progress == 1 or time.monotonic() - saved >= save_seconds:
+                    if rank == 0:
+                        self.save({name: float(np.mean([each[name] for each in recent])) for name in recent[0]})
+                    recent, saved = [], time.monotonic()
+        return rank == 0
+
+    def _freeze(self, stage: Stage) -> None:
+        self.network.train().requires_grad_(True)
+        for frozen in self.network.basemodel.stages()[: stage.frozen]:
+            nn.ModuleList(frozen).eval().requires_grad_(False)
+        if self.recipe.fixed_statistics:
+            nn.ModuleList(each for each in self.network.modules() if isinstance(each, nn.BatchNorm2d)).eval()
+
+    def step(self, objective: nn.Module, batch: list[Tensor], progress: float) -> dict[str, float]:
+        """In mixed precision where the processor has it. Returns the losses."""
+        with torch.autocast(self.device.type, self._precision, enabled=self._precision is not None):
+            losses = objective(*(part.to(self.device) for part in batch))
+        if not (self._scaler.is_enabled() or losses["total"].isfinite()):
+            raise UserError(
+                f"the loss is not finite after {self.seen} {self.unit}: check the boxes, or lower the learning_rate"
+            )
+        self.network.zero_grad()
+        self._scaler.scale(losses["total"]).backward()
+        for optimizer in self.optimizers:
+            self._scaler.unscale_(optimizer)
+        nn.utils.clip_grad_norm_(self.network.parameters(), GRADIENT_NORM_LIMIT)
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = group["peak"] * rate_factor(progress, self.recipe.warm_up)
+            self._scaler.step(optimizer)
+        self._scaler.update()
+        return dict(zip(losses, torch.stack([*losses.values()]).tolist(), strict=True))
 
     def restore(self, saved: dict[str, Any]) -> None:
         for part, state in zip(self.parts, saved["states"], strict=True):
@@ -69,8 +130,8 @@ class Run(ABC):
     def save(self, losses: dict[str, float]) -> None:
         position = {self.unit: self.seen, "seconds": round(self.seconds, 3)}
         states = [part.state_dict() for part in self.parts]
-        with replacing(self.folder / CHECKPOINT) as partial:
-            torch.save({**self.header(), "datasets": self.datasets, "states": states, **position}, partial)
+        with replacing(self.folder / CHECKPOINT) as scratch:
+            torch.save({**self.header, "datasets": self.datasets, "states": states, **position}, scratch)
         with (self.folder / LOG).open("a") as log:
             print(json.dumps(position | {name: round(value, 4) for name, value in losses.items()}), file=log)
 
@@ -84,43 +145,3 @@ def read_checkpoint(folder: Path, key: str, command: str) -> dict[str, Any]:
     if not isinstance(saved, dict) or key not in saved:
         raise UserError(f"{folder} is not a run of `siamfcpp {command}`")
     return saved
-
-
-def starting_model(source: str) -> Model | None:
-    """The finished model that `source` names: a shipped one, a folder, or the weights in one."""
-    path = Path(source).expanduser()
-    if (SHIPPED / source / MANIFEST).is_file() or path.is_dir():
-        return load_model(source)
-    return load_model(path.parent) if path.name == WEIGHTS and path.with_name(MANIFEST).is_file() else None
-
-
-def shareable(source: str | None) -> str | None:
-    """Models get shared, and a path says more about the trainer's machine than about the model."""
-    return Path(source).name if source and (source.endswith(".safetensors") or Path(source).is_dir()) else source
-
-
-def pretrained_weights(source: str) -> dict[str, torch.Tensor]:
-    """`source` is a model, a safetensors file or a Hugging Face repository."""
-    if model := starting_model(source):
-        return load_network(model).state_dict()
-    try:
-        return load_file(source if source.endswith(".safetensors") else hf_hub_download(source, "model.safetensors"))
-    except (OSError, ValueError, safetensors.SafetensorError) as error:
-        raise UserError(f"cannot load the pretrained weights {source}: {error}") from error
-
-
-def load_weights(network: Any, weights: dict[str, torch.Tensor], source: str) -> None:
-    """`weights` are those of a whole network, or of a backbone."""
-    if not isinstance(network, SiamFCpp):  # the click network shares only a tracker's backbone
-        weights = {name.removeprefix("basemodel."): value for name, value in weights.items()}
-    backbone = network.basemodel
-    if any(name.startswith("basemodel.") for name in weights):
-        target: torch.nn.Module = network
-        needed = set(network.parameters())
-    else:
-        target = backbone
-        needed = {weight for stage in backbone.stages() for part in stage for weight in part.parameters()}
-    for name, weight in target.named_parameters():
-        if weight in needed and (name not in weights or weights[name].shape != weight.shape):
-            raise UserError(f"{source} does not fit this architecture: it has no {name} of shape {list(weight.shape)}")
-    target.load_state_dict(weights, strict=False)

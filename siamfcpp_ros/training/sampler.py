@@ -12,6 +12,7 @@ from siamfcpp_ros.datasets.objects import Dataset, Sighting, Track
 from siamfcpp_ros.errors import UserError
 
 Item = TypeVar("Item")
+Weights = Mapping[str, float]
 SMALLEST_SPRITE = 20
 SMALLEST_COMPANION = 14
 # An object of this size and more shows all the detail that a template can hold.
@@ -40,11 +41,7 @@ def decoded(source: Path | bytes) -> np.ndarray:
 
 class Sampler:
     def __init__(
-        self,
-        datasets: Sequence[Dataset],
-        shares: Mapping[str, float],
-        category_weights: Mapping[str, float],
-        cache_bytes: int = 0,
+        self, datasets: Sequence[Dataset], shares: Weights, category_weights: Weights, cache_bytes: int = 0
     ) -> None:
         """`shares` weighs data sets by name and `category_weights` the objects within one; both default to 1."""
         self._tracks: list[Track] = []
@@ -81,7 +78,7 @@ class Sampler:
         own = of[0]
         others = self._by_scene.get((own.image, own.category), [of])
         other = pick(others, rng)[0]
-        apart = np.abs(np.subtract(_centre(other), _centre(own))) > 0.4 * np.add(other.box[2:], own.box[2:])
+        apart = np.abs(other.centre - own.centre) > 0.4 * np.add(other.box[2:], own.box[2:])
         return other if apart.any() else None
 
     def others(self, beside: Track) -> list[Sighting]:
@@ -108,9 +105,14 @@ class Sampler:
         return image
 
 
-def _centre(sighting: Sighting) -> tuple[float, float]:
-    x, y, width, height = sighting.box
-    return x + width / 2, y + height / 2
+class Composer:
+    """Makes samples, which depend only on the data and the `seed`."""
+
+    def __init__(self, sampler: Sampler, seed: list[int]) -> None:
+        self._sampler, self._rng = sampler, np.random.default_rng(seed)
+
+    def _chance(self, probability: float) -> bool:
+        return self._rng.random() < probability
 
 
 def _unless_same(track: Track, other: Track, rng: np.random.Generator) -> Sighting | None:

@@ -1,5 +1,6 @@
 """Objects cut out along their outlines, to be pasted into scenes with their shadows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -26,6 +27,11 @@ class Shadow:
     reach: np.ndarray  # where the top of an object falls, from its foot, in object heights
     darkness: float
 
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> "Shadow":
+        reach = np.array([rng.uniform(-1.2, 1.2), rng.choice([-1, 1]) * rng.uniform(0.15, 0.7)])
+        return cls(reach, rng.uniform(0.3, 0.8))
+
 
 def cut_out(image: np.ndarray, sighting: Sighting, linear: np.ndarray, bend: float, rng: np.random.Generator) -> Sprite:
     """An object with no outline is cut along an octagon."""
@@ -40,14 +46,16 @@ def cut_out(image: np.ndarray, sighting: Sighting, linear: np.ndarray, bend: flo
     return Sprite(pixels, alpha, warping.bounds(points))
 
 
-def paste(canvas: np.ndarray, sprite: Sprite, centre: np.ndarray) -> np.ndarray:
-    """Returns the object's box on the canvas."""
-    corner = sprite.corner_for(centre)
-    _blend(canvas, sprite.pixels, sprite.alpha, corner)
-    return sprite.box + np.tile(corner, 2)
+def paste(canvas: np.ndarray, cast: Sequence[tuple[Sprite, np.ndarray]], shadow: Shadow | None = None) -> None:
+    """Each sprite about its centre. What stands lower in the picture is nearer."""
+    if shadow:
+        for sprite, centre in cast:
+            _cast_shadow(canvas, sprite, centre, shadow)
+    for sprite, centre in sorted(cast, key=lambda each: each[1][1]):
+        _blend(canvas, sprite.pixels, sprite.alpha, sprite.corner_for(centre))
 
 
-def cast_shadow(canvas: np.ndarray, sprite: Sprite, centre: np.ndarray, shadow: Shadow) -> None:
+def _cast_shadow(canvas: np.ndarray, sprite: Sprite, centre: np.ndarray, shadow: Shadow) -> None:
     foot = sprite.box[3] - 1
     lean, drop = shadow.reach
     flatten = np.array([[1, -lean, lean * foot], [0, -drop, foot + drop * foot]])

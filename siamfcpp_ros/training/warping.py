@@ -33,10 +33,7 @@ def linear_map(angle: float = 0, stretch: float = 1, shear: float = 0, flip: boo
 
 def offsets(sighting: Sighting) -> np.ndarray:
     """Points on the object's edge, relative to its box's centre."""
-    corner, size = np.array(sighting.box[:2]), np.array(sighting.box[2:])
-    if sighting.outline is None:
-        return (OCTAGON - 0.5) * size
-    return sighting.outline + 0.5 - corner - size / 2
+    return (OCTAGON - 0.5) * sighting.box[2:] if sighting.outline is None else sighting.outline + 0.5 - sighting.centre
 
 
 def extent(sighting: Sighting, linear: np.ndarray) -> np.ndarray:
@@ -56,9 +53,8 @@ def bounds(points: np.ndarray) -> np.ndarray:
 def draw(image: np.ndarray, sighting: Sighting, pose: Pose, canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw over `canvas`, which stays where the image does not reach. Returns the object's edge points there."""
     height, width = canvas.shape[:2]
-    origin = np.array(sighting.box[:2]) + np.array(sighting.box[2:]) / 2
     inverse = np.linalg.inv(pose.linear)
-    to_image = np.column_stack([inverse, origin - 0.5 + inverse @ (0.5 - pose.centre)])
+    to_image = np.column_stack([inverse, sighting.centre - 0.5 + inverse @ (0.5 - pose.centre)])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     cv2.warpAffine(image, to_image, (width, height), canvas, flags, cv2.BORDER_TRANSPARENT)
     points = offsets(sighting) @ pose.linear.T + pose.centre

@@ -97,5 +97,6 @@ def test_the_papers_correlation_may_exceed_fp16(graphs, tmp_path):
     model = export_model(network, "alexnet", tmp_path / "model", {}, {})
     reference = model.reference()
     kernel = selection.open_engine(model, "torch-cuda").embed(reference.template)  # opening checks the outputs
-    features = network.describe(torch.tensor(reference.search).float().permute(2, 0, 1)[None])
+    search = torch.tensor(reference.search).float().permute(2, 0, 1)[None]
+    features = network.features(search, network.basemodel(search))
     assert depthwise_correlation(features, torch.tensor(kernel)).abs().max() > torch.finfo(torch.float16).max

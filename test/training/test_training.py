@@ -17,9 +17,7 @@ from siamfcpp_ros.datasets.objects import find_datasets
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.siamfcpp import cell_points
-from siamfcpp_ros.training import distilling, loop, objective, tracker_run
-from siamfcpp_ros.training.exporting import export_run
-from siamfcpp_ros.training.loop import Batches
+from siamfcpp_ros.training import distilling, objective, tracker_run
 from siamfcpp_ros.training.optimizers import rate_factor
 from siamfcpp_ros.training.recipe import Recipe, load_recipe
 from siamfcpp_ros.training.sampler import Sampler
@@ -44,7 +42,7 @@ def data(tmp_path):
 
 
 def train(recipe, datasets, folder, **options):
-    loop.train(TrackerRun.open(folder, recipe, [each.name for each in datasets]), datasets, **options)
+    TrackerRun.open(folder, recipe, datasets).train(datasets, **options)
 
 
 def logged(folder):
@@ -69,7 +67,8 @@ def test_losses_have_the_papers_values():
     box = torch.tensor([[0.0, 0, 40, 40]]).repeat(3, 1)
     points = torch.tensor([[20.0, 20], [10, 20], [0, 20]])
     assert objective.prior_spatial_score(points, box).tolist() == pytest.approx([1, math.sqrt(1 / 3), 0])
-    assert objective.iou(torch.tensor([[0.0, 0, 9, 9]]), torch.tensor([[5.0, 0, 14, 9]])).item() == pytest.approx(1 / 3)
+    overlap = objective.iou(torch.tensor([0.0, 0, 9, 9]), torch.tensor([5.0, 0, 14, 9]), inclusive=True)
+    assert overlap.item() == pytest.approx(1 / 3)
 
 
 def test_every_box_has_a_positive_cell_and_a_negative_pair_none():
@@ -91,9 +90,9 @@ def test_training_learns_to_find_the_object(tmp_path, data):
     train(recipe, find_datasets([data]), tmp_path / "run", save_seconds=1e9)
     run = TrackerRun.resume(tmp_path / "run")
     run.recipe = recipe.model_copy(update={"batch_size": 16})
-    batch = Batches(run, Sampler(find_datasets([data]), {}, {}), recipe.stage(0))[999]
+    batch = run.batch(Sampler(find_datasets([data]), {}, {}), recipe.stage(0), 999)
     before = objective.Objective(build_network("mobilenet", 159).eval(), recipe)(*batch)
-    assert objective.Objective(run.average, recipe)(*batch).iou > 0.6 > before.iou
+    assert objective.Objective(run.average, recipe)(*batch)["iou"] > 0.6 > before["iou"]
 
 
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(tmp_path, data):
@@ -144,15 +143,13 @@ def test_the_fast_architecture_starts_from_a_backbone_that_has_another_stem(tmp_
         source(crops)  # so that its batch statistics are those of images
     save_file(source.eval().state_dict(), tmp_path / "backbone.safetensors")
     recipe = load_recipe("fast").model_copy(update={"pretrained": str(tmp_path / "backbone.safetensors")})
-    run, sampler = TrackerRun.open(tmp_path / "run", recipe, []), Sampler(find_datasets([data]), {}, {})
-    searches = Batches(run, sampler, recipe.stage(0))[0][1].permute(0, 3, 1, 2).float()
+    run = TrackerRun.open(tmp_path / "run", recipe, find_datasets([data]))
+    searches = run.batch(Sampler(find_datasets([data]), {}, {}), recipe.stage(0), 0).search.permute(0, 3, 1, 2).float()
 
-    def error():
-        return (run.average.basemodel.fine(searches) - source.fine(searches)).square().mean()
+    def error(network):
+        return (network.eval().basemodel.fine(searches) - source.fine(searches)).square().mean()
 
-    before = error()
-    run.prepare(sampler)
-    assert error() < before / 2
+    assert error(run.average) < error(build_network("mobilenet-id")) / 2
     torch.testing.assert_close(run.average.basemodel.blocks[2].state_dict(), source.blocks[2].state_dict())
 
 
@@ -170,8 +167,8 @@ def test_a_teacher_adds_a_loss_that_its_own_copy_does_not_have(tmp_path, data):
 
 def test_a_stages_search_sizes_are_taken_in_turn(tmp_path, data):
     recipe = Recipe(**TINY | {"stages": [{"start": 0, "frozen": 0, "search_size": [127, 175]}]})
-    batches = Batches(TrackerRun.open(tmp_path, recipe, []), Sampler(find_datasets([data]), {}, {}), recipe.stage(0))
-    assert [batches[number][1].shape[1] for number in range(3)] == [127, 175, 127]
+    run, sampler = TrackerRun.open(tmp_path, recipe, []), Sampler(find_datasets([data]), {}, {})
+    assert [run.batch(sampler, recipe.stage(0), number).search.shape[1] for number in range(3)] == [127, 175, 127]
 
 
 def test_a_recipe_extends_an_included_one(tmp_path):
@@ -218,10 +215,10 @@ def test_a_search_size_that_does_not_fit_is_refused_before_training(tmp_path, da
 def test_export_refuses_a_size_that_does_not_fit_and_another_kind_of_run(tmp_path, data):
     train(Recipe(**TINY | {"total_pairs": 2}), find_datasets([data]), tmp_path / "run")
     with pytest.raises(UserError, match="200 does not fit mobilenet"):
-        export_run(tmp_path / "run", tmp_path / "model", 200)
+        TrackerRun.resume(tmp_path / "run").export(tmp_path / "model", 200)
     torch.save({"samples": 1}, tmp_path / "run/checkpoint.pt")
     with pytest.raises(UserError, match="is not a run of"):
-        export_run(tmp_path / "run", tmp_path / "model")
+        TrackerRun.resume(tmp_path / "run")
 
 
 def test_random_stages_are_not_frozen(tmp_path, data):

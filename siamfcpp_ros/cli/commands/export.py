@@ -21,6 +21,6 @@ import click
 def command(run: Path, model: Path, search_size: int | None, int8: tuple[Path, ...]) -> None:
     """Write the latest checkpoint of a training RUN, finished or not, as a MODEL folder for --model."""
     from siamfcpp_ros.datasets.objects import find_datasets
-    from siamfcpp_ros.training.exporting import export_run
+    from siamfcpp_ros.training.tracker_run import TrackerRun
 
-    click.echo(export_run(run, model, search_size, find_datasets(int8)).folder)
+    click.echo(TrackerRun.resume(run).export(model, search_size, find_datasets(int8)).folder)

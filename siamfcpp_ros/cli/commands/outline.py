@@ -19,7 +19,7 @@ def command(data: tuple[Path, ...], out: Path, smallest: float) -> None:
     Each DATA is a folder of images with an index.jsonl, or a folder of those. The same command resumes a stopped run.
     """
     from siamfcpp_ros.datasets.indexed import INDEX
-    from siamfcpp_ros.training.loop import training_device
+    from siamfcpp_ros.training.devices import training_device
     from siamfcpp_ros.training.outlining import Outliner, outline_dataset
 
     sources: dict[str, Path] = {}

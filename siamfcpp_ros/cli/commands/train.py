@@ -35,12 +35,11 @@ def command(
     """
     from siamfcpp_ros.datasets.objects import find_datasets
     from siamfcpp_ros.files.atomic import check_unused
-    from siamfcpp_ros.training.choosing import choose_recipe
-    from siamfcpp_ros.training.exporting import export_run
-    from siamfcpp_ros.training.fine_tuning import finish
+    from siamfcpp_ros.training.devices import training_device
+    from siamfcpp_ros.training.fine_tuning import choose_recipe, finish
     from siamfcpp_ros.training.held_back import hold_back
-    from siamfcpp_ros.training.loop import train, training_device
-    from siamfcpp_ros.training.run import CHECKPOINT, LOG, starting_model
+    from siamfcpp_ros.training.pretrained import starting_model
+    from siamfcpp_ros.training.run import CHECKPOINT, LOG
     from siamfcpp_ros.training.tracker_run import TrackerRun
 
     check_unused(out / "model")
@@ -51,11 +50,10 @@ def command(
     click.echo(", ".join(f"{each.name}: {len(each.tracks)} objects" for each in datasets), err=True)
     trained, held = hold_back(datasets, chosen.held_back if start else 0, chosen.seed)
     with training_device(threads) as device:
-        run = TrackerRun.open(out, chosen, [each.name for each in datasets], device)
-        if not train(run, trained, minutes=minutes, workers=workers, save_seconds=save_every):
+        run = TrackerRun.open(out, chosen, datasets, device)
+        if not run.train(trained, minutes, workers, save_every):
             return
     if start:
-        score = finish(run, start, trained, held, out / "model")
-        click.echo(f"{out / 'model'}\n{score}")
+        click.echo(f"{out / 'model'}\n{finish(run, start, trained, held, out / 'model')}")
     else:
-        click.echo(export_run(out, out / "model").folder)
+        click.echo(run.export(out / "model").folder)

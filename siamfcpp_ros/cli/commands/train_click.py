@@ -26,15 +26,16 @@ def command(data: tuple[Path, ...], out: Path, samples: int, minutes: float | No
     from siamfcpp_ros.network.click import export_click_graph
     from siamfcpp_ros.training.click.derived import with_derived
     from siamfcpp_ros.training.click.run import ClickRun
-    from siamfcpp_ros.training.loop import train, training_device
-    from siamfcpp_ros.training.run import CHECKPOINT, LOG, shareable
+    from siamfcpp_ros.training.devices import training_device
+    from siamfcpp_ros.training.pretrained import shareable
+    from siamfcpp_ros.training.run import CHECKPOINT, LOG
 
     check_unused(out / "model")
     check_own_outputs([out / CHECKPOINT, out / LOG], [*data, Path(pretrained)])
     datasets = find_datasets(data)
     with training_device() as device:
         run = ClickRun(out, [each.name for each in datasets], samples, pretrained, device)
-        writes = train(run, with_derived(datasets), minutes=minutes)
+        writes = run.train(with_derived(datasets), minutes)
     if writes:
         provenance = {"datasets": run.datasets, "pretrained": shareable(pretrained), "samples": run.seen}
         save_click_model(out / "model", export_click_graph(run.network), provenance)

@@ -1,18 +1,19 @@
 """A training run of the click network."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.network.architectures import LIGHT_BACKBONES
+from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.click import ClickNetwork
 from siamfcpp_ros.training.click.objective import ClickObjective
 from siamfcpp_ros.training.click.samples import ClickSampleMaker
+from siamfcpp_ros.training.devices import CPU
+from siamfcpp_ros.training.pretrained import load_weights, pretrained_weights
 from siamfcpp_ros.training.recipe import Recipe, Stage
-from siamfcpp_ros.training.run import CHECKPOINT, CPU, Run, load_weights, pretrained_weights, read_checkpoint
+from siamfcpp_ros.training.run import CHECKPOINT, Run, read_checkpoint
 from siamfcpp_ros.training.sampler import Sampler
 
 SHARES: dict[str, float] = {
@@ -54,18 +55,18 @@ class ClickRun(Run):
             category_weights=CATEGORY_WEIGHTS,
         )
         torch.manual_seed(recipe.seed)
-        super().__init__(folder, recipe, datasets, ClickNetwork(LIGHT_BACKBONES[recipe.architecture]()), device)
+        backbone = build_network(recipe.architecture).basemodel
+        super().__init__(folder, recipe, datasets, ClickNetwork(backbone), device)
+        self.header = {"backbone": recipe.architecture}
         if saved:
             self.restore(saved)
-        elif pretrained:
-            load_weights(self.network, pretrained_weights(pretrained), pretrained)
+        elif pretrained:  # of a tracker, only the backbone is of use
+            weights = {name.removeprefix("basemodel."): each for name, each in pretrained_weights(pretrained).items()}
+            load_weights(backbone, backbone.pretrained(), weights, pretrained)
 
-    def header(self) -> dict[str, Any]:
-        return {"backbone": self.recipe.architecture}
-
-    def objective(self, stage: Stage) -> ClickObjective:
+    def objective(self) -> ClickObjective:
         return ClickObjective(self.network)
 
-    def batch(self, sampler: Sampler, stage: Stage, number: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    def samples(self, sampler: Sampler, stage: Stage, number: int) -> list[tuple[np.ndarray, np.ndarray]]:
         maker = ClickSampleMaker(sampler, [self.recipe.seed, number * self.recipe.batch_size])
         return [maker.make() for _ in range(self.recipe.batch_size)]

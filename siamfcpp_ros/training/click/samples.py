@@ -8,7 +8,7 @@ from siamfcpp_ros.model.click_model import CLICK, CROP, OUTSIDE
 from siamfcpp_ros.network.click import IDEAL_SIDE, OCTAVES
 from siamfcpp_ros.training import photometry, sprites, warping
 from siamfcpp_ros.training.markers import Marker
-from siamfcpp_ros.training.sampler import Sampler, can_be_cut_out, pick
+from siamfcpp_ros.training.sampler import Composer, can_be_cut_out, pick
 
 CLICKED = CLICK + 0.5  # the clicked pixel's centre, in warping's continuous coordinates
 SIDES_IN_FLIGHT = (14, 260)  # an object's longer side in the camera's pixels, which sets how coarse it looks
@@ -18,11 +18,7 @@ FARTHEST_MISS = 0.5  # of the object's longer side
 MARKED = 0.08
 
 
-class ClickSampleMaker:
-    def __init__(self, sampler: Sampler, seed: list[int]) -> None:
-        self._sampler = sampler
-        self._rng = np.random.default_rng(seed)
-
+class ClickSampleMaker(Composer):
     def make(self) -> tuple[np.ndarray, np.ndarray]:
         """The crop, and the object's left, top, right and bottom from the click."""
         rng = self._rng
@@ -48,9 +44,6 @@ class ClickSampleMaker:
         self._add_frame_edges(crop, box)
         return crop, (box - CLICKED).astype(np.float32)
 
-    def _chance(self, probability: float) -> bool:
-        return self._rng.random() < probability
-
     def _aim(self, target: Sighting, linear: np.ndarray, rivals: list[Sighting]) -> np.ndarray:
         """Where the click lands, from the target's centre. It may miss, but is never nearer to one of the `rivals`."""
         rng, size = self._rng, warping.extent(target, linear)
@@ -71,8 +64,7 @@ class ClickSampleMaker:
             sighting = pick(track, self._rng)
             if can_be_cut_out(sighting) and side < LARGEST_PASTED and self._chance(0.4):
                 return track, sighting, True
-            corner, size = np.array(sighting.box[:2]), np.array(sighting.box[2:])
-            centre, reach = corner + size / 2, CROP / 2 * size.max() / side
+            centre, reach = sighting.centre, CROP / 2 * max(sighting.box[2:]) / side
             room = np.minimum(centre, reach) + np.minimum(self._sampler.image(sighting).shape[1::-1] - centre, reach)
             if room.prod() >= 0.7 * (2 * reach) ** 2:
                 break
@@ -81,8 +73,7 @@ class ClickSampleMaker:
     def _in_place(self, sighting: Sighting, linear: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         box = warping.bounds(warping.offsets(sighting) @ linear.T)
         shift = centre - (box[:2] + box[2:]) / 2
-        origin = np.array(sighting.box[:2]) + np.array(sighting.box[2:]) / 2
-        return _warped(self._sampler.image(sighting), linear, origin, shift), box + np.tile(shift, 2)
+        return _warped(self._sampler.image(sighting), linear, sighting.centre, shift), box + np.tile(shift, 2)
 
     def _pasted(
         self, track: Track, sighting: Sighting, linear: np.ndarray, centre: np.ndarray
@@ -102,14 +93,7 @@ class ClickSampleMaker:
             if other and np.abs((place - CLICKED) / size).max() > np.abs((centre - CLICKED) / size).max() + 0.15:
                 scale = (size / warping.extent(other, np.eye(2))) * rng.lognormal(0, 0.12)
                 cast.append((sprites.cut_out(sampler.image(other), other, np.diag(scale), 0, rng), place))
-        if self._chance(0.35):
-            reach = np.array([rng.uniform(-1.2, 1.2), rng.choice([-1, 1]) * rng.uniform(0.15, 0.7)])
-            shadow = sprites.Shadow(reach, rng.uniform(0.3, 0.8))
-            for sprite, place in cast:
-                sprites.cast_shadow(crop, sprite, place, shadow)
-        # What stands lower in the picture is nearer.
-        for sprite, place in sorted(cast, key=lambda each: each[1][1]):
-            sprites.paste(crop, sprite, place)
+        sprites.paste(crop, cast, sprites.Shadow.random(rng) if self._chance(0.35) else None)
         return crop, target.box + np.tile(target.corner_for(centre), 2)
 
     def _add_frame_edges(self, crop: np.ndarray, box: np.ndarray) -> None:

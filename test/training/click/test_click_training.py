@@ -15,7 +15,6 @@ from siamfcpp_ros.tracking.click import ClickToBox
 from siamfcpp_ros.training.click.derived import head_of
 from siamfcpp_ros.training.click.run import ClickRun
 from siamfcpp_ros.training.click.samples import ClickSampleMaker
-from siamfcpp_ros.training.loop import train
 from siamfcpp_ros.training.sampler import Sampler
 
 
@@ -64,16 +63,17 @@ def test_an_interrupted_run_ends_as_an_unbroken_one_and_exports(data, tmp_path, 
     def begin(name):
         return ClickRun(tmp_path / name, ["slabs"], 192, None)
 
-    def interrupt(run):
-        if run.seen == 128:
+    def until_interrupted(run, sampler, stage, number, samples=ClickRun.samples):
+        if number == 2:
             raise KeyboardInterrupt
+        return samples(run, sampler, stage, number)
 
     untrained, unbroken = begin("unbroken"), begin("unbroken")
-    train(unbroken, find_datasets([data]))
+    unbroken.train(find_datasets([data]))
     assert not torch.equal(untrained.network.cells.weight, unbroken.network.cells.weight)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(ClickRun, "after_step", interrupt)
-        train(begin("broken"), find_datasets([data]), save_seconds=0)
+        patch.setattr(ClickRun, "samples", until_interrupted)
+        begin("broken").train(find_datasets([data]), save_seconds=0)
     # Stored runs have these keys.
     saved = torch.load(tmp_path / "broken/checkpoint.pt")
     assert set(saved) == {"backbone", "datasets", "states", "samples", "seconds"}
