@@ -20,7 +20,7 @@ class Strict(pydantic.BaseModel):
 
 
 class PairSettings(Strict):
-    """The defaults are the paper's; docs/training.md explains each setting."""
+    """The defaults are the paper's; recipes/default.yaml explains each setting."""
 
     negative: Share = 1 / 3
     max_gap: NonNegativeInt = 100
