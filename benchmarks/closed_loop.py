@@ -13,7 +13,6 @@ from siamfcpp_ros.camera.frozen import Repeat, RepeatFinder
 from siamfcpp_ros.camera.lens import Lens, angles, horizontal_view, shift_stretch
 from siamfcpp_ros.camera.reports import LensSource
 from siamfcpp_ros.control.follower import Follower, FollowerSettings
-from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings
 from siamfcpp_ros.estimate import BackgroundMotion, Estimate, State
 from siamfcpp_ros.geometry.attitude import Attitude, Rates, off_axis
@@ -40,7 +39,7 @@ class Following:
     """The parts of the tracker node's bearings and of the follower node, joined as the nodes join them."""
 
     def __init__(self, settings: FollowerSettings | None = None, source: LensSource = LensSource.PARAMETER) -> None:
-        self.predictor = Predictor(Pointing(), PredictorSettings())
+        self.predictor = Predictor(PredictorSettings())
         self.follower = Follower(self.predictor, settings or FollowerSettings())
         self.bearings, self._source = BearingMeter(), source
 

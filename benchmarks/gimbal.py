@@ -36,7 +36,7 @@ class Proportional:
         self._gains, self._rates = gains, STILL
 
     def see(self, stamp: float, estimate: Estimate, repeat: Repeat, lens: Lens) -> None:
-        most = np.array(FollowerSettings().max_rates)
+        most = np.array([FollowerSettings.max_yaw_rate, FollowerSettings.max_pitch_rate])
         rates = np.multiply(self._gains, angles(lens.ray(*estimate.box.centre)))
         self._rates = Rates(*np.nan_to_num(rates).clip(-most, most).tolist())
 

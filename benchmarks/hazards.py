@@ -1,6 +1,14 @@
 """The locator where the ground, a sensor or the target is not what it seems, in simulated time.
 
 python -m benchmarks.hazards [--flights N]
+
+Each flight starts 25 m up and 30 m from the target, with the sensors' errors that the locator's parameters state by
+default, on true boxes whose size drifts by 5%. Unless the target is parked, the aircraft follows the published place.
+Most of each error is fixed for a flight, so a share in the ellipse is good to about 2 points with 100 flights.
+
+"In doubt" is the share of places with a `target/doubt`. "Least clearance before" is the least height over the target,
+as a share of the first, that any flight reached before its first doubt. The command fails if the 95% ellipse holds
+under 90% of a case's places. The parked targets miss it in their first two seconds, before there is any parallax.
 """
 
 import dataclasses
@@ -26,6 +34,7 @@ ROAD = Route(5.0, straights=(500.0, 40.0))
 PARKED = Route(0.0)
 PERSON = (0.4, 0.55, 1.75)
 RESPONSE, PULL = 0.8, 0.3  # the seconds in which a following aircraft takes up a velocity, and its gain on a distance
+LEAST_INSIDE = 0.9
 GATE = 7.0  # follow-me's default limit on the standard deviation, in metres
 COLUMNS = "case", "published", "in the ellipse", "median error", "in doubt", "least clearance before", "flown"
 SET_OFF = 4.0  # seconds after the choice of the target
@@ -53,9 +62,8 @@ class Hazard:
     body: tuple[float, float, float] = CAR
     ground: Callable[[float], float] = flat  # its height, by the distance east
     path: Callable[[float], np.ndarray] | None = None  # the aircraft's, by the time; without one, it follows
-    range_finder: Callable[[float, np.ndarray], float] | None = (
-        None  # its reading, by the time and the aircraft's place
-    )
+    range_finder: Callable[[float, np.ndarray], float] | None = None  # by the time and the aircraft's place
+    from_home: float = 0.0  # metres west of the start at which the aircraft took off
     terrain: bool = False
     heading_error: float = 0.0  # degrees, on top of the usual
     delay: float = 0.0  # that nobody has stated or learnt
@@ -83,6 +91,7 @@ HAZARDS = {
     "15% uphill, a range finder": Hazard(ground=slope, range_finder=lambda time, place: place[2] - slope(place[0])),
     "15% uphill, terrain data": Hazard(ground=slope, terrain=True),
     "15% downhill": Hazard(ground=lambda east: -slope(east)),
+    "5 m up, 300 m from home": Hazard(ground=lambda east: 5.0, from_home=300, seconds=15),
     "parked 10 m up, circled": Hazard(PARKED, ground=lambda east: 10.0, path=orbit),
     "parked 10 m down, passed": Hazard(PARKED, ground=lambda east: -10.0, path=fly_past),
     "heading 15 degrees off, circled": Hazard(PARKED, path=orbit, heading_error=15),
@@ -105,7 +114,7 @@ class Outcome(NamedTuple):
 def fly(hazard: Hazard, seed: int, errors: float = 1.0) -> Outcome:
     """A following aircraft keeps its first stand-off from the published place, and stops while that fails the gate."""
     sensors, random, locator = Sensors(seed, errors), np.random.default_rng(seed), Locator(LocatorSettings())
-    locator.delay_known = not hazard.delay
+    locator.delay_known, locator.home = not hazard.delay, (START[0] - hazard.from_home, 0, 0)
     view, skew = Landscape(hazard.route, body=hazard.body), Attitude(math.radians(hazard.heading_error), 0).matrix()
     place, velocity, wanted, stand_off = START.copy(), np.zeros(3), np.zeros(3), None
     truths, rows, growth = [], [], np.zeros(2)
@@ -159,11 +168,16 @@ def table_row(name: str, flights: list[Outcome]) -> str:
 
 
 @click.command()
-@click.option("--flights", default=40, help="For each case, each with its own errors of the sensors.")
+@click.option("--flights", default=100, help="For each case, each with its own errors of the sensors.")
 def main(flights: int) -> None:
     click.echo(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    passed = True
     for name, hazard in HAZARDS.items():
-        click.echo(table_row(name, [fly(hazard, seed) for seed in range(flights)]))
+        outcomes = [fly(hazard, seed) for seed in range(flights)]
+        click.echo(table_row(name, outcomes))
+        inside = np.hstack([each.in_ellipse for each in outcomes])
+        passed &= np.nansum(inside) >= LEAST_INSIDE * np.isfinite(inside).sum()
+    raise SystemExit(not passed)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """From each frame's box to its direction, through the lens that is stated or learnt."""
 
 import math
-from typing import NamedTuple
 
 from siamfcpp_ros.camera.frozen import FreezeWatch, Repeat
 from siamfcpp_ros.camera.lens import NO_RAY, Lens, Ray, angle_rates, ideal_lens
@@ -9,12 +8,6 @@ from siamfcpp_ros.camera.reports import LearntCamera, LensSource, PictureReport
 from siamfcpp_ros.estimate import Estimate
 
 RATE_STEP = 1e-4  # seconds of pixel velocity over which a rate is taken
-
-
-class Measured(NamedTuple):
-    picture: PictureReport
-    ray: Ray
-    rates: tuple[float, float]  # of the azimuth and the elevation
 
 
 class BearingMeter:
@@ -37,7 +30,8 @@ class BearingMeter:
         estimate: Estimate,
         repeat: Repeat,
         choice: tuple[LensSource, Lens | None],
-    ) -> Measured:
+    ) -> tuple[PictureReport, Ray, tuple[float, float]]:
+        """The last two numbers are the rates of the azimuth and the elevation."""
         (last_stamp, last_target, last_lens, last_ray), (source, stated) = self._last, choice
         if target_id != last_target:
             self.freeze = FreezeWatch()
@@ -56,8 +50,6 @@ class BearingMeter:
                 ahead = lens.ray(u + estimate.velocity[0] * RATE_STEP, v + estimate.velocity[1] * RATE_STEP)
                 rates = angle_rates(ray, ahead, RATE_STEP)
         self._last = stamp, target_id, stated, ray
-        x, y, seconds = map(float, estimate.background or [math.nan] * 3)
-        picture = PictureReport(
-            size[0], x, y, seconds, self.freeze.unchanged_seconds, source.value, stated_focal, focal
-        )
-        return Measured(picture, ray, rates)
+        (x, y, seconds), unchanged = map(float, estimate.background or [math.nan] * 3), self.freeze.unchanged_seconds
+        picture = PictureReport(size[0], x, y, seconds, unchanged, source.value, stated_focal, focal)
+        return picture, ray, rates

@@ -79,6 +79,26 @@ class CameraLearner:
         """Whether the picture has spoken against the stated lens for some time."""
         return self._schedule.checked_at - self._refuted_at > WRONG_SECONDS
 
+    @property
+    def trouble(self) -> str:
+        if self.freeze.stalled:
+            return "the picture is frozen: it stands still although the gimbal was told to turn"
+        if self.refutes_lens and self.picture and self.picture.lens_source == LensSource.CALIBRATED:
+            return "camera_info does not match the picture's motion, so track's bearings are wrong: is the lens zoomed?"
+        return ""
+
+    def readings(self, stated_delay: float) -> dict[str, object]:
+        """For /diagnostics."""
+        known = 1.0 if self.belief.certainty else math.nan
+        return {
+            "camera": self.belief.certainty.name.lower(),
+            "delay_s": f"{known * (stated_delay + self.belief.delay):.3f}",
+            "focal_length_px": f"{known * self.stated_focal_length * self.belief.zoom:.0f}",
+            "horizontal_fov_deg": f"{known * math.degrees(self.view) if self.picture else math.nan:.2f}",
+            "zoom": f"{known * self.belief.zoom if self.has_stated_lens else math.nan:.2f}",
+            "frozen": self.freeze.stalled,
+        }
+
     def learnt(self) -> LearntCamera:
         """What was last known. While that is in doubt, it is still a better guess than what was stated.
 

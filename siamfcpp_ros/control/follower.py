@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 
+from siamfcpp_ros.control.pointing import USUAL_LAG
 from siamfcpp_ros.control.prediction import Predictor, TargetPrediction
 from siamfcpp_ros.control.swing import SwingGuard
 from siamfcpp_ros.control.turn_budget import TurnBudget
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
+from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates, turn, within
+from siamfcpp_ros.settings import angle, setting
 
-FULL_YAW = (-math.pi, math.pi)
-FULL_PITCH = (-math.pi / 2, math.pi / 2)
 LEAST_COSINE = 0.2  # looking straight down, yaw only spins the picture
 BRAKING = 4.0  # the fastest approach to a limit, in radians a second for each radian left
 RECKONED_GAIN = 0.4  # while the gimbal's response is not known, it may be far from its model
@@ -21,13 +21,17 @@ STOP_SECONDS, STOP_PUSH = 0.25, math.radians(0.5)  # a gimbal that ignores this 
 
 @dataclass(frozen=True)
 class FollowerSettings:
-    gain: float = 8.0  # radians a second for each radian of error
-    max_rates: Rates = Rates(math.radians(90), math.radians(60))  # noqa: RUF009
-    yaw_limits: tuple[float, float] = FULL_YAW
-    pitch_limits: tuple[float, float] = FULL_PITCH
+    gain: float = setting(8.0, "Degrees a second for each degree of error.", 0.1, 20)
+    gimbal_lag: float = setting(USUAL_LAG, "Seconds to reach 63% of a commanded rate.", 0, 1)
+    max_yaw_rate: float = angle(90.0, "Degrees a second.", 0, 720)
+    max_pitch_rate: float = angle(60.0, "Degrees a second.", 0, 720)
+    min_yaw: float = angle(-180.0, "Degrees from the nose, right positive.", -180, 180)
+    max_yaw: float = angle(180.0, "Degrees from the nose, right positive.", -180, 180)
+    min_pitch: float = angle(-90.0, "Degrees, up positive.", -90, 90)
+    max_pitch: float = angle(90.0, "Degrees, up positive.", -90, 90)
 
     def __post_init__(self) -> None:
-        for axis, (low, high) in (("yaw", self.yaw_limits), ("pitch", self.pitch_limits)):
+        for axis, low, high in ("yaw", self.min_yaw, self.max_yaw), ("pitch", self.min_pitch, self.max_pitch):
             if not low < high:
                 raise UserError(f"min_{axis} ({math.degrees(low):g}) must be under max_{axis} ({math.degrees(high):g})")
 
@@ -36,8 +40,8 @@ class Follower:
     """Commands the target's own rate plus a gain times the error, less whatever of the aircraft's turn carries over."""
 
     def __init__(self, predictor: Predictor, settings: FollowerSettings) -> None:
-        self.predictor, self.settings = predictor, settings
-        self.guard = SwingGuard()
+        self.predictor, self.guard = predictor, SwingGuard()
+        self.change(settings)
         self.steering = True  # False while the gimbal obeys someone else
         self.at_limit = False
         self.yaw_stop: float | None = None  # its angle from the nose either way, once the gimbal has run into it
@@ -45,6 +49,10 @@ class Follower:
         self._now = -math.inf
         self._budget = TurnBudget(predictor.camera)
         self._believed = (0.0, 1.0)
+
+    def change(self, settings: FollowerSettings) -> None:
+        self.settings = settings
+        self.predictor.pointing.state_lag(settings.gimbal_lag)
 
     @property
     def gain(self) -> float:
@@ -63,13 +71,12 @@ class Follower:
             cosine = max(math.cos(resting.pitch), LEAST_COSINE) if target.attitude_measured else 1.0
             right, up = self._turn(target, seconds)
             # Limits hold against the nose, so the aircraft's turn comes out first. A locked gimbal gets it back.
-            turn = pointing.heading.rate(now + pointing.dead_time)
-            wanted = Rates(right / cosine - turn, up)
+            spin, carry = pointing.heading.rate(now + pointing.dead_time), pointing.heading.carry
+            wanted = Rates(right / cosine - spin, up)
             allowed = self._within_limits(wanted, resting, target.attitude_measured)
-            self.at_limit, most = allowed != wanted, self.settings.max_rates
-            yaw = allowed.yaw + turn * (1 - pointing.heading.carry)
-            rates = Rates(min(max(yaw, -most.yaw), most.yaw), min(max(allowed.pitch, -most.pitch), most.pitch))
-            self._watch(now, ((rates.yaw + turn * pointing.heading.carry) * cosine, rates.pitch))
+            self.at_limit, yaw, pitch = allowed != wanted, self.settings.max_yaw_rate, self.settings.max_pitch_rate
+            rates = Rates(within(allowed.yaw + spin * (1 - carry), (-yaw, yaw)), within(allowed.pitch, (-pitch, pitch)))
+            self._watch(now, ((rates.yaw + spin * carry) * cosine, rates.pitch))
         pointing.command = rates if self.steering else STILL
         return rates
 
@@ -96,13 +103,13 @@ class Follower:
 
     def _within_limits(self, rates: Rates, resting: Attitude, measured: bool) -> Rates:
         (yaw, pitch), settings = rates, self.settings
-        if settings.yaw_limits != FULL_YAW:
-            yaw = _within(yaw, resting.yaw, settings.yaw_limits)
+        if settings.max_yaw - settings.min_yaw < math.tau:
+            yaw = _braked(yaw, resting.yaw, settings.min_yaw, settings.max_yaw)
         elif measured:
             yaw = self._before_stop(yaw, resting.yaw)
         # A reckoned pitch does not know where straight down is.
-        if measured or settings.pitch_limits != FULL_PITCH:
-            pitch = _within(pitch, resting.pitch, settings.pitch_limits)
+        if measured or settings.max_pitch - settings.min_pitch < math.pi:
+            pitch = _braked(pitch, resting.pitch, settings.min_pitch, settings.max_pitch)
         return Rates(yaw, pitch)
 
     def _before_stop(self, rate: float, resting: float) -> float:
@@ -115,17 +122,16 @@ class Follower:
         side = self._stop_side
         if self.steering and due * side > STOP_PUSH and abs(moved) < 0.05 * abs(due):
             self.yaw_stop = abs(yaw)
-        elif side * math.remainder(yaw - math.pi, math.tau) > STOP_ZONE / 2:  # it went through
+        elif side * turn(yaw - math.pi) > STOP_ZONE / 2:  # it went through
             self.yaw_stop = None
         if self.yaw_stop is None:
             return rate
         side = side or math.copysign(1, yaw)
-        left = self.yaw_stop - (side * yaw % math.tau + side * math.remainder(resting - yaw, math.tau))
+        left = self.yaw_stop - (side * yaw % math.tau + side * turn(resting - yaw))
         return side * min(side * rate, BRAKING * max(left, 0))
 
 
-def _within(rate: float, angle: float, limits: tuple[float, float]) -> float:
+def _braked(rate: float, resting: float, low: float, high: float) -> float:
     """Slows to nothing at a limit. Beyond it, only the way back is open."""
-    low, high = limits
-    angle = (low + high) / 2 + math.remainder(angle - (low + high) / 2, math.tau)
-    return min(max(rate, BRAKING * min(low - angle, 0)), BRAKING * max(high - angle, 0))
+    resting = (low + high) / 2 + turn(resting - (low + high) / 2)
+    return within(rate, (BRAKING * min(low - resting, 0), BRAKING * max(high - resting, 0)))

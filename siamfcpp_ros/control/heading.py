@@ -22,6 +22,7 @@ class Heading:
         self.locked = False  # the driver says that the gimbal holds its yaw against the earth
         self._turned = Series(1)
         self._last = self._rate = 0.0
+        self._source = ""
         self._carried, self._weight = 1.0, 0.0
 
     @property
@@ -32,10 +33,12 @@ class Heading:
     def is_known(self, time: float) -> bool:
         return abs(time - self._turned.end) < 2 * HEADING_LIFE
 
-    def reported(self, time: float, heading: float) -> None:
+    def reported(self, time: float, heading: float, source: str = "") -> None:
+        """The first source to be heard is kept while it lasts, as two need not agree."""
         series, gap = self._turned, time - self._turned.end
-        if -HEADING_LIFE < gap < 1e-3:  # two topics may carry the same measurement
+        if -HEADING_LIFE < gap < 1e-3 or (source != self._source and self.is_known(time)):
             return
+        self._source = source
         step, self._last = math.remainder(heading - self._last, math.tau), heading
         if not 0 < gap < HEADING_LIFE or abs(step) > max(FASTEST_TURN * gap, LEAST_JUMP):
             step = self._rate * min(max(gap, 0), HEADING_LIFE)

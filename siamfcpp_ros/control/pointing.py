@@ -6,10 +6,11 @@ import numpy as np
 
 from siamfcpp_ros.camera.alignment import align
 from siamfcpp_ros.control.heading import Heading
-from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates
+from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates, wrapped
 from siamfcpp_ros.geometry.series import Series, interpolate
 
 REPORT_LIFE = 1.0  # seconds for which a reported attitude counts as a measurement
+USUAL_LAG = 0.06
 TRIAL_LAGS = (0.02, 0.05, 0.08, 0.12, 0.18, 0.27, 0.4)
 TRIAL_DEAD_TIMES = np.arange(-5, 26) * 0.02
 RESPONSE_SECONDS, RESPONSE_STEP = 4.0, 0.055  # the history that is fitted, and the least time between its samples
@@ -34,12 +35,12 @@ class Pointing:
     gimbal or its report is the late one. Yaw is against the earth where the aircraft's heading is known.
     """
 
-    def __init__(self, lag: float = 0.06) -> None:
+    def __init__(self) -> None:
         self.heading = Heading()
         self.command: Rates = STILL
         self.dead_time = 0.0
         self.response_known = False
-        self._lags = np.array([lag, *TRIAL_LAGS])[:, None]  # it reckons with each, and believes one
+        self._lags = np.array([USUAL_LAG, *TRIAL_LAGS])[:, None]  # it reckons with each, and believes one
         self._believed = 0
         self._rates = np.zeros((len(self._lags), 2))
         self._angles = np.zeros_like(self._rates)
@@ -74,7 +75,7 @@ class Pointing:
         reports, angles = self._reports, np.array(attitude)
         if len(reports):
             last = reports.values[-1]
-            angles = last + (angles - last + math.pi) % math.tau - math.pi
+            angles = last + wrapped(angles - last)
             if 0 < time - reports.end < REPORT_LIFE and self.heading.rate(time):
                 times = np.array([reports.end, time])
                 turn, commanded = np.diff(self.heading.at(times))[0], np.diff(self._reckon(times)[:, 0])[0]

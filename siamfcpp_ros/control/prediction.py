@@ -13,6 +13,7 @@ from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.target_filter import LONG_HORIZON, TargetFilter
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.geometry.attitude import Attitude, bearing, direction, wrapped
+from siamfcpp_ros.settings import angle, setting
 
 VANISHING = 0.25  # seconds that a target takes to slip behind something
 CLOCK_SLACK = 0.6  # seconds by which a stamp may be ahead of this clock
@@ -25,9 +26,10 @@ REFILTERED_SECONDS = 3.0  # of bearings, which are filtered again when the delay
 
 @dataclass(frozen=True)
 class PredictorSettings:
-    bearing_noise: float = math.radians(0.25)
-    agility: float = math.radians(30)  # the standard deviation of the target's acceleration
-    max_age: float = 1.2  # the age of its stamp, in seconds, at which the newest frame is stale
+    rate: float = setting(50.0, "Messages a second.", 10, 500)
+    bearing_noise: float = angle(0.25, "The jitter of a bearing, degrees.", 0.001, 5)
+    agility: float = angle(30.0, "The target's usual acceleration, degrees/s².", 0.1, 500)
+    max_age: float = setting(1.2, "The age in seconds at which a frame is stale.", 0.05, 3)
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,9 @@ class Predictor:
     follower swing. So both come from `camera`, which learns them.
     """
 
-    def __init__(self, pointing: Pointing, settings: PredictorSettings) -> None:
-        self.pointing, self.settings = pointing, settings
-        self.camera = CameraLearner(pointing)
+    def __init__(self, settings: PredictorSettings) -> None:
+        self.pointing, self.settings = Pointing(), settings
+        self.camera = CameraLearner(self.pointing)
         self.seen = (0.0, 0.0)  # the newest true bearing, as far as the lens is known
         self._filter: TargetFilter | None = None
         self._last: Observation | None = None
@@ -117,10 +119,8 @@ class Predictor:
         while self._rays[0][0] < stamp - REFILTERED_SECONDS:
             self._rays.popleft()
 
-        old, measured = self._assumed, self.pointing.is_measured(stamp - camera.belief.delay)
-        new = self._assumed = Assumptions(
-            camera.belief.delay, camera.belief.zoom, measured, bool(camera.belief.certainty)
-        )
+        old, (delay, zoom, certainty, _) = self._assumed, camera.belief
+        new = self._assumed = Assumptions(delay, zoom, self.pointing.is_measured(stamp - delay), bool(certainty))
         if abs(new.delay - old.delay) > 0.03 or abs(new.zoom / old.zoom - 1) > 0.06 or new[2:] != old[2:]:
             self._filter = None
             self._take_in(list(self._rays))

@@ -1,1 +1,1 @@
-"""Vectors, lenses and attitudes."""
+"""Vectors, attitudes, and rays that meet the ground."""

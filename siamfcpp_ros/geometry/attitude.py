@@ -1,6 +1,7 @@
 """A gimbal's attitude and rates, and their forms in ROS's axes (REP 103: x forward, y left, z up)."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,17 +48,33 @@ class Attitude(NamedTuple):
         return cy * x + sy * y, cy * y - sy * x, cy * z - sy * w, cy * w + sy * z
 
     @classmethod
-    def from_quaternion(cls, quaternion: Quaternion) -> "Attitude | None":
-        """None unless it is a rotation: drivers send zeros or NaN for an unknown attitude."""
-        norm = math.hypot(*quaternion)
-        if not 0.9 < norm < 1.1:
-            return None
-        x, y, z, w = (value / norm for value in quaternion)
-        return cls(
-            math.atan2(2 * (x * y - z * w), 1 - 2 * (x * x + z * z)),
-            math.atan2(2 * (x * z - y * w), 1 - 2 * (x * x + y * y)),
-            math.asin(min(max(2 * (y * z + x * w), -1), 1)),
-        )
+    def from_matrix(cls, rotation: np.ndarray) -> "Attitude":
+        (_, xy, _), (_, yy, _), (zx, zy, zz) = rotation.tolist()
+        return cls(math.atan2(xy, yy), math.atan2(zx, zz), math.asin(within(zy, (-1, 1))))
+
+    @classmethod
+    def from_quaternion(cls, quaternion: Sequence[float]) -> "Attitude | None":
+        return cls.from_matrix(rotation_matrix(quaternion)) if is_rotation(quaternion) else None
+
+
+def is_rotation(quaternion: Sequence[float]) -> bool:
+    """Drivers send zeros or NaN for an unknown attitude."""
+    return 0.9 < math.hypot(*quaternion) < 1.1
+
+
+def rotation_matrix(quaternion: Sequence[float]) -> np.ndarray:
+    """From x, y, z and w, of any length but zero."""
+    norm = math.hypot(*quaternion)
+    x, y, z, w = (value / norm for value in quaternion)
+    first = w * w + x * x - 0.5, x * y - z * w, x * z + y * w
+    second = x * y + z * w, w * w + y * y - 0.5, y * z - x * w
+    third = x * z - y * w, y * z + x * w, w * w + z * z - 0.5
+    return 2 * np.array([first, second, third])
+
+
+def euler_matrix(yaw: float, pitch: float, roll: float) -> np.ndarray:
+    """Turned right, tilted up, and then rolled about the forward axis, as an airframe's angles are given."""
+    return Attitude(yaw, pitch).matrix() @ Attitude(0, 0, roll).matrix()
 
 
 def direction(azimuth: float, elevation: float) -> np.ndarray:
@@ -79,3 +96,12 @@ def off_axis(bearings: np.ndarray) -> np.ndarray:
 
 def wrapped(angles: np.ndarray) -> np.ndarray:
     return (angles + math.pi) % math.tau - math.pi
+
+
+def turn(angle: float) -> float:
+    """The same angle, from -pi to pi."""
+    return math.remainder(angle, math.tau)
+
+
+def within(value: float, limits: tuple[float, float]) -> float:
+    return min(max(value, limits[0]), limits[1])

@@ -4,9 +4,9 @@ The world's axes are east, north and up. A body's, and a camera's, are forward, 
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from siamfcpp_ros.geometry.attitude import Attitude, Quaternion
@@ -46,31 +46,11 @@ class Mount(NamedTuple):
         return BodyPose(vehicle.position + vehicle.rotation @ self.offset, rotation)
 
 
-def rotation_matrix(quaternion: Sequence[float]) -> np.ndarray:
-    """From x, y, z and w, of any length but zero."""
-    norm = math.hypot(*quaternion)
-    x, y, z, w = (value / norm for value in quaternion)
-    return np.array(
-        [
-            [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)],
-            [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)],
-            [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
-        ]
-    )
-
-
 def rotation_quaternion(rotation: np.ndarray) -> Quaternion:
-    (a, b, c), (d, e, f), (g, h, i) = rotation.tolist()
-    # Each row is the quaternion times one of its own components. The longest is the best conditioned.
-    rows = [
-        (1 + a - e - i, b + d, c + g, h - f),
-        (b + d, 1 - a + e - i, f + h, c - g),
-        (c + g, f + h, 1 - a - e + i, d - b),
-        (h - f, c - g, d - b, 1 + a + e + i),
-    ]
-    x, y, z, w = max(rows, key=lambda row: math.hypot(*row))
-    norm = math.hypot(x, y, z, w)
-    return x / norm, y / norm, z / norm, w / norm
+    vector = cv2.Rodrigues(rotation)[0].ravel()
+    half = math.hypot(*vector) / 2
+    x, y, z = (vector * np.sinc(half / math.pi) / 2).tolist()
+    return x, y, z, math.cos(half)
 
 
 def meet_ground(origin: np.ndarray, ray: np.ndarray, height: float) -> np.ndarray:
@@ -93,3 +73,8 @@ def error_ellipse(covariance: np.ndarray) -> tuple[float, float, float]:
     mean, spread = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
     long, short = (math.sqrt(CHI_SQUARE_95 * max(variance, 0)) for variance in (mean + spread, mean - spread))
     return long, short, math.atan2(2 * xy, xx - yy) / 2
+
+
+def level_error(covariance: np.ndarray) -> float:
+    """The standard deviation along the ellipse's long axis, from a pose's 36 numbers. Zeros are an unknown one."""
+    return error_ellipse(covariance.reshape(6, 6))[0] / math.sqrt(CHI_SQUARE_95) or math.nan

@@ -1,6 +1,7 @@
 """A recent history of samples that can be read at any time in between."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Series:
     def end(self) -> float:
         return float(self._times[self._count - 1]) if self._count else -math.inf
 
-    def add(self, time: float, values: np.ndarray | list[float]) -> None:
+    def add(self, time: float, values: np.ndarray | Sequence[float]) -> None:
         if time <= self.end:
             if time > self.end - RESTART:
                 return

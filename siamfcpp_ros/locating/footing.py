@@ -35,6 +35,7 @@ DEPTHS = SHAPES[:, 0] * np.cos(_HEADINGS) + SHAPES[:, 1] * np.sin(_HEADINGS)
 HEIGHTS = SHAPES[:, 2]
 PROPORTION_ERROR = 0.2  # of the logarithm of a box's height over its width
 SIZE_ERROR = 0.8  # of the logarithm of its width in metres
+SMALLEST_BOX = 8  # pixels
 
 
 def angular_size(lens: Lens, box: Box) -> tuple[float, float]:
@@ -43,6 +44,12 @@ def angular_size(lens: Lens, box: Box) -> tuple[float, float]:
     halves = (box.width / 2, 0), (0, box.height / 2)
     width, height = (math.dist(lens.ray(u - du, v - dv), lens.ray(u + du, v + dv)) for du, dv in halves)
     return 2 * math.asin(min(width / 2, 1)), 2 * math.asin(min(height / 2, 1))
+
+
+def tells_size(box: Box, size: tuple[int, int]) -> bool:
+    """Whether the box is neither cut off by the picture's edge nor too small to show a change."""
+    margin = min(box.x, box.y, size[0] - box.x - box.width, size[1] - box.y - box.height)
+    return margin >= 1 and max(box.width, box.height) >= SMALLEST_BOX
 
 
 def implied_lens(size: tuple[int, int], box: Box, azimuth: float, elevation: float) -> Lens | None:

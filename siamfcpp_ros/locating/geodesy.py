@@ -38,18 +38,12 @@ class Georeference:
     def __init__(self, poses: PoseHistory, counted_error: float) -> None:
         """`counted_error` is the aircraft's horizontal error that the covariances given to `fix` hold already."""
         self._poses, self._counted_error = poses, counted_error
-        self._fixes: deque[Fix] = deque(maxlen=256)
-
-    def add(self, fix: Fix) -> None:
-        self._fixes.append(fix)
-
-    def clear(self) -> None:
-        self._fixes.clear()
+        self.fixes: deque[Fix] = deque(maxlen=256)
 
     def fix(self, time: float, position: np.ndarray, covariance: np.ndarray) -> Fix | None:
         """None without a recent fix."""
-        for fix in reversed(self._fixes):
-            if abs(time - fix.time) <= FIX_LIFE and (pose := self._poses.at(fix.time)) is not None:
+        for fix in reversed(self.fixes):
+            if abs(time - fix.time) <= FIX_LIFE and (pose := self._poses.pose(fix.time)) is not None:
                 further = np.maximum(fix.covariance.diagonal() - self._counted_error**2 * np.array([1, 1, 0]), 0)
                 return Fix(time, *moved(fix, position - pose[4:]), covariance + np.diag(further))
         return None

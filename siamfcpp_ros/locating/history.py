@@ -1,7 +1,5 @@
 """A stream of poses, looked up at the time of a frame's exposure."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from siamfcpp_ros.geometry.series import Series
@@ -10,24 +8,22 @@ REACH = 0.03  # seconds past the newest sample that are extrapolated rather than
 BASELINE = 0.05  # the least time over which the rate for that is taken, as close samples are mostly noise
 
 
-class PoseHistory:
+class PoseHistory(Series):
     """Each sample is a quaternion (x, y, z, w) and any further numbers. All are interpolated linearly."""
 
     def __init__(self, longest_gap: float, columns: int) -> None:
-        self._longest_gap, self.samples = longest_gap, Series(columns)
-
-    def add(self, time: float, sample: Sequence[float]) -> None:
-        self.samples.add(time, list(sample))
+        super().__init__(columns)
+        self._longest_gap = longest_gap
 
     def is_pending(self, time: float) -> bool:
         """Whether the sample that follows `time` is still to come, and may yet do so in time."""
-        return REACH < time - self.samples.end <= self._longest_gap
+        return REACH < time - self.end <= self._longest_gap
 
-    def at(self, time: float) -> np.ndarray | None:
+    def pose(self, time: float) -> np.ndarray | None:
         """None outside the stream, and in a gap of it. The quaternion is not normalised."""
-        if time - self.samples.end > REACH:
+        if time - self.end > REACH:
             return None
-        times, values = self.samples.times, self.samples.values
+        times, values = self.times, self.values
         after = min(int(times.searchsorted(time)), len(times) - 1)
         before = after - 1 if time <= times[-1] else int(times.searchsorted(times[-1] - BASELINE, "right")) - 1
         if before < 0 or times[after] - times[before] > self._longest_gap:

@@ -12,24 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siamfcpp_ros.geometry.attitude import Attitude, direction
-from siamfcpp_ros.geometry.ground import UP, BodyPose, Mount, along_ray, meet_ground, rotation_matrix
+from siamfcpp_ros.geometry.attitude import Attitude, direction, rotation_matrix
+from siamfcpp_ros.geometry.ground import UP, BodyPose, Mount, along_ray, meet_ground
+from siamfcpp_ros.locating import terrain
 from siamfcpp_ros.locating.filter import GroundFilter, GroundSighting, JitterMeter
 from siamfcpp_ros.locating.footing import foot_ray, upright_size
 from siamfcpp_ros.locating.history import PoseHistory
-from siamfcpp_ros.locating.terrain import (
-    BOX,
-    LASER,
-    PARALLAX,
-    RANGE_FINDER,
-    SURVEYS,
-    TERRAIN,
-    Level,
-    RangeFinder,
-    Terrain,
-    weigh,
-)
+from siamfcpp_ros.locating.terrain import BOX, HOME, LASER, PARALLAX, RANGE_FINDER, Level
 from siamfcpp_ros.locating.witnesses import Witnesses
+from siamfcpp_ros.settings import angle, setting
 
 LEAST_HEIGHT = 0.3  # metres from the ground up to the camera
 LONGEST_UNSEEN = 1.5  # seconds after which the filter starts again
@@ -47,19 +38,19 @@ NO_ATTITUDE = "there is no gimbal/attitude; for a camera without a gimbal, set f
 
 @dataclass(frozen=True)
 class LocatorSettings:
-    """Metres, seconds and radians. The errors are standard deviations."""
+    """The errors are standard deviations."""
 
     mount: Mount = Mount()  # noqa: RUF009  (a tuple)
-    fixed_camera: bool = False
-    min_depression: float = math.radians(7)
-    pose_timeout: float = 0.6
-    tilt_error: float = math.radians(1)
-    heading_error: float = math.radians(4)
-    position_error: float = 1.0
-    height_error: float = 1.5
-    time_error: float = 0.03
-    ground_slope: float = math.radians(1)
-    target_acceleration: float = 2.0
+    fixed_camera: bool = setting(False, "There is no gimbal.")
+    min_depression: float = angle(7.0, "Degrees below the horizon.", 1, 89)
+    pose_timeout: float = setting(0.6, "The longest gap in the pose, seconds.", 0.02, 5)
+    tilt_error: float = angle(1.0, "Of pitch and roll, degrees.", 0, 30)
+    heading_error: float = angle(4.0, "Of the camera's yaw, degrees.", 0, 45)
+    position_error: float = setting(1.0, "Of the aircraft on each axis, metres.", 0, 100)
+    height_error: float = setting(1.5, "Of the height above the ground, metres.", 0, 100)
+    time_error: float = setting(0.03, "Of the time of exposure, seconds.", 0, 2)
+    ground_slope: float = angle(1.0, "The ground's usual slope, degrees.", 0, 45)
+    target_acceleration: float = setting(2.0, "The target's usual, m/s².", 0.05, 50)
 
 
 class Bearing(NamedTuple):
@@ -70,7 +61,7 @@ class Bearing(NamedTuple):
     elevation: float
     size: tuple[float, float] = (math.nan, math.nan)  # the box's width and height, in radians
     tag: Any = None  # the caller's own, which comes back with the location
-    tells_size: bool = True  # the box is neither cut off by the picture's edge nor too small to show a change
+    tells_size: bool = True
 
 
 class Location(NamedTuple):
@@ -95,18 +86,16 @@ class Locator:
 
     def __init__(self, settings: LocatorSettings, ground_height: float = 0.0) -> None:
         self.settings, self.ground_height = settings, ground_height
-        self.home: Sequence[float] = (0.0, 0.0, 0.0)  # where the aircraft took off; `ground_height` counts from it
+        self.home: Sequence[float] | None = None  # where the aircraft took off; `ground_height` counts from it
         self.delay_known = False  # the bearings' times are those of the exposure, to within `time_error`
-        self.doubt = ""  # what disputes the last frame's place, in a few words for the pilot
         self.reason = NO_TARGET  # why the last frame gave no location; empty if it gave one
         self.poses, self._attitudes = PoseHistory(settings.pose_timeout, 7), PoseHistory(settings.pose_timeout, 4)
         self._reported_errors: Sequence[float] = (0.0, 0.0, 0.0, 0.0)
-        self._terrain = Terrain(math.tan(settings.ground_slope))
-        self._ranges = {RANGE_FINDER: RangeFinder(), LASER: RangeFinder()}
+        self._terrain = terrain.Terrain(math.tan(settings.ground_slope))
+        self._ranges = {RANGE_FINDER: terrain.RangeFinder(), LASER: terrain.RangeFinder()}
         self._waiting: deque[Bearing] = deque(maxlen=256)
-        self._filter: GroundFilter | None = None
-        self._jitter, self._witnesses = JitterMeter(), self._new_witnesses()
         self._jumped_at, self._witnessed_home = math.inf, ground_height
+        self.forget()
 
     def add_pose(
         self, time: float, position: Sequence[float], quaternion: Sequence[float], variances: Sequence[float] = ()
@@ -124,7 +113,7 @@ class Locator:
         self._ranges[source].add(time, distance)
 
     def add_terrain(self, time: float, position: Sequence[float]) -> None:
-        self._terrain.add(TERRAIN, time, np.array(position))
+        self._terrain.add(terrain.TERRAIN, time, np.array(position))
 
     def see(self, bearing: Bearing) -> None:
         self._waiting.append(bearing)
@@ -137,7 +126,10 @@ class Locator:
     def forget(self) -> None:
         """Another target has been chosen."""
         self._waiting.clear()
-        self._filter, self._jitter, self._witnesses, self.doubt = None, JitterMeter(), self._new_witnesses(), ""
+        self.doubt = ""  # what disputes the last frame's place, in a few words for the pilot
+        self._filter: GroundFilter | None = None
+        self._chosen_at: np.ndarray | None = None  # east and north
+        self._jitter, self._witnesses = JitterMeter(), self._new_witnesses()
 
     def locations(self) -> Iterator[Location]:
         while self._waiting and not self._must_wait():
@@ -162,9 +154,9 @@ class Locator:
         vehicle, camera = self._poses_at(bearing.time)
         middle = camera.rotation @ direction(bearing.azimuth, bearing.elevation)
         size = upright_size(camera.rotation, middle, bearing.size)
-        home = np.add(self.home, self.ground_height * UP)
+        home = np.add(self.home or (0, 0, 0), self.ground_height * UP)
         if abs(home[2] - self._witnessed_home) > self.settings.height_error:  # the box was measured against the old one
-            self._witnessed_home, self._witnesses = home[2], self._new_witnesses()
+            self._witnessed_home, self._witnesses, self._chosen_at = home[2], self._new_witnesses(), None
         altitude = camera.position[2] - (self._filter.last.height if self._filter else home[2])
         ray, foot_error = foot_ray(middle, size, altitude)
         if -ray[2] < math.sin(self.settings.min_depression):
@@ -176,14 +168,15 @@ class Locator:
         motion = self._follow(_sighting(bearing.time, camera, ray, foot_error, sweep, level))
         whole = size if bearing.tells_size else (math.nan, math.nan)
         self._witnesses.see(np.hstack([bearing.time, camera.position, ray, ray @ vehicle.rotation, whole]), level)
-        estimate = motion.estimate(self._biases(level, bearing), math.tan(self.settings.ground_slope))
+        biases = self._biases(level, bearing, motion.last.point, camera.position[2] - level.height)
+        estimate = motion.estimate(biases, math.tan(self.settings.ground_slope))
         return Location(bearing, *estimate, vehicle, camera, level.source)
 
     def _checked_level(self, time: float, camera: BodyPose, ray: np.ndarray, home: np.ndarray) -> Level:
         """The ground at the target, with an error that covers whatever disputes it."""
         height_error = max(self.settings.height_error, self._reported_errors[1])
         levels = self._terrain.levels(time, camera.position, ray, home, height_error)
-        level, rival = weigh(levels, self._witnesses.levels)
+        level, rival = terrain.weigh(levels, self._witnesses.levels)
         height = camera.position[2] - level.height
         self.doubt = DOUBTS.get(rival.source, DISAGREEMENT) if rival and level.error > NOTABLE * height else ""
         if height < LEAST_HEIGHT:
@@ -200,8 +193,8 @@ class Locator:
         sample = _looked_up(self.poses, time, "vehicle/odometry", NO_POSE).tolist()
         vehicle, gimbal = BodyPose(np.array(sample[4:]), rotation_matrix(sample[:4])), None
         if not self.settings.fixed_camera:
-            quaternion = _looked_up(self._attitudes, time, "gimbal/attitude", NO_ATTITUDE)
-            gimbal = Attitude.from_quaternion(tuple((quaternion / math.hypot(*quaternion)).tolist()))
+            quaternion = _looked_up(self._attitudes, time, "gimbal/attitude", NO_ATTITUDE).tolist()
+            gimbal = Attitude.from_matrix(rotation_matrix(quaternion))
         return vehicle, self.settings.mount.camera(vehicle, gimbal)
 
     def _measure_ground(self, bearing: Bearing, height: float, drop: float) -> None:
@@ -242,14 +235,20 @@ class Locator:
         self._jumped_at = math.inf
         return self._filter
 
-    def _biases(self, level: Level, bearing: Bearing) -> np.ndarray:
+    def _biases(self, level: Level, bearing: Bearing, point: np.ndarray, height: float) -> np.ndarray:
         """Standard deviations, in the order of `_sighting`'s effects."""
         settings, (position, _, tilt, heading) = self.settings, self._reported_errors
+        self._chosen_at = chosen = point if self._chosen_at is None else self._chosen_at
+        from_home = math.dist(chosen, self.home[:2]) if self.home else 0.0
+        relief = self._terrain.relief(from_home, math.dist(chosen, point), height, settings.height_error)
+        ground = math.hypot(level.error, relief if level.source == HOME else 0)
+        # Ground that may be lower puts the target further along its ray, where a wrong angle is more metres.
+        further = 1 + max(ground - settings.height_error, 0) / height
         position = max(settings.position_error, position)
         box = BOX_ERROR * max(bearing.size) if math.isfinite(sum(bearing.size)) else 0
-        tilt = math.hypot(max(settings.tilt_error, tilt), box)
-        heading = math.hypot(max(settings.heading_error, heading, self._witnesses.parallax.heading_error), box)
-        return np.array([level.error, position, position, tilt, tilt, heading, 1, self._time_error()])
+        heading = max(settings.heading_error, heading, self._witnesses.parallax.heading_error)
+        tilt, heading = (further * math.hypot(each, box) for each in (max(settings.tilt_error, tilt), heading))
+        return np.array([ground, position, position, tilt, tilt, heading, 1, self._time_error()])
 
     def _time_error(self) -> float:
         return max(self.settings.time_error, 0 if self.delay_known else UNKNOWN_DELAY)
@@ -277,15 +276,15 @@ def _sighting(
     left, ahead = (-math.sin(yaw), math.cos(yaw), 0), (math.cos(yaw), math.sin(yaw), 0)
     turns = turning @ np.transpose([left, ahead, UP])
     moves = np.column_stack([-UP, (1, 0, 0), (0, 1, 0), turns, reach * foot_error, sweep])
-    on_target = level.source in SURVEYS and level.distance < NEAR_TARGET * reach
+    on_target = level.source in terrain.SURVEYS and level.distance < NEAR_TARGET * reach
     return GroundSighting(time, point[:2], level.height, on_target, reach**2 * slide @ slide.T, slide @ moves)
 
 
 def _looked_up(history: PoseHistory, time: float, name: str, missing: str) -> np.ndarray:
-    if not history.samples:
+    if not history:
         raise Unlocated(missing)
-    if (sample := history.at(time)) is None:
-        if history.samples.end < time:
+    if (sample := history.pose(time)) is None:
+        if history.end < time:
             raise Unlocated(f"{name} is stale, or on a clock behind the camera's")
         raise Unlocated(f"{name} has a gap at the frame's exposure, or is on a clock ahead of the camera's")
     return sample

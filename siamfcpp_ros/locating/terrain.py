@@ -16,7 +16,10 @@ RANGE_ERROR, TERRAIN_ERROR = 0.3, 2.0  # metres
 LIFE = 5.0  # seconds for which a point of the ground is used
 SMOOTHING = 0.7  # seconds of a range finder's points whose median is taken, which passes over a tree or a roof
 HILLY = 0.15  # the slope that is allowed for where the ground is known not to be flat
+UNSEEN_RISE = 0.12  # of the camera's height: a change of the ground that can hide in the drift of the box's size
 REJECTED = 2.0  # standard deviations from which one source rules out another
+
+GroundPoint = tuple[float, np.ndarray]  # when it was measured, and where it is
 
 
 class Level(NamedTuple):
@@ -29,11 +32,6 @@ class Level(NamedTuple):
         return abs(self.height - other.height) / math.hypot(self.error, other.error, 1e-3)
 
 
-class GroundPoint(NamedTuple):
-    time: float
-    position: np.ndarray
-
-
 class Terrain:
     def __init__(self, slope: float) -> None:
         """`slope` is the ground's usual rise over run."""
@@ -42,9 +40,9 @@ class Terrain:
 
     def add(self, source: str, time: float, position: np.ndarray) -> None:
         points = self._points[source]
-        while points and not 0 <= time - points[-1].time <= (LIFE if source == TERRAIN else SMOOTHING):
+        while points and not 0 <= time - points[-1][0] <= (LIFE if source == TERRAIN else SMOOTHING):
             points.pop()
-        points.appendleft(GroundPoint(time, position))  # of equally good ones, the newest is used
+        points.appendleft((time, position))  # of equally good ones, the newest is used
 
     def levels(self, time: float, origin: np.ndarray, ray: np.ndarray, home: np.ndarray, error: float) -> list[Level]:
         """One for each source that has been heard lately, where `ray` meets its ground.
@@ -58,16 +56,24 @@ class Terrain:
 
         levels = [level(HOME, home, home[2], error)]
         for source, points in self._points.items():
-            if not points or abs(time - points[0].time) > LIFE:
+            if not points or abs(time - points[0][0]) > LIFE:
                 continue
             if source == TERRAIN:
                 mapped = (level(source, at, at[2], math.hypot(TERRAIN_ERROR, error)) for _, at in points)
                 levels.append(min(mapped, key=lambda each: each.distance))
             else:
-                height = statistics.median_low(point.position[2] for point in points)
-                levels.append(level(source, points[0].position, height, RANGE_ERROR))
+                height = statistics.median_low(at[2] for _, at in points)
+                levels.append(level(source, points[0][1], height, RANGE_ERROR))
         surveyed = any(each.source in SURVEYS for each in levels)
         return [self._at_target(each, home[2], surveyed) for each in levels]
+
+    def relief(self, from_home: float, travelled: float, height: float, error: float) -> float:
+        """How far land that nothing measures may have left home's height, although no witness says so.
+
+        The target was chosen `from_home` metres away, and the box watches over the metres `travelled` since.
+        `error` is the stated one of the camera's `height`, so a low one says that the land is known to be flat.
+        """
+        return math.hypot(self._slope * from_home, min(HILLY * travelled, UNSEEN_RISE * height, 3 * error))
 
     def _at_target(self, level: Level, home_height: float, surveyed: bool) -> Level:
         """Allows for the slope between the target and where the level was measured."""

@@ -21,10 +21,11 @@ MEMORY = 8.0  # seconds of sights that are kept
 SIZE_DRIFT = 0.08  # of a tracker's box, as a share of its size
 SAME_HEADING = 1 + 10 * np.eye(len(WIDTHS))[..., None]  # the odds that the target is still seen from the same side
 BOX_SETTLING = 2.0  # seconds in which the tracker fits the operator's box to the object
-LEAST_PARALLAX = math.radians(2.5)  # the standard deviation of the lines of sight
-CROSSING = 0.04  # how far they may miss one point, as a share of the baseline
+WORST_COMPASS = math.radians(25)
+LEAST_PARALLAX = math.radians(1.5)  # the standard deviation of the lines of sight
+CROSSING, RAY_NOISE = 0.04, 0.01  # how far they may miss one point: the larger share of the baseline, or of the height
 STRAIGHT = 0.3  # metres by which a straight path may bend
-ATTITUDE_DRIFT = math.radians(0.5)  # its standard deviation within the memory
+ATTITUDE_DRIFT = math.radians(0.5)  # its standard deviation over the whole memory
 LEAST_LAG = 0.25  # seconds by which any aircraft lags behind the target that it follows
 LEAST_SPEED_CHANGE = 2.0  # metres a second
 
@@ -84,9 +85,7 @@ class BoxGrowth:
         self._first_time = math.inf
         self._error = math.inf  # of the earlier range, as a share of it
         self._surveyed = False  # that range came from a source which looks at the target
-        self._weights = self._scales = np.zeros(
-            0
-        )  # of each heading and shape: how well it fitted, and how large it was
+        self._weights = self._scales = np.zeros(0)  # of each heading and shape: how well it fitted, and its size
         self._run = 0.0
         self._grounds: deque[float] = deque(maxlen=SECOND + 1)
 
@@ -125,29 +124,35 @@ class Parallax:
 
     def __init__(self, tilt_error: float, heading_error: float) -> None:
         self.level: Level | None = None
-        self.heading_error = 0.0
+        self.heading_error = 0.0  # that the last sights suggest, or else the last that a curved path has proven
+        self._proven_heading_error = 0.0
         self._tilt_error, self._usual_heading_error = tilt_error, heading_error
         self._crossing = 0j, 0j  # the crossing, and the turn that brings a ray onto it
 
     def see(self, sights: Sights, height: float) -> None:
         runs, (*_, top) = sights.runs, sights.camera[-1]
         stations = _level(sights.camera) + runs * (sights.camera[:, 2] - top)  # where each ray passes z = top
-        if len(runs) > 2 * SECOND and (parallax := math.hypot(*sights.ray.std(axis=0))) > LEAST_PARALLAX:
+        self.heading_error = self._proven_heading_error
+        if len(runs) > SECOND and (parallax := math.hypot(*sights.ray.std(axis=0))) > LEAST_PARALLAX:
             reach, miss = _fit(-runs, stations)
             # A target that keeps its velocity seems to stand too, but not from a curved path, and mostly to one side.
-            bend = _fit(sights.time, stations)[1]
+            bend, skew, baseline = _fit(sights.time, stations)[1], abs(cmath.phase(reach)), stations.std()
             curved = bend > 4 * miss + STRAIGHT
-            aligned = bend < miss + STRAIGHT and abs(cmath.phase(reach)) < 3 * self._usual_heading_error
-            near = 0 < reach.real < (3 if curved else 1.6) * height  # one that is being followed seems far below
-            if miss < CROSSING * stations.std() and near and (curved or aligned):
-                share = math.hypot(ATTITUDE_DRIFT / parallax, 2 * self._tilt_error * abs(runs.mean()))
-                self.heading_error = abs(cmath.phase(reach)) if curved else self.heading_error
+            near = 0 < reach.real < (3 if curved else 2) * height  # one that is being followed seems far below
+            crosses = near and miss < max(CROSSING * baseline, RAY_NOISE * height)
+            if crosses and curved:
+                self.heading_error = self._proven_heading_error = skew
+            elif crosses and skew < WORST_COMPASS:
+                self.heading_error = max(skew, self.heading_error)
+            if crosses and (curved or (bend < miss + STRAIGHT and skew < 3 * self._usual_heading_error)):
+                drift = ATTITUDE_DRIFT * len(runs) * STEP / MEMORY
+                share = math.hypot(drift / parallax, 2 * self._tilt_error * abs(runs.mean()), miss / baseline)
                 self._crossing = np.mean(stations + reach * runs), reach / abs(reach)
                 level = Level(PARALLAX, top - abs(reach), share * abs(reach))
                 self.level = min(self.level or level, level, key=lambda each: each.error)
         if self.level:
             (crossing, turn), depth = self._crossing, top - self.level.height
-            if abs(stations[-1] + depth * turn * runs[-1] - crossing) > 0.05 * depth / -sights.ray[-1, 2]:
+            if abs(stations[-1] + depth * turn * runs[-1] - crossing) > CROSSING * depth / sights.ray[-1, 2] ** 2:
                 self.level = None  # the target has left
 
 

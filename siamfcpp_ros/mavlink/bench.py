@@ -10,24 +10,20 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.mavlink.follow_me.consent import FollowMeSettings
-from siamfcpp_ros.mavlink.link import Link, read_key
+from siamfcpp_ros.mavlink.link import AUTOPILOT, Link, read_key
 from siamfcpp_ros.mavlink.mount import MountReader
 from siamfcpp_ros.mavlink.preflight import Feature, Preflight
-from siamfcpp_ros.mavlink.requests import Requester, Stream
-from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Vehicle
+from siamfcpp_ros.mavlink.requests import Stream
+from siamfcpp_ros.mavlink.vehicle import Vehicle
 
 PATIENCE = 4.0  # seconds without news, after which what is missing will not come
 
 
 def check_autopilot(endpoint: str, system: int, key_file: Path | None) -> Iterator[tuple[str, str]]:
     """Lines of a topic and a finding. Raises UserError at the end if a feature would be withheld."""
-    link = Link(
-        endpoint, system, mavlink.MAV_COMP_ID_ONBOARD_COMPUTER, read_key(key_file) if key_file else None, obeys=False
-    )
-    requests = Requester(link, vehicle := Vehicle(link))
-    preflight = Preflight(
-        vehicle, requests, MountReader(vehicle, requests, 0, "auto"), True, FollowMeSettings.system_id
-    )
+    link = Link(endpoint, system, mavlink.MAV_COMP_ID_ONBOARD_COMPUTER, read_key(key_file) if key_file else None)
+    requests = (vehicle := Vehicle(link)).requests
+    preflight = Preflight(vehicle, MountReader(vehicle, 0, "auto"), True, FollowMeSettings.system_id)
     aircraft: set[int] = set()
     known, end = 0, time.monotonic() + PATIENCE
     with contextlib.closing(link):
@@ -36,7 +32,6 @@ def check_autopilot(endpoint: str, system: int, key_file: Path | None) -> Iterat
                 if message.get_type() == "HEARTBEAT" and message.get_srcComponent() == AUTOPILOT:
                     aircraft.add(message.get_srcSystem())
                 if message.get_srcSystem() == system:
-                    requests.handle(message)
                     vehicle.handle(message, now)
             faults = preflight.faults()
             facts = [vehicle.heartbeat, vehicle.version, *map(math.isfinite, requests.parameters.values())]

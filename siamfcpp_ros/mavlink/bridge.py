@@ -1,26 +1,27 @@
 """Joins the MAVLink parts on one link. It knows nothing of ROS, and every time is passed in, on a monotonic clock."""
 
-import enum
 import logging
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
 
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.geometry.attitude import Rates
+from siamfcpp_ros.mavlink import readings
 from siamfcpp_ros.mavlink.camera import CameraServer, TrackerServices
 from siamfcpp_ros.mavlink.camera_status import CameraStatus
 from siamfcpp_ros.mavlink.follow_me.consent import FollowMe, FollowMeSettings, Phase
 from siamfcpp_ros.mavlink.gimbal import GimbalClient, Owner
-from siamfcpp_ros.mavlink.link import Link
-from siamfcpp_ros.mavlink.mount import MountReader, MountReport
+from siamfcpp_ros.mavlink.link import AUTOPILOT, Link
+from siamfcpp_ros.mavlink.mount import FRAMES, MountReader, MountReport
 from siamfcpp_ros.mavlink.preflight import Fault, Feature, Preflight
-from siamfcpp_ros.mavlink.requests import FASTEST, Requester, Stream
+from siamfcpp_ros.mavlink.requests import FASTEST, Stream
 from siamfcpp_ros.mavlink.takeover import Takeover
 from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
-from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Measurement, Vehicle
+from siamfcpp_ros.mavlink.vehicle import Vehicle
+from siamfcpp_ros.settings import setting
 
 log = logging.getLogger(__name__)
 
@@ -30,70 +31,49 @@ TRACKER_SILENCE, LOCATOR_SILENCE = 1.0, 0.5
 STARTUP = 10.0
 REQUEST_INTERVAL = 0.25
 TERRAIN_INTERVAL = 1.0
-
-
-class Telemetry(enum.Flag):
-    """What to ask the autopilot for."""
-
-    NONE = 0
-    GIMBAL = enum.auto()
-    HEADING = enum.auto()
-    POSITION = enum.auto()
-    RANGE = enum.auto()
-    TERRAIN = enum.auto()
-    ZOOM = enum.auto()
-    HOME = enum.auto()
-    MODE = enum.auto()
-    VERSION = enum.auto()
-
-
-LOCATED = Telemetry.POSITION | Telemetry.TERRAIN | Telemetry.HOME
-STREAMS = [
-    (Telemetry.GIMBAL | Telemetry.HEADING | LOCATED, mavlink.MAVLINK_MSG_ID_ATTITUDE, FASTEST),
+POSITION = {readings.LocalPosition, readings.GlobalPosition}
+LOCATED = {*POSITION, readings.TerrainPoint, readings.HomePoint}
+# The autopilot's streams: the readings and the parts that need each, its id, and its interval.
+STREAMS: list[tuple[set[type], int, float]] = [
+    ({MountReport, readings.Airframe, *LOCATED}, mavlink.MAVLINK_MSG_ID_ATTITUDE, FASTEST),
     (LOCATED, mavlink.MAVLINK_MSG_ID_LOCAL_POSITION_NED, 0.05),
     (LOCATED, mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT, 0.2),
-    (Telemetry.POSITION, mavlink.MAVLINK_MSG_ID_GPS_RAW_INT, 1.0),
-    (Telemetry.RANGE, mavlink.MAVLINK_MSG_ID_DISTANCE_SENSOR, 0.2),
-    (Telemetry.HOME, mavlink.MAVLINK_MSG_ID_HOME_POSITION, 0.5),
-    (Telemetry.MODE, mavlink.MAVLINK_MSG_ID_HEARTBEAT, 0.2),
-    (Telemetry.VERSION, mavlink.MAVLINK_MSG_ID_AUTOPILOT_VERSION, math.inf),
+    (POSITION, mavlink.MAVLINK_MSG_ID_GPS_RAW_INT, 1.0),
+    ({readings.DownwardRange}, mavlink.MAVLINK_MSG_ID_DISTANCE_SENSOR, 0.2),
+    ({readings.HomePoint}, mavlink.MAVLINK_MSG_ID_HOME_POSITION, 0.5),
+    ({FollowMe}, mavlink.MAVLINK_MSG_ID_HEARTBEAT, 0.2),
+    ({FollowMe, GimbalClient}, mavlink.MAVLINK_MSG_ID_AUTOPILOT_VERSION, math.inf),
 ]
-
-
-class FieldOfView(NamedTuple):
-    horizontal: float  # radians
-
-
-Reading = Measurement | MountReport | FieldOfView
 
 
 @dataclass(frozen=True)
 class BridgeSettings:
-    steer_gimbal: bool = False
-    gimbal_manager: int = AUTOPILOT
-    gimbal_device: int = 0
-    gimbal_frame: str = "auto"
-    gimbal_command_rate: float = 10.0
-    zoom_camera: int = 0
+    allow_unsigned: bool = setting(False, "Listen beyond loopback without a signing key.")
+    steer_gimbal: bool = setting(False, "Take the gimbal and steer it by gimbal/rates.")
+    gimbal_manager: int = setting(AUTOPILOT, "The gimbal manager's component.", 1, 255)
+    gimbal_device: int = setting(0, "The gimbal's id, or 0 if there is only one.", 0, 255)
+    gimbal_frame: str = setting("auto", "What the gimbal reports pitch against.", choices=FRAMES)
+    gimbal_command_rate: float = setting(10.0, "Commands a second.", 2, 40)
+    zoom_camera: int = setting(0, "The component that knows the field of view.", 0, 255)
     follow_me: FollowMeSettings | None = None
 
 
 class Bridge:
     def __init__(self, link: Link, tracker: TrackerServices, settings: BridgeSettings, now: float) -> None:
-        self._link, self._settings, self._started = link, settings, now
-        self.vehicle = Vehicle(link)
-        self._requests = Requester(link, self.vehicle)
-        self._mount = MountReader(self.vehicle, self._requests, settings.gimbal_device, settings.gimbal_frame)
-        self.status = CameraStatus(link, self.vehicle, now)
+        link.check_trust(settings.allow_unsigned)
+        self._link, self._started = link, now
+        self.vehicle = vehicle = Vehicle(link)
+        self._mount = MountReader(vehicle, settings.gimbal_device, settings.gimbal_frame)
+        self.status = CameraStatus(vehicle, now)
         self._camera = CameraServer(link, tracker, self.status)
-        steering = self._mount, self._requests, settings.gimbal_manager, settings.gimbal_command_rate
-        self.gimbal = GimbalClient(link, self.vehicle, *steering) if settings.steer_gimbal else None
-        self.follow_me = settings.follow_me and FollowMe(link, self.vehicle, self._requests, settings.follow_me)
+        steering = self._mount, settings.gimbal_manager, settings.gimbal_command_rate
+        self.gimbal = GimbalClient(vehicle, *steering) if settings.steer_gimbal else None
+        self.follow_me = settings.follow_me and FollowMe(vehicle, settings.follow_me)
         sender = settings.follow_me.system_id if settings.follow_me else 0
-        self._preflight = Preflight(self.vehicle, self._requests, self._mount, settings.steer_gimbal, sender)
+        self._preflight = Preflight(vehicle, self._mount, settings.steer_gimbal, sender)
         self.faults: list[Fault] = []
         self._told: set[tuple[str, bool]] = set()
-        self.wanted = Telemetry.NONE
+        self.wanted: set[type] = set()  # the kinds of reading that someone listens to
         self.is_announced = False
         self._target_id: int | None = None  # None until the tracker is heard
         self._zoom_camera = settings.zoom_camera
@@ -113,7 +93,7 @@ class Bridge:
         if self.gimbal and (self._target_id is not None or now - self._started > STARTUP):
             self.gimbal.steer(rates, now)
 
-    def handle(self, message: Any, now: float) -> Reading | None:
+    def handle(self, message: Any, now: float) -> readings.Reading | MountReport | None:
         """Returns what the message measures, if anything."""
         self._camera.handle(message, now)
         if self.gimbal:
@@ -122,11 +102,10 @@ class Bridge:
             self.follow_me.handle(message, now)
         if message.get_srcSystem() != self._link.system:
             return None
-        self.vehicle.clock.handle(message, now)
-        self._requests.handle(message)
+        reading = self.vehicle.handle(message, now)
         if (report := self._mount.handle(message, now)) and self.gimbal:
             self.gimbal.see(report, now)
-        return report or self.vehicle.handle(message, now) or self._zoom(message)
+        return report or reading or self._zoom(message)
 
     def tick(self, now: float) -> None:
         """Call this after each batch of messages, and at least every 10 ms."""
@@ -198,32 +177,32 @@ class Bridge:
         if self.follow_me:
             self.follow_me.refusal = withheld.get(Feature.FOLLOW_ME, "")
 
-    def _zoom(self, message: Any) -> FieldOfView | None:
+    def _zoom(self, message: Any) -> readings.FieldOfView | None:
         if message.get_type() != "CAMERA_FOV_STATUS" or not 0 < message.hfov < 180:
             return None
         self._zoom_camera = self._zoom_camera or message.get_srcComponent()
         if message.get_srcComponent() != self._zoom_camera:
             return None
         self.status.field_of_view = math.radians(message.hfov)
-        return FieldOfView(self.status.field_of_view)
+        return readings.FieldOfView(self.status.field_of_view)
 
     def _request(self, now: float) -> None:
-        wanted = self.wanted
+        wanted = set(self.wanted)
         if self.gimbal:
-            wanted |= Telemetry.GIMBAL | Telemetry.VERSION
+            wanted |= {GimbalClient, MountReport}
         if self.follow_me:
-            wanted |= Telemetry.POSITION | Telemetry.RANGE | Telemetry.MODE | Telemetry.VERSION
+            wanted |= {FollowMe, readings.DownwardRange, *POSITION}
         if self.status.can_locate or (self.gimbal and self._mount.takes_beacon):
-            wanted |= Telemetry.POSITION
-        streams = [Stream(AUTOPILOT, message_id, interval) for use, message_id, interval in STREAMS if wanted & use]
-        if wanted & Telemetry.ZOOM:
+            wanted |= POSITION
+        streams = [Stream(AUTOPILOT, message_id, interval) for users, message_id, interval in STREAMS if wanted & users]
+        if readings.FieldOfView in wanted:
             streams.append(Stream(self._zoom_camera or AUTOPILOT, mavlink.MAVLINK_MSG_ID_CAMERA_FOV_STATUS, 0.2))
-        if wanted & Telemetry.GIMBAL:
+        if MountReport in wanted:
             streams.append(self._mount.stream())
-        self._requests.ask_for_parameters(now)
-        self._requests.ask_for_streams(streams + (self.gimbal.streams() if self.gimbal else []), now)
+        self.vehicle.requests.ask_for_parameters(now)
+        self.vehicle.requests.ask_for_streams(streams + (self.gimbal.streams() if self.gimbal else []), now)
 
         place = self.status.place or self.vehicle.position(now)
-        if wanted & Telemetry.TERRAIN and place and now - self._terrain_at > TERRAIN_INTERVAL:
+        if readings.TerrainPoint in wanted and place and now - self._terrain_at > TERRAIN_INTERVAL:
             self._terrain_at = now
             self._link.mav.terrain_check_send(round(place.latitude * 1e7), round(place.longitude * 1e7))

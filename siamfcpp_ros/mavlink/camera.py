@@ -124,9 +124,9 @@ class CameraServer:
         self._acknowledge(command, mavlink.MAV_RESULT_ACCEPTED)
 
     def _send_requested(self, command: Any, message_id: float, now: float) -> None:
-        if send := self._status.senders().get(message_id):
+        if answer := self._status.message(message_id, now):
             self._acknowledge(command, mavlink.MAV_RESULT_ACCEPTED)
-            send(now)
+            self._link.mav.send(answer)
         else:
             self._decline(command, mavlink.MAV_RESULT_DENIED)
 

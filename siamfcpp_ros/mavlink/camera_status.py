@@ -1,15 +1,14 @@
 """MAVLink's camera protocol: what the camera says about itself and its target. It announces only what is there."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pymavlink.dialects.v20 import common as mavlink
 
 from siamfcpp_ros.estimate import State
-from siamfcpp_ros.mavlink.link import Link
+from siamfcpp_ros.mavlink.readings import offset
 from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
-from siamfcpp_ros.mavlink.vehicle import Vehicle, offset
+from siamfcpp_ros.mavlink.vehicle import Vehicle
 
 H264 = 1  # older releases of pymavlink lack it
 ACTIVE, IDLE = mavlink.CAMERA_TRACKING_STATUS_FLAGS_ACTIVE, mavlink.CAMERA_TRACKING_STATUS_FLAGS_IDLE
@@ -27,8 +26,8 @@ class RtpVideo(NamedTuple):
 
 
 class CameraStatus:
-    def __init__(self, link: Link, vehicle: Vehicle, now: float) -> None:
-        self._mav, self._vehicle, self._started = link.mav, vehicle, now
+    def __init__(self, vehicle: Vehicle, now: float) -> None:
+        self._mav, self._vehicle, self._started = vehicle.link.mav, vehicle, now
         self.view = TargetView()
         self.place: TargetPlace | None = None
         self.video: RtpVideo | None = None
@@ -40,35 +39,41 @@ class CameraStatus:
     def set_recording(self, on: bool, now: float) -> None:
         if on != (self._recording_since is not None):
             self._recording_since = now if on else None
-            self._send_capture_status(now)
-
-    def senders(self) -> dict[float, Callable[[float], None]]:
-        """By message id, the function that sends each message that can be asked for at present."""
-        senders: dict[float, Callable[[float], None]] = {
-            mavlink.MAVLINK_MSG_ID_HEARTBEAT: self._send_heartbeat,
-            mavlink.MAVLINK_MSG_ID_CAMERA_INFORMATION: self._send_information,
-            mavlink.MAVLINK_MSG_ID_CAMERA_SETTINGS: self._send_settings,
-            mavlink.MAVLINK_MSG_ID_CAMERA_CAPTURE_STATUS: self._send_capture_status,
-            mavlink.MAVLINK_MSG_ID_CAMERA_TRACKING_IMAGE_STATUS: self._send_image_status,
-            mavlink.MAVLINK_MSG_ID_CAMERA_TRACKING_GEO_STATUS: self._send_geo_status,
-        }
-        if video := self.video:
-            senders[mavlink.MAVLINK_MSG_ID_VIDEO_STREAM_INFORMATION] = lambda _: self._send_video_information(video)
-            senders[mavlink.MAVLINK_MSG_ID_VIDEO_STREAM_STATUS] = lambda _: self._send_video_status(video)
-        return senders
+            self.stream(mavlink.MAVLINK_MSG_ID_CAMERA_CAPTURE_STATUS, now)
 
     def stream(self, message_id: int, now: float) -> None:
-        """Sends a periodic message. The place on the ground is sent while it is known, and once as it ends."""
+        """Sends a message unasked. The place on the ground is sent while it is known, and once as it ends."""
         if message_id != mavlink.MAVLINK_MSG_ID_CAMERA_TRACKING_GEO_STATUS or self.place or self._showed_place:
-            self.senders()[message_id](now)
+            self._mav.send(self.message(message_id, now))
 
-    def _uptime(self, now: float) -> int:
-        return int((now - self._started) * 1000) % 2**32
+    def message(self, message_id: float, now: float) -> Any:
+        """None for one that cannot be asked for at present."""
+        mav, uptime, since = self._mav, int((now - self._started) * 1000) % 2**32, self._recording_since
+        match message_id:
+            case mavlink.MAVLINK_MSG_ID_HEARTBEAT:
+                kind = mavlink.MAV_TYPE_CAMERA, mavlink.MAV_AUTOPILOT_INVALID
+                return mav.heartbeat_encode(*kind, 0, 0, mavlink.MAV_STATE_ACTIVE)
+            case mavlink.MAVLINK_MSG_ID_CAMERA_INFORMATION:
+                return self._information(uptime)
+            case mavlink.MAVLINK_MSG_ID_CAMERA_SETTINGS:
+                return mav.camera_settings_encode(uptime, mavlink.CAMERA_MODE_VIDEO, NAN, NAN)
+            case mavlink.MAVLINK_MSG_ID_CAMERA_CAPTURE_STATUS:
+                milliseconds = 0 if since is None else int((now - since) * 1000) % 2**32
+                return mav.camera_capture_status_encode(uptime, 0, since is not None, 0, milliseconds, NAN)
+            case mavlink.MAVLINK_MSG_ID_CAMERA_TRACKING_IMAGE_STATUS:
+                return self._image_status()
+            case mavlink.MAVLINK_MSG_ID_CAMERA_TRACKING_GEO_STATUS:
+                return self._geo_status(now)
+            case mavlink.MAVLINK_MSG_ID_VIDEO_STREAM_STATUS if self.video:
+                return mav.video_stream_status_encode(1, *self._video_fields(self.video))
+            case mavlink.MAVLINK_MSG_ID_VIDEO_STREAM_INFORMATION if video := self.video:
+                # For RTP over UDP, the address is just the port on which the ground station is to listen.
+                fields = *self._video_fields(video), b"Tracker", str(video.port).encode()
+                message = mav.video_stream_information_encode(1, 1, mavlink.VIDEO_STREAM_TYPE_RTPUDP, *fields)
+                message.encoding = H264
+                return message
 
-    def _send_heartbeat(self, now: float) -> None:
-        self._mav.heartbeat_send(mavlink.MAV_TYPE_CAMERA, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, mavlink.MAV_STATE_ACTIVE)
-
-    def _send_information(self, now: float) -> None:
+    def _information(self, uptime: int) -> Any:
         vendor, model = (list(name.ljust(32, b"\0")) for name in (b"siamfcpp_ros", b"SiamFC++ tracker"))
         flags = (
             mavlink.CAMERA_CAP_FLAGS_HAS_TRACKING_POINT
@@ -78,32 +83,14 @@ class CameraStatus:
             | mavlink.CAMERA_CAP_FLAGS_HAS_TRACKING_GEO_STATUS * self.can_locate
         )
         size = (min(side, 65535) for side in self.view.size)
-        self._mav.camera_information_send(self._uptime(now), vendor, model, 0, NAN, NAN, NAN, *size, 0, flags, 0, b"")
-
-    def _send_settings(self, now: float) -> None:
-        self._mav.camera_settings_send(self._uptime(now), mavlink.CAMERA_MODE_VIDEO, NAN, NAN)
-
-    def _send_capture_status(self, now: float) -> None:
-        since = self._recording_since
-        milliseconds = 0 if since is None else int((now - since) * 1000) % 2**32
-        self._mav.camera_capture_status_send(self._uptime(now), 0, since is not None, 0, milliseconds, NAN)
+        return self._mav.camera_information_encode(uptime, vendor, model, 0, NAN, NAN, NAN, *size, 0, flags, 0, b"")
 
     def _video_fields(self, video: RtpVideo) -> tuple[float, ...]:
         degrees = round(math.degrees(self.field_of_view)) if math.isfinite(self.field_of_view) else 0
         running = mavlink.VIDEO_STREAM_STATUS_FLAGS_RUNNING
         return running, video.rate, video.width, video.height, video.bit_rate, 0, degrees
 
-    def _send_video_information(self, video: RtpVideo) -> None:
-        # For RTP over UDP, the address is just the port on which the ground station is to listen.
-        fields = mavlink.VIDEO_STREAM_TYPE_RTPUDP, *self._video_fields(video), b"Tracker", str(video.port).encode()
-        message = self._mav.video_stream_information_encode(1, 1, *fields)
-        message.encoding = H264
-        self._mav.send(message)
-
-    def _send_video_status(self, video: RtpVideo) -> None:
-        self._mav.video_stream_status_send(1, *self._video_fields(video))
-
-    def _send_image_status(self, now: float) -> None:
+    def _image_status(self) -> Any:
         view = self.view
         has_box = view.state in (State.TRACKING, State.COASTING) and all(view.size) and math.isfinite(sum(view.box))
         if has_box:
@@ -118,13 +105,13 @@ class CameraStatus:
             status = mavlink.CAMERA_TRACKING_STATUS_FLAGS_ERROR if fault else IDLE
             fields, corners = (status, mavlink.CAMERA_TRACKING_MODE_NONE, 0), [NAN] * 4
         self._showed_box = has_box
-        self._mav.camera_tracking_image_status_send(*fields, NAN, NAN, NAN, *corners)
+        return self._mav.camera_tracking_image_status_encode(*fields, NAN, NAN, NAN, *corners)
 
-    def _send_geo_status(self, now: float) -> None:
+    def _geo_status(self, now: float) -> Any:
         place, aircraft = self.place, self._vehicle.position(now)
         self._showed_place = place is not None
         if place is None:
-            return self._mav.camera_tracking_geo_status_send(IDLE, 0, 0, *[NAN] * 10)
+            return self._mav.camera_tracking_geo_status_encode(IDLE, 0, 0, *[NAN] * 10)
         distance = heading = heading_error = NAN
         if aircraft:
             distance = math.hypot(abs(offset(aircraft, place)), aircraft.altitude - place.altitude)
@@ -134,6 +121,5 @@ class CameraStatus:
         position = round(place.latitude * 1e7), round(place.longitude * 1e7), place.altitude
         errors = place.horizontal_error, place.vertical_error
         velocity = place.north_speed, place.east_speed, NAN, place.speed_error
-        self._mav.camera_tracking_geo_status_send(
-            ACTIVE, *position, *errors, *velocity, distance, heading, heading_error
-        )
+        course = distance, heading, heading_error
+        return self._mav.camera_tracking_geo_status_encode(ACTIVE, *position, *errors, *velocity, *course)

@@ -5,6 +5,7 @@ takeover, which keeps short the time in which a pilot's command could be overrid
 """
 
 import enum
+import functools
 import logging
 import math
 from collections import deque
@@ -12,14 +13,13 @@ from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
 
-from siamfcpp_ros.geometry.attitude import STILL, Rates
+from siamfcpp_ros.geometry.attitude import STILL, Rates, turn, within
 from siamfcpp_ros.mavlink.gimbal_commands import RELEASE, GimbalCommands
-from siamfcpp_ros.mavlink.link import Link
+from siamfcpp_ros.mavlink.link import AUTOPILOT
 from siamfcpp_ros.mavlink.mount import Aim, MountReader, MountReport
-from siamfcpp_ros.mavlink.requests import FASTEST, Requester, Stream
-from siamfcpp_ros.mavlink.rotations import turn
-from siamfcpp_ros.mavlink.takeover import RETRACT, StickWatch, Takeover, TakeoverWatch, is_gimbal_command, within
-from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Vehicle
+from siamfcpp_ros.mavlink.requests import FASTEST, Stream
+from siamfcpp_ros.mavlink.takeover import RETRACT, StickWatch, Takeover, TakeoverWatch, is_gimbal_command
+from siamfcpp_ros.mavlink.vehicle import Vehicle
 
 log = logging.getLogger(__name__)
 
@@ -58,15 +58,14 @@ CLAIMING = Owner.ASKED, Owner.TRACKER
 
 
 class GimbalClient:
-    def __init__(
-        self, link: Link, vehicle: Vehicle, mount: MountReader, requests: Requester, manager: int, command_rate: float
-    ) -> None:
+    def __init__(self, vehicle: Vehicle, mount: MountReader, manager: int, command_rate: float) -> None:
         """`manager` is the gimbal manager's component."""
-        self._link, self._vehicle, self._mount = link, vehicle, mount
+        self._link, self._vehicle, self._mount = vehicle.link, vehicle, mount
+        self._me = self._link.system, self._link.component
         self._manager, self._period = manager, 1 / command_rate
         self.yaw_lock = False  # the heading is known, so a yaw rate is taken against the earth
         self.owner, self.is_withheld = Owner.NOBODY, False
-        self._commands = GimbalCommands(link, vehicle, mount, manager)
+        self._commands = GimbalCommands(vehicle, mount, manager)
         self._takeover: Takeover | None = None  # the last one
         self._has_target = False
         self._rates, self._rates_at, self._moved_at = STILL, -math.inf, -math.inf
@@ -76,9 +75,9 @@ class GimbalClient:
         self._setpoint: Aim | None = None  # yaw from the nose, and not wrapped
         self._advanced_at = self._sent_at = self._asked_at = -math.inf
         self._watch: TakeoverWatch | None = None
-        self._sticks = StickWatch(mount, requests)
+        self._sticks = StickWatch(mount, vehicle.parameter)
         self._changed_at = -math.inf  # when the owner did
-        self._warnings: set[str] = set()
+        self._warn_once = functools.cache(log.warning)
 
     def streams(self) -> list[Stream]:
         status = FASTEST if self._mount.reports_every_lock else 0.1
@@ -193,10 +192,6 @@ class GimbalClient:
     def _is_watching(self) -> bool:
         return self._has_target or self._watch is not None
 
-    @property
-    def _me(self) -> tuple[int, int]:
-        return self._link.system, self._link.component
-
     def _steerable(self, now: float) -> MountReport | None:
         report = self._report
         if self.owner is Owner.PILOT or report is None or now - report.time > REPORT_LIFE or report.flags & RETRACT:
@@ -261,11 +256,6 @@ class GimbalClient:
             self._commands.configure(*self._me)
         if now - self._changed_at > 4 * RETRY:
             self._warn_once(f"the gimbal manager (component {self._manager}) has not granted control; still asking")
-
-    def _warn_once(self, text: str) -> None:
-        if text not in self._warnings:
-            self._warnings.add(text)
-            log.warning(text)
 
 
 def _moved(aim: Aim, rates: Rates, seconds: float) -> Aim:

@@ -9,11 +9,10 @@ import math
 from pymavlink.dialects.v20 import common as mavlink
 
 from siamfcpp_ros.geometry.attitude import Attitude
-from siamfcpp_ros.mavlink.link import Link
 from siamfcpp_ros.mavlink.mount import Aim, MountReader
-from siamfcpp_ros.mavlink.rotations import to_mavlink
+from siamfcpp_ros.mavlink.readings import GlobalPosition
 from siamfcpp_ros.mavlink.takeover import Takeover
-from siamfcpp_ros.mavlink.vehicle import GlobalPosition, Vehicle
+from siamfcpp_ros.mavlink.vehicle import Vehicle
 
 LEVEL = mavlink.GIMBAL_MANAGER_FLAGS_ROLL_LOCK | mavlink.GIMBAL_MANAGER_FLAGS_PITCH_LOCK
 FROM_NOSE = LEVEL | mavlink.GIMBAL_MANAGER_FLAGS_YAW_IN_VEHICLE_FRAME
@@ -25,9 +24,9 @@ STEEPEST = math.radians(89)  # beyond it, the beacon's bearing is lost in the er
 
 
 class GimbalCommands:
-    def __init__(self, link: Link, vehicle: Vehicle, mount: MountReader, manager: int) -> None:
-        self._link, self._vehicle, self._mount, self._manager = link, vehicle, mount, manager
-        self._beacon = link.sender(mount.beacon_id)
+    def __init__(self, vehicle: Vehicle, mount: MountReader, manager: int) -> None:
+        self._link, self._vehicle, self._mount, self._manager = vehicle.link, vehicle, mount, manager
+        self._beacon = self._link.sender(mount.beacon_id)
         self.looks_at_beacon = False  # the mount has acknowledged that it does
 
     def configure(self, system: int, component: int) -> None:
@@ -44,7 +43,8 @@ class GimbalCommands:
             self._link.command(self._manager, mavlink.MAV_CMD_DO_SET_ROI_SYSID, self._mount.beacon_id)
         elif self._vehicle.is_px4:  # it has no handler for SET_PITCHYAW
             address = self._link.system, self._manager, flags, self._mount.device
-            self._link.mav.gimbal_manager_set_attitude_send(*address, to_mavlink(Attitude(*aim)), nan, nan, nan)
+            x, y, z, w = Attitude(*aim).quaternion()
+            self._link.mav.gimbal_manager_set_attitude_send(*address, (w, x, -y, -z), nan, nan, nan)
         else:
             self.looks_at_beacon = False
             self._send_angles(flags, aim)

@@ -18,6 +18,7 @@ from siamfcpp_ros.errors import UserError
 
 log = logging.getLogger(__name__)
 
+AUTOPILOT = mavlink.MAV_COMP_ID_AUTOPILOT1
 # pymavlink takes far more: it would broadcast, read a log, or run a program.
 NETWORK = re.compile(r"(udpin|udpout|tcp):([\w.-]+):(\d{1,5})", re.IGNORECASE | re.ASCII)
 SERIAL = re.compile(r"(/dev/[^,]+)(?:, *([1-9]\d{0,7}))?", re.ASCII)
@@ -32,9 +33,8 @@ def read_key(path: Path) -> bytes:
     try:
         text = path.expanduser().read_text(encoding="utf-8-sig").strip()
     except (OSError, UnicodeError) as error:
-        raise UserError(
-            f"signing key {path} cannot be read as text: {getattr(error, 'strerror', 'not UTF-8')}"
-        ) from None
+        reason = getattr(error, "strerror", "not UTF-8")
+        raise UserError(f"signing key {path} cannot be read as text: {reason}") from None
     if len(text.splitlines()) != 1:
         raise UserError(f"signing key {path} must be one line: a passphrase, or 64 hexadecimal digits")
     return bytes.fromhex(text) if re.fullmatch(r"[0-9a-fA-F]{64}", text) else hashlib.sha256(text.encode()).digest()
@@ -52,33 +52,32 @@ class _Protocol(mavlink.MAVLink):
 class Link:
     """Send with `mav`'s methods. The endpoint is opened by `keep_open`, which `receive` calls too."""
 
-    def __init__(
-        self,
-        endpoint: str,
-        system: int,
-        component: int,
-        key: bytes | None = None,
-        allow_unsigned: bool = False,
-        obeys: bool = True,
-    ) -> None:
-        """Without `obeys`, the caller takes no commands, so anyone may be heard."""
+    def __init__(self, endpoint: str, system: int, component: int, key: bytes | None = None) -> None:
         self.endpoint, self.system, self.component = endpoint.strip(), system, component
         network = NETWORK.fullmatch(self.endpoint)
         if not (0 < int(network[3]) < 65536 if network else SERIAL.fullmatch(self.endpoint)):
             raise UserError(f"the MAVLink endpoint is {endpoint!r}, but must be {FORMS}")
-        exposed = obeys and bool(network and network[1].lower() == "udpin" and not _is_loopback(network[2]))
-        self.trust = (
-            _who_may_command(self.endpoint, exposed, key is not None, allow_unsigned)
-            if obeys
-            else "MAVLink commands are not obeyed"
-        )
-        self._trusts_anyone = exposed and key is None
+        self._is_exposed = bool(network and network[1].lower() == "udpin" and not _is_loopback(network[2]))
         self.mav = _Protocol(self, system, component)
         self.mav.robust_parsing = True
         self.mav.signing.secret_key, self.mav.signing.sign_outgoing = key, key is not None
         self._port: Any = None
         self._next_try = 0.0
         self._failed = self._refused = False
+
+    def check_trust(self, allow_unsigned: bool) -> None:
+        """Call this before obeying anything. It logs who may command, and refuses a link that is open to all."""
+        if self.mav.signing.secret_key:
+            log.info("MAVLink signing is on: only messages signed with the key are obeyed")
+        elif not self._is_exposed:
+            log.info("MAVLink signing is off: commands are obeyed from the other end of %s only", self.endpoint)
+        elif allow_unsigned:
+            log.warning("MAVLink signing is off: anyone who can reach %s can choose targets", self.endpoint)
+        else:
+            raise UserError(
+                f"{self.endpoint} listens beyond this computer, so anyone on the network could choose the target: "
+                "set signing_key_file, or allow_unsigned:=true to accept that"
+            )
 
     def wait(self, seconds: float) -> None:
         """Sleeps until there is something to receive, for at most this long."""
@@ -141,7 +140,6 @@ class Link:
         else:
             self._failed = False
             log.info("MAVLink is open on %s, as system %d, component %d", self.endpoint, self.system, self.component)
-            log.log(logging.WARNING if self._trusts_anyone else logging.INFO, self.trust)
 
     def _fail(self, error: OSError) -> None:
         self.close()
@@ -155,20 +153,6 @@ def _is_loopback(host: str) -> bool:
     with contextlib.suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
     return host.lower() == "localhost"
-
-
-def _who_may_command(endpoint: str, exposed: bool, signed: bool, allow_unsigned: bool) -> str:
-    """A sentence for the log. An endpoint that anyone could command is refused unless the user allowed that."""
-    if signed:
-        return "MAVLink signing is on: only messages signed with the key are obeyed"
-    if not exposed:
-        return f"MAVLink signing is off: unsigned commands are obeyed, from the other end of {endpoint} only"
-    if allow_unsigned:
-        return f"MAVLink signing is off and allow_unsigned is set: anyone who can reach {endpoint} can choose targets"
-    raise UserError(
-        f"{endpoint} listens beyond this computer, so anyone on the network could choose the target: "
-        "set signing_key_file, or allow_unsigned:=true to accept that"
-    )
 
 
 def _open(endpoint: str) -> Any:

@@ -3,20 +3,14 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
-from siamfcpp_ros.geometry.attitude import Attitude
-from siamfcpp_ros.mavlink.requests import FASTEST, Requester, Stream
-from siamfcpp_ros.mavlink.rotations import (
-    STRAIGHT_DOWN,
-    from_euler,
-    gimbal_attitude,
-    product,
-    to_euler,
-    to_mavlink,
-    turn,
-)
-from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Airframe, Vehicle
+from siamfcpp_ros.geometry.attitude import Attitude, euler_matrix, turn
+from siamfcpp_ros.mavlink.link import AUTOPILOT
+from siamfcpp_ros.mavlink.readings import Airframe
+from siamfcpp_ros.mavlink.requests import FASTEST, Stream
+from siamfcpp_ros.mavlink.vehicle import Vehicle
 
 FRAMES = "auto", "horizon", "airframe"
 SERVO, SIYI = 1, 8  # values of ArduPilot's MNT1_TYPE
@@ -24,6 +18,7 @@ SIYI_LAG = 1 / 1.5  # ArduPilot turns a SIYI gimbal at 1.5 times the angle that 
 LOCK_FROM_PREVIOUS_MODE = 1  # a bit of ArduPilot's MNT1_OPTIONS
 STATED_FRAME = mavlink.GIMBAL_DEVICE_FLAGS_YAW_IN_VEHICLE_FRAME | mavlink.GIMBAL_DEVICE_FLAGS_YAW_IN_EARTH_FRAME
 BEACON_IDS = 100  # added to the aircraft's system id, so that aircraft on one link keep their beacons apart
+STRAIGHT_DOWN = math.radians(89.9)
 FORWARDED = 0.05  # seconds between the reports of a MAVLink gimbal, which all go to the pilot's radio too
 
 
@@ -42,10 +37,9 @@ class MountReport(NamedTuple):
 
 
 class MountReader:
-    def __init__(self, vehicle: Vehicle, requests: Requester, device: int, frame: str) -> None:
+    def __init__(self, vehicle: Vehicle, device: int, frame: str) -> None:
         """`device` is the gimbal's id, or 0 for the only one. `frame` is one of FRAMES."""
-        self._vehicle, self._requests = vehicle, requests
-        self.device, self._frame = device, frame
+        self._vehicle, self.device, self._frame = vehicle, device, frame
         self._reporter: tuple[int, int] | None = None
         self.is_px4_servo = False
         self._announced = device if device > 6 else AUTOPILOT  # ids 1 to 6 are the autopilot's own gimbals
@@ -76,13 +70,13 @@ class MountReader:
     @property
     def beacon_id(self) -> int:
         """The system that ArduPilot's first mount can be told to look at, or 0."""
-        system = BEACON_IDS + self._vehicle.system
+        system = BEACON_IDS + self._vehicle.link.system
         return system if self.number == 1 and system < 128 else 0  # MNT1_SYSID_DFLT holds no more
 
     @property
     def takes_beacon(self) -> bool:
         """Whether the user has set the mount up for it, and the FOLLOW mode would not take it for its target."""
-        parameter = self._requests.parameter
+        parameter = self._vehicle.parameter
         if not 0 < self.beacon_id == self._parameter("SYSID_DFLT"):
             return False
         return parameter("FOLL_ENABLE") == 0 or 0 < parameter("FOLL_SYSID") != self.beacon_id
@@ -102,10 +96,8 @@ class MountReader:
             elif message.yaw_min < message.yaw_max:
                 self.yaw_stops = message.yaw_min * scale, message.yaw_max * scale
             if message.pitch_min < message.pitch_max:
-                self.pitch_stops = (
-                    max(message.pitch_min * scale, -math.pi / 2),
-                    min(message.pitch_max * scale, math.pi / 2),
-                )
+                low, high = message.pitch_min * scale, message.pitch_max * scale
+                self.pitch_stops = max(low, -math.pi / 2), min(high, math.pi / 2)
         return None
 
     def owns(self, device: int) -> bool:
@@ -116,18 +108,19 @@ class MountReader:
 
     def _stabilises_servos(self) -> bool:
         if self._vehicle.is_px4:
-            return self._requests.parameter("MNT_DO_STAB") == 1 and self.is_px4_servo
+            return self._vehicle.parameter("MNT_DO_STAB") == 1 and self.is_px4_servo
         return self._parameter("TYPE") == SERVO
 
     def _parameter(self, name: str) -> int:
-        value = self._requests.parameter(f"MNT{self.number}_{name}") if self._vehicle.is_ardupilot else 0
+        value = self._vehicle.parameter(f"MNT{self.number}_{name}") if self._vehicle.is_ardupilot else 0
         return int(value) if math.isfinite(value) else 0
 
     def _report(self, status: Any, now: float) -> MountReport | None:
         reporter = status.get_srcComponent(), status.gimbal_device_id
         if (self.device and self.device not in reporter) or self._reporter not in (None, reporter):
             return None
-        if (attitude := gimbal_attitude(status.q)) is None:
+        w, x, y, z = status.q  # about forward, right and down
+        if (attitude := Attitude.from_quaternion((x, -y, -z, w))) is None:
             return None
         time = self._vehicle.clock.time_of(status, now)
         airframe = self._vehicle.airframe_at(time)
@@ -135,14 +128,13 @@ class MountReader:
         # PX4 gives its servos' yaw from the nose, whatever its flags say.
         self.is_px4_servo = self._vehicle.is_px4 and reporter[0] == AUTOPILOT and not status.flags & STATED_FRAME
         if self._frame == "airframe" or (self._frame == "auto" and self._stabilises_servos()):
-            report = _from_joints(status, airframe, self.is_px4_servo) if airframe else None
+            report = airframe and _from_joints(attitude.matrix(), airframe, self.is_px4_servo, status.flags)
         elif math.isfinite(yaw := attitude.yaw - (0 if self.is_px4_servo else _nose(status, airframe))):
             attitude = attitude._replace(yaw=turn(yaw))
             report = MountReport(time, attitude, Aim(attitude.yaw, attitude.pitch), 0.0, airframe, status.flags)
         else:
-            report = None
-        if report:
-            self._reporter = reporter
+            return None
+        self._reporter = reporter if report else self._reporter
         return report
 
 
@@ -159,18 +151,18 @@ def _nose(status: Any, airframe: Airframe | None) -> float:
     return airframe.heading if airframe else math.nan
 
 
-def _from_joints(status: Any, airframe: Airframe, is_px4: bool) -> MountReport | None:
+def _from_joints(packed: np.ndarray, airframe: Airframe, is_px4: bool, flags: int) -> MountReport:
     """The autopilot packs the servos' angles as Euler angles, though the joints' order is yaw, roll, pitch."""
-    roll, pitch, yaw = to_euler(status.q)
+    (xx, xy, _), (yx, yy, _), (zx, zy, zz) = packed.tolist()
+    roll, pitch, yaw = math.atan2(zy, zz), math.atan2(zx, math.hypot(zy, zz)), math.atan2(-yx, xx)
     if pitch < -STRAIGHT_DOWN:  # only the sum of yaw and roll is left, so take the roll that levels the camera
-        total = yaw
+        yaw = total = math.atan2(xy, yy)
         for _ in range(4):
             roll = -_leans(airframe, 0 if is_px4 else yaw)[0]
             yaw = turn(total - roll)
-    joints = to_mavlink(Attitude(yaw, pitch, roll))
-    attitude = gimbal_attitude(product(from_euler(airframe.roll, airframe.pitch, 0), joints))
+    camera = euler_matrix(0, airframe.pitch, airframe.roll) @ Attitude(yaw, pitch, roll).matrix()
     lean = _leans(airframe, 0 if is_px4 else yaw)[1]  # PX4 stabilises as if the gimbal looked ahead
-    return attitude and MountReport(airframe.time, attitude, Aim(yaw, pitch + lean), lean, airframe, status.flags)
+    return MountReport(airframe.time, Attitude.from_matrix(camera), Aim(yaw, pitch + lean), lean, airframe, flags)
 
 
 def _leans(airframe: Airframe, yaw: float) -> tuple[float, float]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from siamfcpp_ros.mavlink.mount import MountReader
-from siamfcpp_ros.mavlink.requests import Requester
 from siamfcpp_ros.mavlink.vehicle import Vehicle
 
 OLDEST_ARDUCOPTER = 4, 5
@@ -36,9 +35,9 @@ class Rule(NamedTuple):
 
 
 class Preflight:
-    def __init__(self, vehicle: Vehicle, requests: Requester, mount: MountReader, steers: bool, sender: int) -> None:
+    def __init__(self, vehicle: Vehicle, mount: MountReader, steers: bool, sender: int) -> None:
         """`sender` is follow-me's system id, or 0 without follow-me."""
-        self._vehicle, self._value, self._mount = vehicle, requests.parameter, mount
+        self._vehicle, self._value, self._mount = vehicle, vehicle.parameter, mount
         self._steers, self._sender = steers, sender
 
     def faults(self) -> list[Fault]:
@@ -75,13 +74,8 @@ class Preflight:
             yield Rule(options, (self._bits(options) | 1,), "a region of interest is noticed only by its motion")
             if mount.beacon_id:
                 yield Rule("MNT1_SYSID_DFLT", (mount.beacon_id,), "some of a ground station's commands are overridden")
-            if (
-                mount.beacon_id
-                and not self._sender
-                and self._value("FOLL_ENABLE") == 1
-                and not self._value("FOLL_SYSID")
-            ):
-                yield Rule("FOLL_ENABLE", (0,), "with FOLL_SYSID at 0, MNT1_SYSID_DFLT cannot be used")
+                if not self._sender and self._value("FOLL_ENABLE") == 1 and not self._value("FOLL_SYSID"):
+                    yield Rule("FOLL_ENABLE", (0,), "with FOLL_SYSID at 0, MNT1_SYSID_DFLT cannot be used")
         if not self._sender or not self._vehicle.is_copter:
             return
         yield Rule("FOLL_ENABLE", (1,), "there is no FOLLOW mode", follow_me)

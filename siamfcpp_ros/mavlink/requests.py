@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from pymavlink.dialects.v20 import common as mavlink
 
-from siamfcpp_ros.mavlink.link import Link
-from siamfcpp_ros.mavlink.vehicle import AUTOPILOT, Vehicle
+from siamfcpp_ros.mavlink.link import AUTOPILOT, Link
 
 # ArduPilot refuses to stream faster than 0.8 of its loop rate, which is 50 Hz on Plane and Rover.
 FASTEST = 0.025
@@ -42,8 +41,8 @@ class _Retry:
 class Requester:
     """Judges a stream by what arrives, because a reboot or a ground station may reset its rate at any time."""
 
-    def __init__(self, link: Link, vehicle: Vehicle) -> None:
-        self._link, self._vehicle = link, vehicle
+    def __init__(self, link: Link) -> None:
+        self._link = link
         self.parameters: dict[str, float] = {}  # those that are in use
         self._counts: Counter[tuple[int, int]] = Counter()
         self._retries: dict[Stream | str, _Retry] = {}
@@ -52,14 +51,14 @@ class Requester:
         """The autopilot's, or NaN until it has been read. From the first call on, it is kept up to date."""
         return self.parameters.setdefault(name, math.nan)
 
-    def handle(self, message: Any) -> None:
+    def handle(self, message: Any, is_px4: bool, is_following: bool) -> None:
         self._counts[message.get_srcComponent(), message.get_msgId()] += 1
         if message.get_type() != "PARAM_VALUE" or message.get_srcComponent() != AUTOPILOT:
             return
         name, value = message.param_id, message.param_value
-        if self._vehicle.is_px4 and message.param_type == mavlink.MAV_PARAM_TYPE_INT32:
+        if is_px4 and message.param_type == mavlink.MAV_PARAM_TYPE_INT32:
             (value,) = struct.unpack("<i", struct.pack("<f", value))  # PX4 sends an integer's own bytes
-        if name.startswith("FOLL_OFS_") and self._vehicle.is_in_follow_mode:  # these then hold the offset that it took
+        if name.startswith("FOLL_OFS_") and is_following:  # these then hold the offset that it took
             self._retries.pop(name, None)
         elif name in self.parameters:
             self.parameters[name] = value

@@ -7,14 +7,14 @@ the autopilot tells nobody. So the takeover has to be read from the reports, bef
 import enum
 import math
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
 
+from siamfcpp_ros.geometry.attitude import turn, within
+from siamfcpp_ros.mavlink.link import AUTOPILOT
 from siamfcpp_ros.mavlink.mount import Aim, MountReader, MountReport
-from siamfcpp_ros.mavlink.requests import Requester
-from siamfcpp_ros.mavlink.rotations import turn
-from siamfcpp_ros.mavlink.vehicle import AUTOPILOT
 
 RETRACT, NEUTRAL = mavlink.GIMBAL_DEVICE_FLAGS_RETRACT, mavlink.GIMBAL_DEVICE_FLAGS_NEUTRAL
 YAW_LOCK = mavlink.GIMBAL_DEVICE_FLAGS_YAW_LOCK
@@ -52,8 +52,8 @@ class Takeover(enum.Enum):
 class StickWatch:
     """Watches the pilot's channels from the choice of a target, which may be long before our first command."""
 
-    def __init__(self, mount: MountReader, requests: Requester) -> None:
-        self._mount, self._parameter = mount, requests.parameter
+    def __init__(self, mount: MountReader, parameter: Callable[[str], float]) -> None:
+        self._mount, self._parameter = mount, parameter
         self._channels: dict[int, int] = {}
 
     def restart(self) -> None:
@@ -131,10 +131,6 @@ def is_gimbal_command(message: Any, me: tuple[int, int]) -> bool:
     commands = kind in SETPOINTS or (kind in ("COMMAND_LONG", "COMMAND_INT") and message.command in COMMANDS)
     # The autopilot passes our own commands on to some gimbals in this form.
     return commands and message.target_system in (0, system) and sender not in (me, (system, AUTOPILOT))
-
-
-def within(angle: float, limits: tuple[float, float]) -> float:
-    return min(max(angle, limits[0]), limits[1])
 
 
 def _distance(one: Aim, other: Aim) -> float:

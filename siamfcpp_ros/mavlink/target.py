@@ -1,7 +1,6 @@
 """What the tracker and the locator say about the target."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from siamfcpp_ros.estimate import NO_BOX, Box, State
@@ -48,10 +47,3 @@ class TargetPlace:
     def is_usable(self, now: float) -> bool:
         in_range = abs(self.latitude) <= 90 and abs(self.longitude) <= 180 and abs(self.altitude) < 1e5
         return in_range and abs(now - self.time) < PLACE_LIFE
-
-
-def level_error(covariance: Sequence[float]) -> float:
-    """The standard deviation along the major axis of x and y, of a pose's 36 numbers. Zeros are an unknown one."""
-    xx, xy, yy = covariance[0], covariance[1], covariance[7]
-    variance = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy)
-    return math.sqrt(variance) if variance > 0 else math.nan

@@ -1,101 +1,27 @@
-"""What the autopilot says about its aircraft. Times are on this computer's monotonic clock."""
+"""What the autopilot says about its aircraft."""
 
 import math
 from collections import deque
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
-import pymap3d
 from pymavlink.dialects.v20 import common as mavlink
 
+from siamfcpp_ros.mavlink import readings
 from siamfcpp_ros.mavlink.clock import TimeSync
-from siamfcpp_ros.mavlink.link import Link
-from siamfcpp_ros.mavlink.rotations import Rotation, from_euler, in_body
+from siamfcpp_ros.mavlink.link import AUTOPILOT, Link
+from siamfcpp_ros.mavlink.readings import Airframe, DownwardRange, GlobalPosition, LocalPosition, Triple, offset
+from siamfcpp_ros.mavlink.requests import Requester
 
-AUTOPILOT = mavlink.MAV_COMP_ID_AUTOPILOT1
 STALE = 0.5  # seconds beyond which an attitude or a position is not extrapolated
 SILENCE, HEARTBEAT_SILENCE = 1.6, 2.5  # seconds without an answer, or a heartbeat, that count as a broken link
 COPTERS = {2, 3, 4, 13, 14, 15, 29, 35}  # values of MAV_TYPE
-Triple = tuple[float, float, float]
-
-
-class Airframe(NamedTuple):
-    """The aircraft's attitude against north, east and down."""
-
-    time: float
-    roll: float
-    pitch: float
-    heading: float
-    rates: Triple  # about the forward, right and down axes
-
-    def at(self, time: float) -> "Airframe":
-        (p, q, r), seconds = self.rates, time - self.time
-        # Gyro rates become Euler rates. Pointing straight up they are singular, so the cosine has a floor.
-        turning = (q * math.sin(self.roll) + r * math.cos(self.roll)) / max(math.cos(self.pitch), 0.1)
-        rolling, pitching = p + turning * math.sin(self.pitch), q * math.cos(self.roll) - r * math.sin(self.roll)
-        angles = self.roll + rolling * seconds, self.pitch + pitching * seconds, self.heading + turning * seconds
-        return Airframe(time, *angles, self.rates)
-
-    def in_ros_axes(self) -> Rotation:
-        """Forward, left and up, against east, north and up."""
-        return from_euler(self.roll, -self.pitch, math.pi / 2 - self.heading)
-
-
-class LocalPosition(NamedTuple):
-    """East, north and up from the autopilot's origin."""
-
-    time: float
-    position: Triple
-    velocity: Triple
-    airframe: Airframe
-
-    def body_velocity(self) -> Triple:
-        return in_body(self.airframe.in_ros_axes(), self.velocity)
-
-
-class GlobalPosition(NamedTuple):
-    time: float
-    latitude: float
-    longitude: float
-    altitude: float  # above sea level
-    ellipsoid_altitude: float  # NaN unless the receiver gives both heights
-    has_fix: bool
-    velocity: complex = 0j  # east, and north times i
-
-    def at(self, time: float) -> "GlobalPosition":
-        latitude, longitude = moved(self.latitude, self.longitude, self.velocity * (time - self.time))
-        return self._replace(time=time, latitude=latitude, longitude=longitude)
-
-
-class Waypoint(NamedTuple):
-    latitude: float
-    longitude: float
-    altitude: float  # above sea level
-
-
-class DownwardRange(NamedTuple):
-    time: float
-    distance: float
-    shortest: float
-    longest: float
-    field_of_view: float
-
-
-class TerrainPoint(NamedTuple):
-    time: float
-    position: Triple  # in the frame of `LocalPosition`
-
-
-class HomePoint(TerrainPoint):
-    """The ground at take-off."""
-
-
-Measurement = Airframe | LocalPosition | GlobalPosition | DownwardRange | TerrainPoint
 
 
 class Vehicle:
     def __init__(self, link: Link) -> None:
-        self.system, self.clock = link.system, TimeSync(link)
+        self.link, self.clock, self.requests = link, TimeSync(link), Requester(link)
+        self.parameter = self.requests.parameter
         self.heartbeat: Any = None
         self.version: tuple[int, ...] = ()
         self._heard_at = -math.inf
@@ -103,7 +29,7 @@ class Vehicle:
         self._local: LocalPosition | None = None
         self._gps: Any = None
         self._anchor: tuple[GlobalPosition, Triple] | None = None  # one moment's global and local position
-        self._home: Waypoint | None = None
+        self._home: Any = None
         self._ranges: deque[DownwardRange] = deque(maxlen=3)
 
     @property
@@ -146,8 +72,10 @@ class Vehicle:
         """The height above sea level of a local z."""
         return self._anchor[0].altitude + z - self._anchor[1][2] if self._anchor else math.nan
 
-    def handle(self, message: Any, now: float) -> Measurement | None:
-        """Returns what the message measures, if anything."""
+    def handle(self, message: Any, now: float) -> readings.Reading | None:
+        """Takes a message from any of the aircraft's components. Returns what it measures, if anything."""
+        self.clock.handle(message, now)
+        self.requests.handle(message, self.is_px4, self.is_in_follow_mode)
         if message.get_srcComponent() != AUTOPILOT:
             return None
         match message.get_type():
@@ -166,13 +94,13 @@ class Vehicle:
             case "DISTANCE_SENSOR" if message.orientation == mavlink.MAV_SENSOR_ROTATION_PITCH_270:
                 return self._on_range(message, self.clock.time_of(message, now))
             case "TERRAIN_REPORT" if message.spacing:  # a spacing of zero means that there is no data
-                point = self._in_local_frame(Waypoint(message.lat * 1e-7, message.lon * 1e-7, message.terrain_height))
-                return point and TerrainPoint(now, point)
+                point = self._in_local_frame(message.lat, message.lon, message.terrain_height)
+                return point and readings.TerrainPoint(now, point)
             case "HOME_POSITION":
                 if self._home is None or not self.is_armed:  # a home that is set in flight may be in mid-air
-                    self._home = Waypoint(message.latitude * 1e-7, message.longitude * 1e-7, message.altitude * 1e-3)
-                point = self._in_local_frame(self._home)
-                return point and HomePoint(now, point)
+                    self._home = message
+                point = self._in_local_frame(self._home.latitude, self._home.longitude, self._home.altitude * 1e-3)
+                return point and readings.HomePoint(now, point)
         return None
 
     def _on_attitude(self, message: Any, time: float) -> Airframe | None:
@@ -210,12 +138,12 @@ class Vehicle:
         self._ranges.append(DownwardRange(time, distance, shortest, longest, message.horizontal_fov))
         return self._ranges[-1]
 
-    def _in_local_frame(self, point: Waypoint) -> Triple | None:
-        if self._anchor is None or not math.isfinite(point.altitude) or abs(point.latitude) > 90:
+    def _in_local_frame(self, latitude_e7: int, longitude_e7: int, altitude: float) -> Triple | None:
+        if self._anchor is None or not math.isfinite(altitude) or abs(latitude_e7) > 90e7:
             return None
         aircraft, (x, y, z) = self._anchor
-        level = offset(aircraft, point)
-        return x + level.real, y + level.imag, z + point.altitude - aircraft.altitude
+        level = offset(aircraft, aircraft._replace(latitude=latitude_e7 * 1e-7, longitude=longitude_e7 * 1e-7))
+        return x + level.real, y + level.imag, z + altitude - aircraft.altitude
 
 
 def in_follow_mode(heartbeat: Any) -> bool:
@@ -223,14 +151,3 @@ def in_follow_mode(heartbeat: Any) -> bool:
         return bool(heartbeat.custom_mode >> 16 == 8 << 8 | 4)  # sub-mode FOLLOW_TARGET of main mode AUTO
     is_arducopter = heartbeat.autopilot == mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA and heartbeat.type in COPTERS
     return is_arducopter and heartbeat.custom_mode == 23
-
-
-def offset(origin: Any, place: Any) -> complex:
-    """Metres east, and north times i, between two things that have a latitude and a longitude."""
-    east, north, _ = pymap3d.geodetic2enu(place.latitude, place.longitude, 0, origin.latitude, origin.longitude, 0)
-    return complex(east, north)
-
-
-def moved(latitude: float, longitude: float, metres: complex) -> tuple[float, float]:
-    latitude, longitude, _ = pymap3d.enu2geodetic(metres.real, metres.imag, 0, latitude, longitude, 0)
-    return float(latitude), float(longitude)

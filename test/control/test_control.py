@@ -11,7 +11,6 @@ from siamfcpp_ros.camera.fitting import Belief, Certainty
 from siamfcpp_ros.camera.frozen import Repeat
 from siamfcpp_ros.camera.lens import angles
 from siamfcpp_ros.control.follower import Follower, FollowerSettings
-from siamfcpp_ros.control.pointing import Pointing
 from siamfcpp_ros.control.prediction import Observation, Predictor, PredictorSettings, TargetPrediction
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Estimate, State
@@ -29,7 +28,7 @@ def target(azimuth=0.0, elevation=0.0, measured=True):
 
 def follow(seen, resting, settings):
     """The rates of a follower that knows its rig, and stands still at `resting`."""
-    predictor = Predictor(Pointing(), PredictorSettings())
+    predictor = Predictor(PredictorSettings())
     predictor.camera.belief, predictor.pointing.response_known = Belief(certainty=Certainty.KNOWN), True
     predictor.pointing.reported(0, resting)
     return Follower(predictor, settings).rates(seen, 0)
@@ -42,7 +41,7 @@ def flown(controller=None, seconds=6, report_hz=50, **scenario):
 
 def watched(path, camera, until=2.0, latency=0.12):
     """A predictor that has seen the world direction `path(t)` from the attitude `camera(t)`, and the truth now."""
-    predictor = Predictor(Pointing(), PredictorSettings())
+    predictor = Predictor(PredictorSettings())
     for time in np.arange(-1, until + latency + 1e-9, 0.01):
         predictor.pointing.reported(time, camera(time))
         frame = time - latency
@@ -52,7 +51,7 @@ def watched(path, camera, until=2.0, latency=0.12):
 
 
 def steady(rate=0.2, frames=40):
-    predictor = Predictor(Pointing(), PredictorSettings())
+    predictor = Predictor(PredictorSettings())
     for time in np.arange(1 - frames, 1) / 30:
         predictor.see(Observation(time, State.TRACKING, 1, rate * time, 0))
     return predictor
@@ -169,18 +168,20 @@ def test_a_new_start_is_not_taken_for_motion(observation):
 
 
 def test_rates_and_angles_are_limited_and_the_way_back_is_open():
-    settings = FollowerSettings(max_rates=Rates(0.5, 0.25), yaw_limits=(-1, 1), pitch_limits=(-1, 0.2))
+    settings = FollowerSettings(
+        max_yaw_rate=0.5, max_pitch_rate=0.25, min_yaw=-1, max_yaw=1, min_pitch=-1, max_pitch=0.2
+    )
     assert follow(target(0.4, -0.4), LEVEL, settings) == (0.5, -0.25)
     for beyond in Attitude(1, 0.2), Attitude(1.3, 0.4):
         assert follow(target(0.4, 0.4), beyond, settings) == pytest.approx(STILL)
         assert follow(target(-0.4, -0.4), beyond, settings) == (-0.5, -0.25)
     assert follow(target(0.4, -0.4), Attitude(math.pi, -math.pi / 2), FollowerSettings()) == (90 * DEGREE, 0)
     with pytest.raises(UserError, match="min_pitch"):
-        FollowerSettings(pitch_limits=(0.2, -1))
+        FollowerSettings(min_pitch=0.2, max_pitch=-1)
 
 
 def test_a_flight_stays_within_the_angle_limits():
-    limits = FollowerSettings(yaw_limits=(-3 * DEGREE, 6 * DEGREE), pitch_limits=(-42 * DEGREE, -39 * DEGREE))
+    limits = FollowerSettings(min_yaw=-3 * DEGREE, max_yaw=6 * DEGREE, min_pitch=-42 * DEGREE, max_pitch=-39 * DEGREE)
     yaw, pitch, _ = np.degrees(flown(Following(limits), 10).attitudes).T
     assert (yaw.min(), yaw.max(), pitch.min(), pitch.max()) == pytest.approx((-3, 6, -42, -39), abs=0.3)
 

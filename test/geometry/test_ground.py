@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from siamfcpp_ros.geometry.attitude import Attitude
+from siamfcpp_ros.geometry.attitude import Attitude, rotation_matrix
 from siamfcpp_ros.geometry.ground import (
     UP,
     BodyPose,
@@ -12,7 +12,6 @@ from siamfcpp_ros.geometry.ground import (
     along_ray,
     error_ellipse,
     meet_ground,
-    rotation_matrix,
     rotation_quaternion,
 )
 

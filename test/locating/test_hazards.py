@@ -23,7 +23,7 @@ def flown(name):
     return fly(HAZARDS[name], seed=0, errors=0)
 
 
-@pytest.mark.parametrize("name", [name for name in HAZARDS if "heading" not in name])
+@pytest.mark.parametrize("name", HAZARDS)
 def test_the_ellipse_holds_the_truth_or_nothing_is_published(name):
     inside = flown(name).in_ellipse
     assert np.sum(inside == 0) <= 0.1 * np.isfinite(inside).sum()
@@ -43,7 +43,13 @@ def test_rising_ground_is_in_doubt_while_most_of_the_clearance_is_left(name):
 
 def test_circling_a_parked_target_shows_the_headings_error():
     inside = flown("heading 15 degrees off, circled").in_ellipse
-    assert not inside[:20].any() and inside[60:].all()
+    assert not inside[:10].any() and inside[25:].all()
+
+
+@pytest.mark.parametrize("name", ["15% downhill", "parked 10 m down, passed"])
+def test_ground_that_falls_away_is_in_the_ellipse_with_realistic_errors_too(name):
+    inside = np.hstack([fly(HAZARDS[name], seed).in_ellipse for seed in range(16)])
+    assert np.nanmean(inside) >= 0.9
 
 
 def test_a_shadow_does_not_lead_the_aircraft_away():

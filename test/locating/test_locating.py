@@ -9,8 +9,8 @@ from locating_support import ABOVE, DOWN, LEVEL, frames, sight
 from benchmarks.survey import Misses, film, noisy_boxes, survey
 from siamfcpp_ros.camera.lens import angles, lens_from_view
 from siamfcpp_ros.estimate import Box
-from siamfcpp_ros.geometry.attitude import Attitude, bearing
-from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, BodyPose, Mount, rotation_matrix
+from siamfcpp_ros.geometry.attitude import Attitude, bearing, rotation_matrix
+from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, BodyPose, Mount
 from siamfcpp_ros.locating.footing import angular_size, implied_lens
 from siamfcpp_ros.locating.geodesy import Fix, Georeference
 from siamfcpp_ros.locating.history import PoseHistory
@@ -51,10 +51,10 @@ def test_the_history_knows_nothing_outside_its_stream_or_in_a_gap():
     history = PoseHistory(0.5, 5)
     for time in 10.0, 10.1, 10.05, 12.0, 12.1:
         history.add(time, (*LEVEL, time))
-    assert [history.at(time) for time in (9.9, 11.0, 12.2)] == [None] * 3
-    assert [history.at(time)[4] for time in (10.0, 10.07, 12.0, 12.12)] == pytest.approx([10, 10.07, 12, 12.12])
+    assert [history.pose(time) for time in (9.9, 11.0, 12.2)] == [None] * 3
+    assert [history.pose(time)[4] for time in (10.0, 10.07, 12.0, 12.12)] == pytest.approx([10, 10.07, 12, 12.12])
     history.add(3.0, (*LEVEL, 3))  # a bag begins again
-    assert history.at(3.0)[4] == 3 and history.at(12.0) is None
+    assert history.pose(3.0)[4] == 3 and history.pose(12.0) is None
 
 
 @pytest.mark.parametrize(
@@ -190,7 +190,7 @@ def test_a_fix_is_paired_with_the_odometry_of_its_own_moment():
     for time in frames(9):
         poses.add(time, (*LEVEL, 10 * time, 0, 40))
     earth, target = Georeference(poses, 1.0), np.array([121.3195, 0, 0])
-    earth.add(Fix(1.0, 0.0, 179.9995, 140.0, np.diag([4.0, 0.25, 9])))
+    earth.fixes.append(Fix(1.0, 0.0, 179.9995, 140.0, np.diag([4.0, 0.25, 9])))
     fix = earth.fix(1.9, target, np.eye(3))
     # On the equator, a thousandth of a degree is 111.3195 m.
     assert fix[1:4] == pytest.approx((0, -179.9995, 100), abs=1e-3) and fix.longitude == pytest.approx(
@@ -198,7 +198,7 @@ def test_a_fix_is_paired_with_the_odometry_of_its_own_moment():
     )
     assert fix.covariance.diagonal() == pytest.approx([4, 1, 10])
     assert earth.fix(8, target, np.eye(3)) is None
-    earth.add(Fix(8.0, 0.0, 0.0, math.nan, np.zeros((3, 3))))
+    earth.fixes.append(Fix(8.0, 0.0, 0.0, math.nan, np.zeros((3, 3))))
     assert math.isnan(earth.fix(8, target, np.eye(3)).altitude)
 
 

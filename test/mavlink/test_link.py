@@ -11,6 +11,7 @@ from bridge_support import ACCEPTED, REQUEST, STOP, start  # noqa: F401
 from mavlink_support import CAMERA, STATION, Peer, eventually, free_port, mavlink, peer  # noqa: F401
 
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.mavlink.bridge import Bridge, BridgeSettings
 from siamfcpp_ros.mavlink.link import Link, read_key
 
 KEY = hashlib.sha256(b"open sesame").digest()
@@ -123,20 +124,20 @@ def test_a_serial_port_works_both_ways():
 
 
 @pytest.mark.parametrize("address", ["0.0.0.0", "192.0.2.1", "companion.invalid"])
-def test_listening_beyond_loopback_needs_a_key_or_the_users_word(address):
+def test_listening_beyond_loopback_needs_a_key_or_the_users_word(address, caplog):
     endpoint = f"UDPin:{address}:14550"  # nothing is opened yet
     with pytest.raises(UserError, match="signing_key_file, or allow_unsigned"):
-        Link(endpoint, *CAMERA)
-    assert "only messages signed" in Link(endpoint, *CAMERA, KEY).trust
-    assert "anyone who can reach" in Link(endpoint, *CAMERA, allow_unsigned=True).trust
+        Bridge(Link(endpoint, *CAMERA), None, BridgeSettings(), 0)
+    Bridge(Link(endpoint, *CAMERA, KEY), None, BridgeSettings(), 0)
+    assert "anyone who can reach" not in caplog.text
+    Bridge(Link(endpoint, *CAMERA), None, BridgeSettings(allow_unsigned=True), 0)
+    assert "anyone who can reach" in caplog.text
 
 
 @pytest.mark.parametrize(("key", "words"), [(None, "signing is off"), (KEY, "signing is on")])
 def test_the_log_says_whether_commands_must_be_signed(caplog, key, words):
     caplog.set_level(logging.INFO, "siamfcpp_ros")
-    link = Link(f"udpin:localhost:{free_port()}", *CAMERA, key)
-    link.keep_open()
-    link.close()
+    Bridge(Link(f"udpin:localhost:{free_port()}", *CAMERA, key), None, BridgeSettings(), 0)
     assert words in caplog.text
 
 

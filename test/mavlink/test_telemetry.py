@@ -8,9 +8,17 @@ from autopilot_support import GEOID, HOME, RC, ArduPilot, Px4, geodetic, quatern
 from bridge_support import start  # noqa: F401
 from mavlink_support import AUTOPILOT, peer  # noqa: F401
 
-from siamfcpp_ros.mavlink.bridge import FieldOfView, Telemetry
+from siamfcpp_ros.mavlink.bridge import LOCATED
 from siamfcpp_ros.mavlink.mount import MountReport
-from siamfcpp_ros.mavlink.vehicle import Airframe, DownwardRange, GlobalPosition, HomePoint, LocalPosition, TerrainPoint
+from siamfcpp_ros.mavlink.readings import (
+    Airframe,
+    DownwardRange,
+    FieldOfView,
+    GlobalPosition,
+    HomePoint,
+    LocalPosition,
+    TerrainPoint,
+)
 
 TO_ROS = np.diag([1, -1, -1])
 
@@ -21,9 +29,9 @@ def matrix(roll, pitch, yaw):
     return np.array(about_z) @ about_y @ [[1, 0, 0], [0, cr, -sr], [0, sr, cr]]
 
 
-def listening(start, autopilot, wanted=~Telemetry.NONE, **settings):
+def listening(start, autopilot, wanted=(MountReport, DownwardRange, FieldOfView, *LOCATED), **settings):
     companion = start(autopilot, **settings)
-    companion.bridge.wanted = wanted
+    companion.bridge.wanted = set(wanted)
     companion.run(1.5)
     return companion
 
@@ -57,7 +65,7 @@ def test_the_camera_is_level_in_a_dash(start, peer, mount_type, lean, pitch):
     autopilot = ArduPilot(peer, mount_type, loop_rate=50)
     autopilot.roll, autopilot.pitch = lean
     autopilot.aim(0, pitch, False)
-    companion = listening(start, autopilot, Telemetry.GIMBAL)
+    companion = listening(start, autopilot, [MountReport])
     assert companion.last(MountReport).attitude == pytest.approx((0, pitch, 0), abs=1e-3)
     companion.readings.clear()
     companion.run(1)
@@ -76,7 +84,7 @@ def test_px4s_gimbals_are_read_right_on_any_heading_and_in_a_dash(start, peer, g
 def test_home_is_the_ground_at_take_off_whatever_is_set_in_flight(start, peer):
     autopilot = ArduPilot(peer)
     autopilot.position[:2], autopilot.armed = (30, 10), False
-    companion = listening(start, autopilot, Telemetry.HOME)
+    companion = listening(start, autopilot, [HomePoint])
     for autopilot.armed, autopilot.home in (False, 7), (True, 7), (True, 40):
         companion.run(1.1)
         assert companion.last(HomePoint).position == pytest.approx((0, 0, 7), abs=0.05)
@@ -108,6 +116,12 @@ def test_the_airframes_attitude_is_carried_forward_by_its_gyros():
     assert matrix(*later[1:4]) == pytest.approx(matrix(0.5, -0.3, 2.0) @ matrix(0.002, -0.004, 0.006), abs=1e-4)
 
 
+def test_a_banked_airframe_is_turned_into_ros_axes():
+    north_east_down = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]])
+    expected = north_east_down @ matrix(0.5, -0.3, 2.0) @ TO_ROS
+    assert Airframe(0, 0.5, -0.3, 2.0, (0, 0, 0)).rotation() == pytest.approx(expected)
+
+
 def test_the_pose_is_east_north_up_and_the_two_heights_stay_apart(start, peer):
     autopilot = ArduPilot(peer)
     autopilot.position, autopilot.velocity = np.array([30.0, 10, -40]), np.array([5.0, 0, 0])
@@ -115,8 +129,8 @@ def test_the_pose_is_east_north_up_and_the_two_heights_stay_apart(start, peer):
     companion = listening(start, autopilot)
     pose, fix = companion.last(LocalPosition), companion.last(GlobalPosition)
     assert pose.position == pytest.approx((10, 30 + 5 * pose.time, 40), abs=0.1)
-    assert pose.airframe.in_ros_axes() == pytest.approx((1, 0, 0, 0), abs=1e-6)
-    assert pose.body_velocity() == pytest.approx((0, 5, 0), abs=1e-5)
+    assert pose.airframe.rotation() == pytest.approx(np.eye(3), abs=1e-6)
+    assert pose.velocity == pytest.approx((0, 5, 0), abs=1e-5)
     assert (fix.latitude, fix.longitude) == pytest.approx(geodetic(30 + 5 * fix.time, 10), abs=1e-6)
     assert (fix.altitude, fix.ellipsoid_altitude) == pytest.approx((HOME[2] + 40, HOME[2] + 40 + GEOID))
     terrain = [each for each in companion.readings if type(each) is TerrainPoint][-1]
@@ -134,8 +148,8 @@ def test_what_the_autopilot_does_not_know_is_not_made_up(start, peer):
 
 
 def test_only_wanted_streams_are_asked_for_and_missing_ones_ever_more_rarely(start, peer):
-    companion = listening(start, None, Telemetry.NONE)
+    companion = listening(start, None, [])
     assert not peer.heard("COMMAND_LONG")
-    companion.bridge.wanted = Telemetry.RANGE
+    companion.bridge.wanted = {DownwardRange}
     companion.run(12)
     assert [(each.command, each.param1) for each in peer.heard("COMMAND_LONG")] == [(511, 132)] * 4

@@ -17,7 +17,8 @@ from sensor_msgs.msg import CameraInfo, NavSatFix, Range
 from std_msgs.msg import String
 from visualization_msgs.msg import Marker
 
-from siamfcpp_ros.geometry.ground import BodyPose, Mount, rotation_matrix
+from siamfcpp_ros.geometry.attitude import rotation_matrix
+from siamfcpp_ros.geometry.ground import BodyPose, Mount
 from siamfcpp_ros.locating.locator import Location
 from siamfcpp_ros.msg import CameraEstimate, Prediction, Track
 from siamfcpp_ros.nodes.common.messages import LATCHED, time_message

@@ -83,6 +83,7 @@ def test_it_publishes_the_pose_sends_the_target_and_lets_go_as_it_shuts_down(ros
     camera, nose = last["gimbal/attitude"].quaternion, last["vehicle/attitude"].quaternion
     assert (camera.z, camera.w, nose.z, nose.w) == pytest.approx((-0.6, 0.8, 0.5**0.5, 0.5**0.5))
     assert (last["vehicle/odometry"].pose.pose.position.y, last["vehicle/range"].range) == (10, 40)
+    assert last["vehicle/odometry"].header.frame_id == "map" and last["vehicle/odometry"].header.stamp.sec
     assert last["vehicle/fix"].altitude == pytest.approx(HOME[2] + 40 + GEOID)
     assert last["camera/field_of_view"].data == pytest.approx(math.pi / 3)
 

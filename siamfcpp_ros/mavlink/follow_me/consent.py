@@ -12,10 +12,9 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.mavlink.follow_me.guidance import CARRIED, Guidance, Sighting
 from siamfcpp_ros.mavlink.follow_me.sender import TargetSender
-from siamfcpp_ros.mavlink.link import Link
-from siamfcpp_ros.mavlink.requests import Requester
 from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
 from siamfcpp_ros.mavlink.vehicle import Vehicle, in_follow_mode
+from siamfcpp_ros.settings import setting
 
 PERIOD = 0.1
 SETTLING = 1.0  # seconds for which a target must pass the gate
@@ -29,10 +28,10 @@ NEAREST = 5.0  # metres of height and of stand-off, under which their shares can
 
 @dataclass(frozen=True)
 class FollowMeSettings:
-    system_id: int = 200
-    max_range: float = 100.0
-    max_speed: float = 15.0
-    max_error: float = 7.0
+    system_id: int = setting(200, "The sender of FOLLOW_TARGET.", 1, 255)
+    max_range: float = setting(100.0, "Metres over the ground.", 1, 2000)
+    max_speed: float = setting(15.0, "The target's, in metres a second.", 0.1, 100)
+    max_error: float = setting(7.0, "The place's standard deviation, metres.", 0.1, 100)
 
 
 class Phase(enum.Enum):
@@ -65,11 +64,11 @@ TRANSITIONS = {
 
 
 class FollowMe:
-    def __init__(self, link: Link, vehicle: Vehicle, requests: Requester, settings: FollowMeSettings) -> None:
-        if settings.system_id == link.system:
+    def __init__(self, vehicle: Vehicle, settings: FollowMeSettings) -> None:
+        if settings.system_id == (link := vehicle.link).system:
             raise UserError(f"follow_me_system_id must differ from the aircraft's system_id, {link.system}")
         self._link, self._vehicle, self._settings = link, vehicle, settings
-        self._sender = TargetSender(link, vehicle, requests, settings.system_id)
+        self._sender = TargetSender(vehicle, settings.system_id)
         self.phase, self._reason = Phase.WAITING, ""
         self.refusal = ""  # what is wrong with the autopilot, if anything
         self.doubt = ""  # why the locator is unsure, if it says

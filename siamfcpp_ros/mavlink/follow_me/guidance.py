@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
+from siamfcpp_ros.mavlink.readings import GlobalPosition, offset
 from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
-from siamfcpp_ros.mavlink.vehicle import GlobalPosition, offset
 
 ACCELERATION = 2.0  # metres a second squared; ArduCopter's default limit is 2.5
 GAIN = 0.5  # metres a second for each metre from the wanted place

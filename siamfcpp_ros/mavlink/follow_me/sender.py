@@ -7,12 +7,11 @@ station. It also keeps the last message for ever, and flies to it when the mode 
 
 import math
 
+from siamfcpp_ros.geometry.attitude import turn
 from siamfcpp_ros.mavlink.follow_me.guidance import Sighting
-from siamfcpp_ros.mavlink.link import Link
-from siamfcpp_ros.mavlink.requests import Requester
-from siamfcpp_ros.mavlink.rotations import from_euler, turn
+from siamfcpp_ros.mavlink.readings import GlobalPosition, moved
 from siamfcpp_ros.mavlink.target import TargetPlace
-from siamfcpp_ros.mavlink.vehicle import GlobalPosition, Vehicle, moved
+from siamfcpp_ros.mavlink.vehicle import Vehicle
 
 INTERVAL, IDLE_INTERVAL = 0.15, 1.0  # the least seconds between messages, which are also forwarded to the pilot's radio
 POSITION, VELOCITY, ATTITUDE = 1, 2, 8  # ArduPilot reads only what these bits name, and PX4 ignores them
@@ -23,8 +22,8 @@ ERASE_AFTER = 0.02
 
 
 class TargetSender:
-    def __init__(self, link: Link, vehicle: Vehicle, requests: Requester, system: int) -> None:
-        self._mav, self._vehicle, self._parameter = link.sender(system), vehicle, requests.parameter
+    def __init__(self, vehicle: Vehicle, system: int) -> None:
+        self._mav, self._vehicle, self._parameter = vehicle.link.sender(system), vehicle, vehicle.parameter
         self._origin = self._place = 0.0, 0.0  # the latitude and longitude for a station of zero, and as last sent
         self._altitude, self._heading, self._velocity = math.nan, 0.0, 0j
         self._sent_at = self._placed_at = -math.inf
@@ -80,7 +79,7 @@ class TargetSender:
             self._altitude if with_place else math.nan,
             [self._velocity.imag, self._velocity.real, 0],
             zeros,
-            [0, *zeros] if is_px4 else from_euler(0, 0, self._heading),
+            [0, *zeros] if is_px4 else [math.cos(self._heading / 2), 0, 0, math.sin(self._heading / 2)],
             zeros,
             zeros,
             0,

@@ -4,7 +4,7 @@ import dataclasses
 import importlib
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from builtin_interfaces.msg import Time
@@ -42,6 +42,11 @@ def nanoseconds(stamp: Time) -> int:
 def time_message(stamp_ns: int) -> Time:
     seconds, rest = divmod(stamp_ns, 10**9)
     return Time(sec=seconds, nanosec=rest)
+
+
+def filled(kind: type, values: Iterable[float]) -> Any:
+    """A message whose fields are x, y, z and perhaps w."""
+    return kind(**{name: float(value) for name, value in zip("xyzw", values, strict=False)})
 
 
 def track_message(header: Header, report: Report, target_id: int, angles: Sequence[float], dropped: int) -> Track:

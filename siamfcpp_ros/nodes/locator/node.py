@@ -2,10 +2,11 @@
 
 import functools
 import math
+import operator
 import time
 
 import numpy as np
-from geometry_msgs.msg import PointStamped, Quaternion, QuaternionStamped
+from geometry_msgs.msg import PointStamped, QuaternionStamped
 from nav_msgs.msg import Odometry
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
@@ -16,14 +17,15 @@ from std_msgs.msg import Header
 from siamfcpp_ros.camera.lens import Lens
 from siamfcpp_ros.camera.reports import LensSource
 from siamfcpp_ros.estimate import Box, State
+from siamfcpp_ros.geometry.attitude import is_rotation
 from siamfcpp_ros.geometry.ground import Mount, error_ellipse
-from siamfcpp_ros.locating.footing import angular_size, implied_lens
+from siamfcpp_ros.locating.footing import angular_size, implied_lens, tells_size
 from siamfcpp_ros.locating.geodesy import Fix, Georeference, is_on_earth
 from siamfcpp_ros.locating.locator import NO_TARGET, Bearing, Location, Locator, LocatorSettings
 from siamfcpp_ros.locating.terrain import LASER, RANGE_FINDER, TERRAIN
 from siamfcpp_ros.msg import CameraEstimate, Prediction, Track
 from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
-from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.common.parameters import declare, declare_settings
 from siamfcpp_ros.nodes.common.status import Status
 from siamfcpp_ros.nodes.locator.outputs import Outputs
 from siamfcpp_ros.nodes.tracker.lenses import StatedLenses
@@ -33,8 +35,9 @@ STREAM = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 SILENCE = 2.0  # seconds without `track` after which the tracker counts as gone
 RECKONING = 1.0  # seconds for which the follower's word holds, that it cannot rely on gimbal/attitude
 STARTUP = 10.0  # seconds more that it is given to start
-SMALLEST_BOX = 8  # pixels
+XYZ, XYZW = operator.attrgetter(*"xyz"), operator.attrgetter(*"xyzw")
 FARTHEST = 1e7  # metres from the odometry's origin
+OFFSETS = {"x": "forward from the odometry's child frame", "y": "to the left", "z": "up"}
 UNSEEN: dict[int, str] = {
     State.IDLE: NO_TARGET,
     State.COASTING: "the target is hidden",
@@ -46,12 +49,11 @@ UNSEEN: dict[int, str] = {
 class LocatorNode(Node):
     def __init__(self) -> None:
         super().__init__("locator")
-        settings = self._declare_settings()
+        settings = declare_settings(self, LocatorSettings(self._declare_mount()))
         declare(self, "ground_height", 0.0, "Metres from the home position up to the ground.", -1e4, 1e4, live=True)
         self._stated_delay = declare(self, "camera_delay", 0.0, "Seconds from exposure to a frame's stamp.", 0, 2)
-        self._delay = self._stated_delay
         self._locator, self._outputs = Locator(settings), Outputs(self)
-        self._locator.delay_known = self._stated_delay > 0
+        self._on_camera_estimate(CameraEstimate(delay=math.nan))
         self._earth = Georeference(self._locator.poses, settings.position_error)
         self._fix_status = NavSatStatus()
         self._stated_lenses = StatedLenses(self)
@@ -73,31 +75,12 @@ class LocatorNode(Node):
         self.create_subscription(Track, "track", self._on_track, STREAM)
         self.create_timer(1.0, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
-    def _declare_settings(self) -> LocatorSettings:
-        usual, rad, deg = LocatorSettings(), math.radians, lambda angle: round(math.degrees(angle), 9)
-        mount = Mount(
-            (
-                declare(self, "camera_x", 0.0, "Metres forward from the odometry's child frame.", -100, 100),
-                declare(self, "camera_y", 0.0, "Metres to the left.", -100, 100),
-                declare(self, "camera_z", 0.0, "Metres up.", -100, 100),
-            ),
-            rad(declare(self, "camera_yaw", 0.0, "The mounting's degrees right of the nose.", -360, 360)),
-            rad(declare(self, "camera_pitch", 0.0, "The mounting's degrees up; -90 is straight down.", -180, 180)),
-            rad(declare(self, "camera_roll", 0.0, "Degrees about the optical axis, right side down.", -360, 360)),
-        )
-        return LocatorSettings(
-            mount,
-            declare(self, "fixed_camera", usual.fixed_camera, "There is no gimbal."),
-            rad(declare(self, "min_depression", deg(usual.min_depression), "Degrees below the horizon.", 1, 89)),
-            declare(self, "pose_timeout", usual.pose_timeout, "The longest gap in the pose, seconds.", 0.02, 5),
-            rad(declare(self, "tilt_error", deg(usual.tilt_error), "Of pitch and roll, degrees.", 0, 30)),
-            rad(declare(self, "heading_error", deg(usual.heading_error), "Of the camera's yaw, degrees.", 0, 45)),
-            declare(self, "position_error", usual.position_error, "Of the aircraft on each axis, metres.", 0, 100),
-            declare(self, "height_error", usual.height_error, "Of the height above the ground, metres.", 0, 100),
-            declare(self, "time_error", usual.time_error, "Of the time of exposure, seconds.", 0, 2),
-            rad(declare(self, "ground_slope", deg(usual.ground_slope), "The ground's usual slope, degrees.", 0, 45)),
-            declare(self, "target_acceleration", usual.target_acceleration, "The target's usual, m/s².", 0.05, 50),
-        )
+    def _declare_mount(self) -> Mount:
+        x, y, z = (declare(self, f"camera_{axis}", 0.0, f"Metres {way}.", -100, 100) for axis, way in OFFSETS.items())
+        yaw = declare(self, "camera_yaw", 0.0, "The mounting's degrees right of the nose.", -360, 360)
+        pitch = declare(self, "camera_pitch", 0.0, "The mounting's degrees up; -90 is straight down.", -180, 180)
+        roll = declare(self, "camera_roll", 0.0, "Degrees about the optical axis, right side down.", -360, 360)
+        return Mount((x, y, z), *map(math.radians, (yaw, pitch, roll)))
 
     def _on_track(self, track: Track) -> None:
         self._tracked_at = time.monotonic()
@@ -111,26 +94,22 @@ class LocatorNode(Node):
         elif self._tracked_at - self._reckoned_at < RECKONING:
             self._locator.miss("gimbal/attitude is missing, or repeats one value although the gimbal is told to turn")
         else:
-            stamp = self._stamp(track.header, track.latency)
-            exposure = max(stamp - round(self._delay * 1e9), 0)
-            size = self._size(track)
-            self._locator.see(
-                Bearing(exposure * 1e-9, track.azimuth, track.elevation, size, exposure, _tells_size(track))
-            )
+            self._locator.see(self._bearing(track))
         self._publish()
 
-    def _size(self, track: Track) -> tuple[float, float]:
+    def _bearing(self, track: Track) -> Bearing:
+        exposure = max(self._stamp(track.header, track.latency) - round(self._delay * 1e9), 0)
         box, image = Box(track.x, track.y, track.width, track.height), (track.image_width, track.image_height)
         source, lens = self._stated_lenses.at(nanoseconds(track.header.stamp), image)
         if source is not LensSource.CALIBRATED:  # the tracker's lens is then an ideal one, which it may have learnt
             self._implied_lens = implied_lens(image, box, track.azimuth, track.elevation) or self._implied_lens
             lens = self._implied_lens or lens
-        return angular_size(lens, box) if lens and lens.size == image else (math.nan, math.nan)
+        size = angular_size(lens, box) if lens and lens.size == image else (math.nan, math.nan)
+        return Bearing(exposure * 1e-9, track.azimuth, track.elevation, size, exposure, tells_size(box, image))
 
     def _on_odometry(self, odometry: Odometry) -> None:
-        pose = odometry.pose.pose
-        position, quaternion = (pose.position.x, pose.position.y, pose.position.z), _rotation(pose.orientation)
-        if quaternion is None or not math.hypot(*position) < FARTHEST:
+        position, quaternion = XYZ(odometry.pose.pose.position), XYZW(odometry.pose.pose.orientation)
+        if not (is_rotation(quaternion) and math.hypot(*position) < FARTHEST):
             self._status.warn("vehicle/odometry is ignored: it needs a finite position and a unit quaternion")
             return
         self._outputs.world_frame = odometry.header.frame_id or "map"
@@ -140,7 +119,7 @@ class LocatorNode(Node):
         self._publish()
 
     def _on_attitude(self, message: QuaternionStamped) -> None:
-        if (quaternion := _rotation(message.quaternion)) is None:
+        if not is_rotation(quaternion := XYZW(message.quaternion)):
             self._status.warn("gimbal/attitude is ignored: it is not a unit quaternion")
             return
         self._locator.add_attitude(self._stamp(message.header) * 1e-9, quaternion)
@@ -152,12 +131,13 @@ class LocatorNode(Node):
 
     def _on_fix(self, fix: NavSatFix) -> None:
         if fix.status.status == NavSatStatus.STATUS_NO_FIX or not is_on_earth(fix.latitude, fix.longitude):
-            self._earth.clear()
+            self._earth.fixes.clear()
             return
         self._fix_status = fix.status
         covariance = np.nan_to_num(np.reshape(fix.position_covariance, (3, 3)), posinf=0)
         covariance *= fix.position_covariance_type != NavSatFix.COVARIANCE_TYPE_UNKNOWN
-        self._earth.add(Fix(self._stamp(fix.header) * 1e-9, fix.latitude, fix.longitude, fix.altitude, covariance))
+        place = fix.latitude, fix.longitude, fix.altitude
+        self._earth.fixes.append(Fix(self._stamp(fix.header) * 1e-9, *place, covariance))
 
     def _on_range(self, source: str, message: Range) -> None:
         # Many range finders report their limit, or zero, when they see nothing.
@@ -165,11 +145,11 @@ class LocatorNode(Node):
             self._locator.add_range(source, self._stamp(message.header) * 1e-9, message.range)
 
     def _on_home(self, message: PointStamped) -> None:
-        if math.hypot(*(position := (message.point.x, message.point.y, message.point.z))) < FARTHEST:
+        if math.hypot(*(position := XYZ(message.point))) < FARTHEST:
             self._locator.home = position
 
     def _on_terrain(self, message: PointStamped) -> None:
-        if math.hypot(*(position := (message.point.x, message.point.y, message.point.z))) < FARTHEST:
+        if math.hypot(*(position := XYZ(message.point))) < FARTHEST:
             self._locator.add_terrain(self._stamp(message.header) * 1e-9, position)
 
     def _on_camera_estimate(self, estimate: CameraEstimate) -> None:
@@ -208,13 +188,3 @@ class LocatorNode(Node):
             values["fix"] = "published" if has_fix else "none: there is no recent vehicle/fix"
         reason = reason or self._locator.doubt
         self._status.publish(reason or "located", values, ok=reason in ("", NO_TARGET))
-
-
-def _tells_size(track: Track) -> bool:
-    right, bottom = track.image_width - track.x - track.width, track.image_height - track.y - track.height
-    return min(track.x, track.y, right, bottom) >= 1 and max(track.width, track.height) >= SMALLEST_BOX
-
-
-def _rotation(q: Quaternion) -> tuple[float, float, float, float] | None:
-    """None unless it is a rotation: drivers send zeros or NaN for an unknown attitude."""
-    return (q.x, q.y, q.z, q.w) if 0.9 < math.hypot(q.x, q.y, q.z, q.w) < 1.1 else None

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
@@ -16,7 +15,7 @@ from visualization_msgs.msg import Marker
 from siamfcpp_ros.geometry.ground import BodyPose, error_ellipse, rotation_quaternion
 from siamfcpp_ros.locating.geodesy import Fix
 from siamfcpp_ros.locating.locator import Location
-from siamfcpp_ros.nodes.common.messages import LATCHED
+from siamfcpp_ros.nodes.common.messages import LATCHED, filled
 from siamfcpp_ros.nodes.common.parameters import declare
 
 try:
@@ -100,8 +99,3 @@ def _with_angles(covariance: np.ndarray) -> np.ndarray:
     whole = np.eye(6) * UNKNOWN_VARIANCE
     whole[:3, :3] = covariance
     return whole.ravel()
-
-
-def filled(kind: type, values: Sequence[float] | np.ndarray) -> Any:
-    """A message whose fields are x, y, z and perhaps w."""
-    return kind(**{name: float(value) for name, value in zip("xyzw", values, strict=False)})

@@ -17,22 +17,22 @@ from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import NavSatFix
 from std_msgs.msg import Bool, Header, String
 
 from siamfcpp_ros.estimate import Box, State
 from siamfcpp_ros.geometry.attitude import Rates
+from siamfcpp_ros.geometry.ground import level_error
 from siamfcpp_ros.mavlink.bridge import Bridge, BridgeSettings
 from siamfcpp_ros.mavlink.camera_status import RtpVideo
 from siamfcpp_ros.mavlink.follow_me.consent import FollowMeSettings
 from siamfcpp_ros.mavlink.gimbal import Owner
 from siamfcpp_ros.mavlink.link import FORMS, Link, read_key
-from siamfcpp_ros.mavlink.mount import FRAMES
-from siamfcpp_ros.mavlink.target import TargetPlace, TargetView, level_error
+from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
 from siamfcpp_ros.msg import PictureMotion, Track, VideoStream
-from siamfcpp_ros.nodes.common.messages import nanoseconds
-from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.common.messages import LATCHED, nanoseconds
+from siamfcpp_ros.nodes.common.parameters import declare, declare_settings
 from siamfcpp_ros.nodes.mavlink.telemetry import TelemetryTopics
 from siamfcpp_ros.nodes.mavlink.tracker_client import TrackerClient
 
@@ -40,7 +40,6 @@ TICK = 0.01
 SURVEY = 0.25  # seconds between looks at what else is running
 DISCOVERY = 1.0  # seconds from the tracker's first frame until its services and its video are surely known
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class MavlinkNode(Node):
@@ -49,7 +48,10 @@ class MavlinkNode(Node):
         self._link, self._lock = self._declare_link(), threading.RLock()
         delay = declare(self, "viewing_delay", 0.0, "Seconds by which the pilot's video is late.", 0, 60)
         self._tracker = TrackerClient(self, delay, self._lock)
-        self._bridge = Bridge(self._link, self._tracker, self._declare_settings(), time.monotonic())
+        follows = declare(self, "follow_me", False, "Send FOLLOW_TARGET, for the aircraft to follow.")
+        gate = declare_settings(self, FollowMeSettings(), "follow_me_")
+        settings = declare_settings(self, BridgeSettings(follow_me=gate if follows else None))
+        self._bridge = Bridge(self._link, self._tracker, settings, time.monotonic())
         self._telemetry = TelemetryTopics(self)
         self._odometry, self._fix = Odometry(), NavSatFix()
         self._first_frame_at, self._focal_length = math.inf, math.nan
@@ -87,26 +89,7 @@ class MavlinkNode(Node):
         system = declare(self, "system_id", 1, "The aircraft's system id.", 1, 255)
         component = declare(self, "component_id", 100, "This camera's. Ground stations look at 100 to 105.", 7, 255)
         key_file = declare(self, "signing_key_file", "", "A passphrase or 64 hex digits. Empty turns signing off.")
-        unsigned = declare(self, "allow_unsigned", False, "Listen beyond loopback without a signing key.")
-        return Link(endpoint, system, component, read_key(Path(key_file)) if key_file else None, unsigned)
-
-    def _declare_settings(self) -> BridgeSettings:
-        usual, gate = BridgeSettings(), FollowMeSettings()
-        gate = FollowMeSettings(
-            declare(self, "follow_me_system_id", gate.system_id, "The sender of FOLLOW_TARGET.", 1, 255),
-            declare(self, "follow_me_max_range", gate.max_range, "Metres over the ground.", 1, 2000),
-            declare(self, "follow_me_max_speed", gate.max_speed, "The target's, in metres a second.", 0.1, 100),
-            declare(self, "follow_me_max_error", gate.max_error, "The place's standard deviation, metres.", 0.1, 100),
-        )
-        return BridgeSettings(
-            declare(self, "steer_gimbal", False, "Take the gimbal and steer it by gimbal/rates."),
-            declare(self, "gimbal_manager", usual.gimbal_manager, "The gimbal manager's component.", 1, 255),
-            declare(self, "gimbal_device", usual.gimbal_device, "The gimbal's id, or 0 if there is only one.", 0, 255),
-            declare(self, "gimbal_frame", usual.gimbal_frame, "What the gimbal reports pitch against.", choices=FRAMES),
-            declare(self, "gimbal_command_rate", usual.gimbal_command_rate, "Commands a second.", 2, 40),
-            declare(self, "zoom_camera", usual.zoom_camera, "The component that knows the field of view.", 0, 255),
-            gate if declare(self, "follow_me", False, "Send FOLLOW_TARGET, for the aircraft to follow.") else None,
-        )
+        return Link(endpoint, system, component, read_key(Path(key_file)) if key_file else None)
 
     def _listen(self, kind: Any, topic: str, callback: Callable[[Any, float], None], qos: QoSProfile) -> Any:
         def locked(message: Any) -> None:

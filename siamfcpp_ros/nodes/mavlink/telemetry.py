@@ -1,31 +1,29 @@
 """Publishes what the autopilot and the gimbal measure, in ROS's axes and on ROS's clock."""
 
-import functools
-import operator
+import math
 import time
-from collections.abc import Sequence
 from typing import Any
 
 from geometry_msgs.msg import Point, PointStamped, Quaternion, QuaternionStamped, Vector3
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import NavSatFix, NavSatStatus, Range
-from std_msgs.msg import Float32, Header
+from std_msgs.msg import Float32
 
-from siamfcpp_ros.mavlink.bridge import FieldOfView, Reading, Telemetry
+from siamfcpp_ros.geometry.ground import rotation_quaternion
+from siamfcpp_ros.mavlink import readings
 from siamfcpp_ros.mavlink.mount import MountReport
-from siamfcpp_ros.mavlink.vehicle import Airframe, DownwardRange, GlobalPosition, HomePoint, LocalPosition, TerrainPoint
-from siamfcpp_ros.nodes.common.messages import time_message
+from siamfcpp_ros.nodes.common.messages import filled, time_message
 
-TOPICS = {
-    MountReport: ("gimbal/attitude", QuaternionStamped, Telemetry.GIMBAL),
-    Airframe: ("vehicle/attitude", QuaternionStamped, Telemetry.HEADING),
-    LocalPosition: ("vehicle/odometry", Odometry, Telemetry.POSITION),
-    GlobalPosition: ("vehicle/fix", NavSatFix, Telemetry.POSITION),
-    DownwardRange: ("vehicle/range", Range, Telemetry.RANGE),
-    TerrainPoint: ("vehicle/terrain", PointStamped, Telemetry.TERRAIN),
-    HomePoint: ("vehicle/home", PointStamped, Telemetry.HOME),
-    FieldOfView: ("camera/field_of_view", Float32, Telemetry.ZOOM),
+TOPICS = {  # and each one's type and frame
+    MountReport: ("gimbal/attitude", QuaternionStamped, "gimbal_base"),
+    readings.Airframe: ("vehicle/attitude", QuaternionStamped, "map"),
+    readings.LocalPosition: ("vehicle/odometry", Odometry, "map"),
+    readings.GlobalPosition: ("vehicle/fix", NavSatFix, "base_link"),
+    readings.DownwardRange: ("vehicle/range", Range, "range_finder"),
+    readings.TerrainPoint: ("vehicle/terrain", PointStamped, "map"),
+    readings.HomePoint: ("vehicle/home", PointStamped, "map"),
+    readings.FieldOfView: ("camera/field_of_view", Float32, ""),
 }
 
 
@@ -34,60 +32,43 @@ class TelemetryTopics:
         self._clock = node.get_clock()
         self._publishers = {kind: node.create_publisher(of, topic, 10) for kind, (topic, of, _) in TOPICS.items()}
 
-    def wanted(self) -> Telemetry:
+    def wanted(self) -> set[type]:
         """A stream is asked for only when something subscribes to its topic, since the link may be slow."""
-        heard = (TOPICS[kind][2] for kind, publisher in self._publishers.items() if publisher.get_subscription_count())
-        return functools.reduce(operator.or_, heard, Telemetry.NONE)
+        return {kind for kind, publisher in self._publishers.items() if publisher.get_subscription_count()}
 
-    def publish(self, reading: Reading) -> None:
-        publisher = self._publishers[type(reading)]
-        if publisher.get_subscription_count():
-            publisher.publish(self._message(reading))
-
-    def _header(self, measured: float, frame: str) -> Header:
-        stamp = self._clock.now().nanoseconds - round((time.monotonic() - measured) * 1e9)
-        return Header(stamp=time_message(max(stamp, 0)), frame_id=frame)
-
-    def _message(self, reading: Reading) -> Any:
-        match reading:
-            case MountReport():
-                rotation = _fields(Quaternion, "xyzw", reading.attitude.quaternion())
-                return QuaternionStamped(header=self._header(reading.time, "gimbal_base"), quaternion=rotation)
-            case Airframe():
-                rotation = _fields(Quaternion, "wxyz", reading.in_ros_axes())
-                return QuaternionStamped(header=self._header(reading.time, "map"), quaternion=rotation)
-            case LocalPosition():
-                return _odometry(self._header(reading.time, "map"), reading)
-            case GlobalPosition():
-                return _fix(self._header(reading.time, "base_link"), reading)
-            case DownwardRange():
-                sizes = {"range": reading.distance, "min_range": reading.shortest, "max_range": reading.longest}
-                header = self._header(reading.time, "range_finder")
-                return Range(header=header, radiation_type=Range.INFRARED, field_of_view=reading.field_of_view, **sizes)
-            case TerrainPoint():
-                point = _fields(Point, "xyz", reading.position)
-                return PointStamped(header=self._header(reading.time, "map"), point=point)
-            case FieldOfView():
-                return Float32(data=reading.horizontal)
+    def publish(self, reading: readings.Reading | MountReport) -> None:
+        if (publisher := self._publishers[type(reading)]).get_subscription_count():
+            message = _message(reading)
+            if not isinstance(reading, readings.FieldOfView):
+                stamp = self._clock.now().nanoseconds - round((time.monotonic() - reading.time) * 1e9)
+                message.header.stamp, message.header.frame_id = time_message(max(stamp, 0)), TOPICS[type(reading)][2]
+            publisher.publish(message)
 
 
-def _odometry(header: Header, local: LocalPosition) -> Odometry:
-    odometry = Odometry(header=header, child_frame_id="base_link")
-    pose, twist, (rolling, pitching, turning) = odometry.pose.pose, odometry.twist.twist, local.airframe.rates
-    pose.position = _fields(Point, "xyz", local.position)
-    pose.orientation = _fields(Quaternion, "wxyz", local.airframe.in_ros_axes())
-    twist.linear = _fields(Vector3, "xyz", local.body_velocity())
-    twist.angular = _fields(Vector3, "xyz", (rolling, -pitching, -turning))
-    return odometry
-
-
-def _fix(header: Header, place: GlobalPosition) -> NavSatFix:
-    status = NavSatStatus.STATUS_FIX if place.has_fix else NavSatStatus.STATUS_NO_FIX
-    fix = NavSatFix(header=header, status=NavSatStatus(status=status, service=NavSatStatus.SERVICE_GPS))
-    position = place.latitude, place.longitude, place.ellipsoid_altitude
-    fix.latitude, fix.longitude, fix.altitude = position if place.has_fix else [float("nan")] * 3
-    return fix
-
-
-def _fields(kind: Any, names: str, values: Sequence[float]) -> Any:
-    return kind(**{name: float(value) for name, value in zip(names, values, strict=True)})
+def _message(reading: readings.Reading | MountReport) -> Any:
+    match reading:
+        case MountReport():
+            return QuaternionStamped(quaternion=filled(Quaternion, reading.attitude.quaternion()))
+        case readings.Airframe():
+            return QuaternionStamped(quaternion=filled(Quaternion, rotation_quaternion(reading.rotation())))
+        case readings.LocalPosition(_, position, velocity, airframe):
+            odometry, rotation = Odometry(child_frame_id="base_link"), airframe.rotation()
+            pose, twist, (rolling, pitching, turning) = odometry.pose.pose, odometry.twist.twist, airframe.rates
+            pose.position, pose.orientation = filled(Point, position), filled(Quaternion, rotation_quaternion(rotation))
+            twist.linear = filled(Vector3, rotation.T @ velocity)
+            twist.angular = filled(Vector3, (rolling, -pitching, -turning))
+            return odometry
+        case readings.GlobalPosition():
+            status = NavSatStatus.STATUS_FIX if reading.has_fix else NavSatStatus.STATUS_NO_FIX
+            fix = NavSatFix(status=NavSatStatus(status=status, service=NavSatStatus.SERVICE_GPS))
+            place = reading.latitude, reading.longitude, reading.ellipsoid_altitude
+            fix.latitude, fix.longitude, fix.altitude = place if reading.has_fix else [math.nan] * 3
+            return fix
+        case readings.DownwardRange(_, distance, low, high, view):
+            return Range(
+                radiation_type=Range.INFRARED, field_of_view=view, min_range=low, max_range=high, range=distance
+            )
+        case readings.TerrainPoint():
+            return PointStamped(point=filled(Point, reading.position))
+        case readings.FieldOfView():
+            return Float32(data=reading.horizontal)
