@@ -26,7 +26,7 @@ REMEDIES = {
         _FLIGHT,
     ),
     **dict.fromkeys(["huggingface_hub", "pydantic", "safetensors", "torch"], _TRAINING),
-    **dict.fromkeys(["apsw", "lz4", "rosbags", "ruamel"], _LAPTOP.format("rosbags")),
+    **dict.fromkeys(["apsw", "lz4", "rosbags"], _LAPTOP.format("rosbags")),
     **dict.fromkeys(["pymavlink", "serial"], "pip install pymavlink pyserial"),
     "backports": _LAPTOP.format("backports.zstd"),
     "cuda": f"{_FLIGHT}, or install siamfcpp_ros with [tensorrt]",

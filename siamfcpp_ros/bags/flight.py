@@ -1,12 +1,11 @@
 """What a bag says about a flight: when each frame came, what the node published, and what it was told."""
 
 import bisect
-import contextlib
 import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from siamfcpp_ros.bags import messages
 from siamfcpp_ros.bags.footage import NO_FRAME, RecordedFootage
-from siamfcpp_ros.bags.index import IMAGE_ROW, PACKED_ROW, TRACK_ROW, BagIndex, as_estimate, idle_rows
+from siamfcpp_ros.bags.index import FOUND, IMAGE_ROW, TRACK_ROW, BagIndex, as_estimate, idle_rows
 from siamfcpp_ros.bags.storage import Bag
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
@@ -45,24 +44,20 @@ class Flight:
             self.notes.append(f"{index.unreadable} messages are damaged, and were left out")
         if not index.images and not index.tracks:
             raise UserError("; ".join([f"{path} holds neither images nor Track messages", *self.notes]))
-        trackers = index.tracks.keys() - {
-            _beside(name, "tracks") for name in index.tracks if not name.endswith("tracks")
-        }
+        companions = {_beside(name, "tracks") for name in index.tracks if not name.endswith("tracks")}
+        trackers = index.tracks.keys() - companions
         self.track_topic = _choose(trackers, track_topic, "--track-topic", "Track")
         cameras = set(index.images) - {f"{name}/image{end}" for name in index.tracks for end in ("", "/compressed")}
         originals = cameras - {name + COMPACT_COPY for name in index.tracks}
         likely = originals or cameras & {self.track_topic + COMPACT_COPY}
         self.image_topic = _choose(index.images, image_topic, "--topic", "image", likely)
         rows = np.frombuffer(index.images.get(self.image_topic, b""), IMAGE_ROW)
-        video = self.image_topic in index.videos
-        self._footage = RecordedFootage(self.bag, self.image_topic, rows, video, self.notes)
-        self.images = self._footage.images
+        footage = RecordedFootage(self.bag, self.image_topic, rows, self.image_topic in index.videos, self.notes)
+        self.images, self.frames = footage.images, footage.frames
         self.tracks = np.frombuffer(index.tracks.get(self.track_topic, b""), TRACK_ROW)
         self.published = idle_rows(len(self.tracks))  # one for each track
-        packed = np.frombuffer(index.published.get(self.track_topic, b""), PACKED_ROW)
-        for name, *_ in PACKED_ROW.descr:
-            self.published[name] = packed[name]
-        self.published["target_id"] = self.tracks["target_id"]
+        for name, *_ in FOUND:
+            self.published[name] = self.tracks[name]
 
         self._by_stamp = np.argsort(self.images["stamp"], kind="stable")
         self._stamps, self._times = (self.images[field][self._by_stamp] for field in ("stamp", "time"))
@@ -76,18 +71,20 @@ class Flight:
         # The sequence starts again with the node.
         edges = [0, *(np.flatnonzero(np.diff(self.tracks["sequence"]) <= 0) + 1).tolist(), len(self.tracks)]
         self._node_runs = list(itertools.pairwise(edges))
-        self.others_updated: dict[int, list[int]] = {}  # by the row, those not selected that saw its frame
-        self._read_others(index, self.beside("tracks"))
+        # For each row, the targets that saw its frame.
+        self.updated = [[int(each)] if each else [] for each in self.tracks["target_id"] * self.tracks["updated"]]
+        for track in np.frombuffer(index.tracks.get(self.beside("tracks"), b""), TRACK_ROW):
+            self._add_other(track)
         self.inputs: dict[int, Any] = {}  # a TrackerInput by the row of its track
         catching_up = defaultdict(list)  # a target that is resumed may pass over one frame again
-        for time, message in self._own(index.inputs, "tracker_input", len(trackers)):
+        for time, message in self._own(index, messages.INPUT, "tracker_input", len(trackers)):
             run, row = self._place(time, message.sequence)
             if message.catch_up:
                 catching_up[run, message.target_id, messages.stamp_of(message)].append(message)
             elif row < len(self.tracks) and self.tracks["sequence"][row] == message.sequence:
                 self.inputs[row] = message
         self.choices = []
-        for time, message in self._own(index.choices, "target_choice", len(trackers)):
+        for time, message in self._own(index, messages.CHOICE, "target_choice", len(trackers)):
             run, row = self._place(time, message.sequence)
             started = [message.header.stamp, *message.catch_up] if message.action in WITH_BOX else []
             stamps = [messages.nanoseconds(each) for each in started]
@@ -101,10 +98,6 @@ class Flight:
             if len(self.images) > 1 and (period := np.median(np.diff(self.images[field]))) > 0:
                 return float(1e9 / period)
         return DEFAULT_FPS
-
-    def frames(self, order: np.ndarray) -> Iterator[Frame | None]:
-        """The frames with these numbers, in any order, or None for one that is missing or malformed."""
-        return self._footage.frames(order)
 
     def rows(self, start: float = 0) -> Iterator[tuple[float, Frame | None]]:
         """As a source's: each frame's time and the frame, which is None if it is malformed or before `start`."""
@@ -141,8 +134,8 @@ class Flight:
     def read(self, *topics: str) -> Iterator[tuple[str, int, Any]]:
         """The topic, the recorder's time and the message, for each whole one on these topics, in one more pass."""
         for record in self.bag.records(lambda topic: topic.name in topics) if self.topics.keys() & topics else ():
-            with contextlib.suppress(UserError):
-                yield record.topic.name, record.time, messages.deserialise(record)
+            if message := messages.whole(record):
+                yield record.topic.name, record.time, message
 
     def by_frame(self, rows: np.ndarray) -> np.ndarray:
         """From a row for each track to one for each frame. A frame that the node dropped keeps the row before."""
@@ -155,15 +148,13 @@ class Flight:
             result[self.track_frames[handled].max() + 1 :] = idle_rows(1)
         return result
 
-    def _read_others(self, index: BagIndex, topic: str) -> None:
-        tracks = np.frombuffer(index.tracks.get(topic, b""), TRACK_ROW)
-        for track, found in zip(tracks, np.frombuffer(index.published.get(topic, b""), PACKED_ROW), strict=True):
-            target_id, (_, row) = int(track["target_id"]), self._place(track["time"], track["sequence"])
-            own = self.tracks[min(row, len(self.tracks) - 1)]
-            if own["sequence"] == track["sequence"] and own["target_id"] != target_id:
-                self.published["others"][row] = {**(self.published["others"][row] or {}), target_id: as_estimate(found)}
-                if track["updated"]:
-                    self.others_updated.setdefault(row, []).append(target_id)
+    def _add_other(self, track: np.void) -> None:
+        """A message on `tracks`, which also repeats the selected target's."""
+        target_id, (_, row) = int(track["target_id"]), self._place(track["time"], track["sequence"])
+        own = self.tracks[min(row, len(self.tracks) - 1)]
+        if own["sequence"] == track["sequence"] and own["target_id"] != target_id:
+            self.published["others"][row] = {**(self.published["others"][row] or {}), target_id: as_estimate(track)}
+            self.updated[row] += [target_id] if track["updated"] else []
 
     def _frame_at(self, stamp: int, time: int) -> int:
         """The frame with this stamp; of several, the one recorded nearest to `time`."""
@@ -176,11 +167,11 @@ class Flight:
         )
         return int(self._by_stamp[nearest])
 
-    def _own(self, by_topic: Mapping[str, list[tuple[int, Any]]], name: str, trackers: int) -> list[tuple[int, Any]]:
+    def _own(self, index: BagIndex, type_: str, name: str, trackers: int) -> list[tuple[int, Any]]:
         """This tracker's messages of one type. If there is only one of each, the topic may have any name."""
-        if not len(self.tracks):
-            return []
-        return next(iter(by_topic.values())) if len(by_topic) == trackers == 1 else by_topic.get(self.beside(name), [])
+        topics = [topic for topic in index.told if self.topics[topic] == type_ and len(self.tracks)]
+        topic = topics[0] if len(topics) == trackers == 1 else self.beside(name)
+        return index.told[topic] if topic in topics else []
 
     def _place(self, time: int, sequence: int) -> tuple[int, int]:
         """The run of the node that is nearest in time, and the row in it at which `sequence` belongs."""

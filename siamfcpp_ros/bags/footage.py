@@ -1,17 +1,15 @@
 """The frames on one of a bag's topics, whether each is a picture of its own or a packet of video."""
 
-import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from siamfcpp_ros.bags import messages
-from siamfcpp_ros.bags.salvage import BagRecord
+from siamfcpp_ros.bags.formats import BagRecord
 from siamfcpp_ros.bags.storage import Bag
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import Frame
-from siamfcpp_ros.imaging.packets import PacketDecoder
+from siamfcpp_ros.imaging.packets import PacketDecoder, message_codec
 
 NO_FRAME = -1
 LONGEST_REORDERING = 10**9  # nanoseconds; a stamp that goes back farther starts a new stream
@@ -61,10 +59,7 @@ class RecordedFootage:
             return number, number
 
         for record in self._records():
-            message: Any = None
-            with contextlib.suppress(UserError):
-                message = messages.deserialise(record)
-            if codec := messages.codec_of(message):
+            if (message := messages.whole(record)) and (codec := message_codec(message)):
                 if decoder is None or decoder.codec != codec:
                     yield from decoder.flush() if decoder else ()
                     decoder = PacketDecoder(codec)

@@ -9,7 +9,7 @@ from tqdm import tqdm
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.index import as_overview
 from siamfcpp_ros.estimate import Estimate
-from siamfcpp_ros.imaging.drawing import STATE_COLOURS, annotate, close_up
+from siamfcpp_ros.imaging.drawing import STATE_COLOURS, annotated, close_up, scaled_size
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.imaging.video import VideoWriter
 
@@ -35,10 +35,8 @@ def write_video(path: Path, flight: Flight, rows: np.ndarray | None) -> bool:
 
 def thumbnail(frame: Frame, estimate: Estimate) -> np.ndarray:
     """With a close-up of the box in the bottom corner farther from it, since targets are small from the air."""
-    scale = THUMBNAIL_SIDE / max(frame.width, frame.height)
-    size = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
-    picture = cv2.resize(frame.bgr(), size, interpolation=cv2.INTER_AREA)
-    annotate(picture, estimate, scale)
+    size = scaled_size(frame, THUMBNAIL_SIDE / max(frame.width, frame.height))
+    picture = annotated(frame, estimate, size)
     if np.isfinite(estimate.box).all() and (side := min(size) // 3):
         left = 0 if estimate.box.centre[0] > frame.width / 2 else size[0] - side
         picture[-side:, left : left + side] = close_up(frame, estimate.box, side)

@@ -1,25 +1,26 @@
-"""Runs a tracker over a bag: as the node did, by its recorded choices, or from a box on the first frame."""
+"""Runs a tracker over a bag as the node did, by its recorded choices."""
 
-import contextlib
-import dataclasses
+import functools
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from siamfcpp_ros.bags.flight import COMPACT_COPY, Flight, RecordedChoice
+from siamfcpp_ros.bags.flight import COMPACT_COPY, Flight
 from siamfcpp_ros.bags.footage import NO_FRAME
 from siamfcpp_ros.bags.index import as_overview, as_row
-from siamfcpp_ros.bags.messages import seconds, stamp_of
+from siamfcpp_ros.bags.messages import stamp_of
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.imaging.drawing import Overview
 from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.live.hints import Hints
+from siamfcpp_ros.live.history import seconds
 from siamfcpp_ros.live.targets import WITH_BOX, Action
 from siamfcpp_ros.model.tracker_model import MANIFEST, SHIPPED, load_model
 from siamfcpp_ros.sources.ahead import read_ahead
@@ -32,15 +33,6 @@ FORMER_MODELS = {
     "84823465869a9707dee5a51c561181dc1355537795aaf47974ee35516958ff9c": ("default", "0.4.0"),
     "1f4ff991fb63355452945cc9893066cefa2ca361de26d27cae0da6fbf91190c1": ("fast", "0.4.0"),
 }
-
-
-class _Step(NamedTuple):
-    frame: int
-    track: int | None = None  # the row of a live frame
-    choice: RecordedChoice | None = None
-    catching_up: Any = None  # the TargetChoice whose catch-up this is a step of
-    after_gap: bool = False
-    told: Any = None  # the TrackerInput, if there was one
 
 
 def shipped_names() -> dict[str, str]:
@@ -74,11 +66,13 @@ class Replay:
         self.published = flight.published.copy()
 
     def run(self) -> None:
-        order = np.fromiter((step.frame for step in _steps(self._flight)), int)
-        with _frames(self._flight, order) as frames:
-            for step, frame in zip(_steps(self._flight), frames, strict=True):
-                self._play(step, frame)
-                self._reached = max(self._reached, step.frame + 1)
+        order = np.fromiter((number for number, _ in self._steps()), int)
+        with read_ahead(self._flight.frames(order)) as frames:
+            counted = tqdm(frames, "tracking", len(order), unit=" frames", disable=None, leave=False)
+            for (number, step), frame in zip(self._steps(), counted, strict=True):
+                self._began = time.perf_counter()
+                step(frame)
+                self._reached = max(self._reached, number + 1)
         self._reached = len(self._flight.images)
 
     @property
@@ -94,32 +88,27 @@ class Replay:
     def notes(self) -> list[str]:
         return [*self._differences(), _agreement(*map(_every_track, (self._flight.published, self.published)))]
 
-    def _play(self, step: _Step, frame: Frame | None) -> None:
-        began, tracker = time.perf_counter(), self._tracker
-        if step.track is not None:
-            self._missing += frame is None
-            shown = self._track(step.track, frame, step)
-            if shown.state is not State.NO_CAMERA:  # a frozen picture, of which the node publishes nothing more
-                self.published[step.track] = as_row(shown, time.perf_counter() - began if frame else math.nan)
-            return
-        choice = step.choice.message if step.choice else step.catching_up
-        if step.choice:
-            self._choose(step.choice, frame)
-        elif frame is None:
-            self._missing += 1
-        elif choice.target_id in tracker.estimates:
-            tracker.selected = choice.target_id
-            self._update(frame, self._flight.images["stamp"][step.frame], step, [choice.target_id])
-        if frame is not None and choice.action != Action.ADD and choice.target_id in tracker.estimates:
-            shown = Overview.of(choice.target_id, tracker.estimates)
-            self._unpublished[step.frame] = as_row(shown, time.perf_counter() - began)
+    def _steps(self) -> Iterator[tuple[int, Callable[[Frame | None], None]]]:
+        """The number of a frame, and what is done with it, in the node's order."""
+        flight, choices, after_gap = self._flight, defaultdict(list), False
+        for choice in flight.choices:
+            choices[choice.before].append(choice)
+        for row, track in enumerate(flight.tracks):
+            for message, _, frames, inputs in choices.get(row, ()):
+                start, *catch_up = frames or [NO_FRAME]
+                yield start, functools.partial(self._choose, message, row, start)
+                for number, told in zip(catch_up, inputs, strict=True) if start != NO_FRAME else ():
+                    yield number, functools.partial(self._catch_up, message, number, _hints(told))
+            if flight.updated[row]:
+                hints = _hints(flight.inputs.get(row), after_gap)
+                yield int(flight.track_frames[row]), functools.partial(self._track, row, hints)
+            ran = track["updated"] or flight.updated[row]
+            after_gap = bool(track["state"] == State.NO_CAMERA or (after_gap and not ran))
 
-    def _update(self, frame: Frame, stamp: int, step: _Step, ids: list[int]) -> None:
-        told: dict[str, Any] = {"after_gap": step.after_gap}
-        if step.told is not None:
-            boxes = [Box(*each) for each in step.told.candidates.reshape(-1, 4).tolist()]
-            told = {"after_gap": step.told.after_gap, "candidates": boxes, "zoom": step.told.zoom}
-        self._tracker.update(frame, seconds(stamp), only=ids, **told)
+    def _note_unpublished(self, choice: Any, number: int) -> None:
+        if choice.action != Action.ADD:
+            shown = Overview.of(choice.target_id, self._tracker.estimates, seconds=time.perf_counter() - self._began)
+            self._unpublished[number] = as_row(shown)
 
     def _start(self, target_id: int, frame: Frame | None, stamp: int, box: Box, row: int) -> None:
         """The targets that `row` lacks were dropped or replaced."""
@@ -129,13 +118,10 @@ class Replay:
         if frame is not None:
             self._tracker.add(frame, box, seconds(stamp), target_id=target_id)
 
-    def _choose(self, recorded: RecordedChoice, frame: Frame | None) -> None:
-        choice, tracker = recorded.message, self._tracker
+    def _choose(self, choice: Any, row: int, number: int, frame: Frame | None) -> None:
+        tracker = self._tracker
         if choice.model == self._fingerprint:
-            known = dataclasses.asdict(self._tracker.settings)
-            flown = zip(choice.setting_names, choice.setting_values.tolist(), strict=True)
-            values = {name: value for name, value in flown if name in known}
-            tracker.settings = tracker.settings.changed({**values, **self._overrides})
+            tracker.settings = tracker.settings.changed({**self._still_known(choice), **self._overrides})
         tracker.plain = self._always_plain or choice.plain
         box, stamp = Box(choice.x, choice.y, choice.width, choice.height), stamp_of(choice)
         if choice.action == Action.STOP:
@@ -144,21 +130,37 @@ class Replay:
             tracker.select(choice.target_id)
             tracker.resume(frame, box, seconds(stamp))
         elif choice.action in WITH_BOX:
-            self._start(choice.target_id, frame, stamp, box, recorded.before)
+            self._start(choice.target_id, frame, stamp, box, row)
+        if frame is not None:
+            self._note_unpublished(choice, number)
 
-    def _track(self, row: int, frame: Frame | None, step: _Step) -> Overview:
+    def _catch_up(self, choice: Any, number: int, hints: Hints, frame: Frame | None) -> None:
+        self._missing += frame is None
+        if frame is not None and choice.target_id in self._tracker.estimates:
+            self._tracker.selected, stamp = choice.target_id, self._flight.images["stamp"][number]
+            self._tracker.update(frame, seconds(stamp), only=[choice.target_id], **hints._asdict())
+            self._note_unpublished(choice, number)
+
+    def _track(self, row: int, hints: Hints, frame: Frame | None) -> None:
         tracker, stamp = self._tracker, self._flight.tracks["stamp"][row]
-        flown, ids = as_overview(self._flight.published[row]), _updated(self._flight, row)
+        flown, ids = as_overview(self._flight.published[row]), self._flight.updated[row]
+        self._missing += frame is None
         if frame is not None:
             tracker.selected = flown.target_id
             if known := [each for each in ids if each in tracker.estimates]:
-                self._update(frame, stamp, step, known)
-            for each in set(ids) - set(known):
-                if flown.targets[each].state is State.TRACKING:
-                    self._start(each, frame, stamp, flown.targets[each].box, row)
-                    self._restarted.append(each)
-        found = {each: tracker.estimates.get(each, Estimate(State.LOST)) for each in ids}
-        return flown if flown.state is State.NO_CAMERA else Overview.of(flown.target_id, {**flown.targets, **found})
+                tracker.update(frame, seconds(stamp), only=known, **hints._asdict())
+            for each in set(ids).difference(known) & flown.seen.keys():
+                self._start(each, frame, stamp, flown.targets[each].box, row)
+                self._restarted.append(each)
+        if flown.state is not State.NO_CAMERA:  # a frozen picture, of which the node publishes nothing more
+            found = {**flown.targets, **{each: tracker.estimates.get(each, Estimate(State.LOST)) for each in ids}}
+            took = time.perf_counter() - self._began if frame else math.nan
+            self.published[row] = as_row(Overview.of(flown.target_id, found, seconds=took))
+
+    def _still_known(self, choice: Any) -> dict[str, float]:
+        """The recorded settings, without those that only an earlier release had."""
+        recorded = zip(choice.setting_names, choice.setting_values.tolist(), strict=True)
+        return {name: value for name, value in recorded if name in vars(self._tracker.settings)}
 
     def _differences(self) -> Iterator[str]:
         if self._flight.image_topic.endswith(COMPACT_COPY):
@@ -166,7 +168,7 @@ class Replay:
         choices = [choice.message for choice in self._flight.choices]
         if other := next((choice for choice in choices if choice.model != self._fingerprint), None):
             yield self._other_model(other)
-        if any(set(choice.setting_names) != set(dataclasses.asdict(self._tracker.settings)) for choice in choices):
+        if any(set(choice.setting_names) != set(vars(self._tracker.settings)) for choice in choices):
             yield "another release flew, whose tracker works differently, so only that release repeats its boxes"
         if engines := {choice.engine for choice in choices} - {self._tracker.engine.name}:
             yield f"the flight ran on {', '.join(sorted(engines))} and the replay on {self._tracker.engine.name}"
@@ -181,36 +183,17 @@ class Replay:
     def _other_model(self, choice: Any) -> str:
         former = FORMER_MODELS.get(choice.model)
         flew = f"the model `{former[0]}` of release {former[1]}" if former else "another model"
-        own = dataclasses.asdict(self._tracker.settings)
-        recorded = zip(choice.setting_names, choice.setting_values.tolist(), strict=True)
-        unused = ", ".join(f"{name}={value:g}" for name, value in recorded if own.get(name, value) != value)
+        own, recorded = vars(self._tracker.settings), self._still_known(choice)
+        unused = ", ".join(f"{name}={value:g}" for name, value in recorded.items() if own[name] != value)
         ran = f"{flew} flew, but the replay ran other weights, those in {self._tracker.engine.model.folder}"
         return f"{ran}, with their own settings in place of the recorded {unused}" if unused else ran
 
 
-def _steps(flight: Flight) -> Iterator[_Step]:
-    choices = defaultdict(list)
-    for choice in flight.choices:
-        choices[choice.before].append(choice)
-    after_gap = False
-    for index, (track, state) in enumerate(zip(flight.tracks, flight.published["state"], strict=True)):
-        for choice in choices.get(index, ()):
-            start, *catch_up = choice.frames or [NO_FRAME]
-            yield _Step(start, choice=choice)
-            if start != NO_FRAME:
-                for frame, told in zip(catch_up, choice.inputs, strict=True):
-                    yield _Step(frame, catching_up=choice.message, told=told)
-        if _updated(flight, index):
-            yield _Step(int(flight.track_frames[index]), index, after_gap=after_gap, told=flight.inputs.get(index))
-        after_gap = bool(state == State.NO_CAMERA or (after_gap and not (track["updated"] or _updated(flight, index))))
-
-
-def _updated(flight: Flight, row: int) -> list[int]:
-    """The targets that saw this row's frame."""
-    track = flight.tracks[row]
-    return [int(track["target_id"])] * bool(track["updated"] and track["target_id"]) + flight.others_updated.get(
-        row, []
-    )
+def _hints(told: Any, after_gap: bool = False) -> Hints:
+    """From a TrackerInput. A bag that has none still shows an outage by its states."""
+    if told is None:
+        return Hints(after_gap)
+    return Hints(told.after_gap, told.zoom, tuple(map(Box._make, told.candidates.reshape(-1, 4).tolist())))
 
 
 def _every_track(rows: np.ndarray) -> np.ndarray:
@@ -230,9 +213,3 @@ def _agreement(recorded: np.ndarray, replayed: np.ndarray) -> str:
         f"of {len(recorded)} tracks, the replay has another state in {states}, and another box in {len(moved)} "
         f"(by up to {moved.max(initial=0):.3g} px; the mean overlap is {overlap:.3f})"
     )
-
-
-@contextlib.contextmanager
-def _frames(flight: Flight, order: np.ndarray) -> Iterator[Iterable[Frame | None]]:
-    with read_ahead(flight.frames(order)) as frames:
-        yield tqdm(frames, "tracking", len(order), unit=" frames", disable=None, leave=False)

@@ -1,6 +1,5 @@
 """A flight on one page."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -48,10 +47,8 @@ def write_report(
     drawn, attached = map_parts(flight)
     parts += [*steering_parts(flight), *drawn, *map(page.link, attached)]
     if flight.choices:
-        parts += [
-            page.heading("Choices"),
-            page.table(["Time (s)", "Target", "Choice", "New settings"], _choices(flight)),
-        ]
+        columns = ["Time (s)", "Target", "Choice", "New settings"]
+        parts += [page.heading("Choices"), page.table(columns, _choices(flight))]
     if videos:
         parts += [page.heading("Video"), page.players(each.name for each in videos)]
     parts += pictured
@@ -63,16 +60,11 @@ def write_report(
 
 def _dropped(flight: Flight) -> np.ndarray:
     """Just before each track. The node's count starts again when the node does."""
-    return np.diff(flight.tracks["dropped"], prepend=flight.tracks["dropped"][0]).clip(0)
-
-
-def _latencies(flight: Flight) -> np.ndarray:
-    """In milliseconds, where there was a target to track; an idle node's would flatter the figures."""
-    return np.where(flight.tracks["target_id"] > 0, 1000 * flight.tracks["latency"], math.nan)
+    return np.diff(flight.tracks["dropped_frames"], prepend=flight.tracks["dropped_frames"][0]).clip(0)
 
 
 def _facts(flight: Flight) -> tuple[list[str], list[list[object]]]:
-    latencies = _latencies(flight)
+    latencies = 1000 * flight.tracks["latency"][flight.tracks["target_id"] > 0]  # an idle node's would flatter
     latencies = latencies[~np.isnan(latencies)]
     spread = np.percentile(latencies, [50, 99, 100]) if len(latencies) else None
     camera = f"{flight.image_topic}: {len(flight.images)} frames at {flight.fps:.1f} Hz"

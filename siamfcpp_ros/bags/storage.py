@@ -5,22 +5,20 @@ import shutil
 import struct
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import apsw
-from rosbags.interfaces import MessageDefinitionFormat
-from rosbags.rosbag2 import Reader, ReaderError
-from ruamel.yaml import YAML, YAMLError
+import yaml
 
+from siamfcpp_ros.bags.formats import BagRecord, Wanted, read_mcap, read_sqlite, zstd
 from siamfcpp_ros.bags.paths import METADATA, is_bag, storage_files
-from siamfcpp_ros.bags.salvage import BagRecord, Topic, Wanted, salvage_mcap, salvage_sqlite, zstd
 from siamfcpp_ros.errors import UserError
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no serialised message starts so
 # What the libraries raise on damaged bytes; lz4's is RuntimeError.
 DAMAGE = (
-    *(ReaderError, apsw.Error, zstd.ZstdError, struct.error, EOFError, RuntimeError),
+    *(apsw.Error, zstd.ZstdError, struct.error, EOFError, RuntimeError),
     *(ValueError, LookupError, TypeError, AssertionError, OverflowError, MemoryError),
 )
 
@@ -47,7 +45,8 @@ class Bag:
             last = None
             try:
                 with _unpacked(file) as (plain, whole):
-                    for topic, time, data in _read(plain, wanted):
+                    read = read_mcap if plain.suffix.lower() == ".mcap" else read_sqlite
+                    for topic, time, data in read(plain, wanted):
                         yield BagRecord(topic, time, zstd.decompress(data) if data[:4] == ZSTD_MAGIC else data)
                         first, last = time if first is None else first, time
                 if not whole:
@@ -60,9 +59,9 @@ class Bag:
 
     def _check_metadata(self) -> None:
         try:
-            metadata = YAML(typ="safe").load((self.path / METADATA).read_bytes())
+            metadata = yaml.safe_load((self.path / METADATA).read_bytes())
             listed = [Path(name).name for name in metadata["rosbag2_bagfile_information"]["relative_file_paths"]]
-        except (OSError, YAMLError, TypeError, KeyError):
+        except (OSError, yaml.YAMLError, TypeError, KeyError):
             self.damage[METADATA] = f"{METADATA} is missing or damaged, as it is when the recorder is cut off"
             return
         present = {file.name.removesuffix(".zstd") for file in self.files}
@@ -84,23 +83,3 @@ def _unpacked(file: Path) -> Iterator[tuple[Path, bool]]:
             shutil.copyfileobj(packed, output)
             whole = True
         yield plain, whole
-
-
-def _read(file: Path, wanted: Wanted) -> Iterator[BagRecord]:
-    reader = None
-    if not file.with_name(f"{file.name}-wal").exists():  # rosbags passes over what SQLite has only logged
-        with suppress(*DAMAGE, OSError):
-            opening = Reader(file)
-            opening.open()
-            reader = opening
-    if reader is None:
-        yield from (salvage_mcap if file.suffix.lower() == ".mcap" else salvage_sqlite)(file, wanted)
-        return
-    with closing(reader):
-        topics = {}
-        for each in reader.connections:
-            definition = each.msgdef.data if each.msgdef.format == MessageDefinitionFormat.MSG else ""
-            topics[each.id] = Topic(each.topic, each.msgtype, definition)
-        if connections := [each for each in reader.connections if wanted(topics[each.id])]:
-            for connection, time, data in reader.messages(connections):
-                yield BagRecord(topics[connection.id], time, data)

@@ -4,7 +4,6 @@ import json
 import math
 from collections import defaultdict
 from typing import Any, NamedTuple
-from xml.etree import ElementTree
 
 import numpy as np
 
@@ -82,10 +81,8 @@ def _row(message: Any, type_: str) -> tuple[float, ...] | None:
 def _lines(rows: np.ndarray, tracked_in: Flight | None) -> list[Line]:
     """`tracked_in` is given for the target, whose line also ends when another target is chosen."""
     times, ids = rows[:, 0], np.zeros(len(rows), int)
-    if tracked_in is not None and len(tracked_in.tracks):
-        chosen = tracked_in.tracks[tracked_in.tracks["target_id"] > 0]
-        if len(chosen):
-            ids = chosen["target_id"][(np.searchsorted(chosen["time"] * 1e-9, times, "right") - 1).clip(0)]
+    if tracked_in is not None and len(chosen := tracked_in.tracks[tracked_in.tracks["target_id"] > 0]):
+        ids = chosen["target_id"][(np.searchsorted(chosen["time"] * 1e-9, times, "right") - 1).clip(0)]
     broken = (np.diff(times) > (AIRCRAFT_GAP if tracked_in is None else TARGET_GAP)) | (np.diff(ids) != 0)
     lines = []
     for part in np.split(np.arange(len(rows)), np.flatnonzero(broken) + 1):
@@ -112,22 +109,14 @@ def geojson(lines: list[Line]) -> str:
 
 def kml(lines: list[Line]) -> str:
     """The lines lie on the ground: KML's heights are above sea level, which a fix does not give."""
-
-    def add(parent: ElementTree.Element, tag: str, **texts: str) -> ElementTree.Element:
-        element = ElementTree.SubElement(parent, tag)
-        for name, text in texts.items():
-            ElementTree.SubElement(element, name).text = text
-        return element
-
-    root = ElementTree.Element("kml", xmlns="http://www.opengis.net/kml/2.2")
-    document = add(root, "Document")
+    placemarks = []
     for line in lines:
-        placemark = add(document, "Placemark", name=line.name)
-        add(add(placemark, "Style"), "LineStyle", color=KML_COLOURS[line.kind], width="3")
+        shape, drape = ("LineString", "<tessellate>1</tessellate>") if len(line.points) > 1 else ("Point", "")
         coordinates = " ".join(f"{longitude:.8f},{latitude:.8f}" for longitude, latitude, _ in line.points.tolist())
-        if len(line.points) > 1:
-            add(placemark, "LineString", tessellate="1", altitudeMode="clampToGround", coordinates=coordinates)
-        else:
-            add(placemark, "Point", altitudeMode="clampToGround", coordinates=coordinates)
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, "unicode", xml_declaration=False) + "\n"
+        placemarks.append(
+            f"<Placemark><name>{line.name}</name>\n"
+            f"<Style><LineStyle><color>{KML_COLOURS[line.kind]}</color><width>3</width></LineStyle></Style>\n"
+            f"<{shape}>{drape}<altitudeMode>clampToGround</altitudeMode>\n"
+            f"<coordinates>{coordinates}</coordinates></{shape}></Placemark>\n"
+        )
+    return f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>\n{"".join(placemarks)}</Document></kml>\n'

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import cv2
 import numpy as np
@@ -28,15 +29,20 @@ class Overview(Estimate):
     target_id: int = 0
     targets: Mapping[int, Estimate] = field(default_factory=dict)  # the selected one too
     portrait: np.ndarray | None = field(default=None, compare=False)  # the selected one, as it was chosen
+    seconds: float = field(default=math.nan, compare=False)  # that the tracker took, outside the node
 
     @classmethod
-    def of(cls, selected: int, targets: Mapping[int, Estimate], portrait: np.ndarray | None = None) -> "Overview":
+    def of(cls, selected: int, targets: Mapping[int, Estimate], **rest: Any) -> "Overview":
         own = vars(targets.get(selected, Estimate(State.IDLE)))
-        return cls(**own, target_id=selected, targets=targets, portrait=portrait)
+        return cls(**own, target_id=selected, targets=targets, **rest)
 
     @property
     def others(self) -> dict[int, Estimate]:
         return {number: each for number, each in self.targets.items() if number != self.target_id}
+
+    @property
+    def seen(self) -> dict[int, Estimate]:
+        return {number: each for number, each in sorted(self.targets.items()) if each.state is State.TRACKING}
 
     def without_camera(self) -> "Overview":
         blind = dict.fromkeys(self.targets, Estimate(State.NO_CAMERA))
@@ -82,6 +88,20 @@ def annotate(picture: np.ndarray, estimate: Estimate, scale: float = 1, corner: 
             words.append(f"#{number} {other.state.name}")
     outline(estimate.box, colour, bold, f"#{overview.target_id} selected" if overview.others else "")
     label(picture, "  ".join(words), colour)
+
+
+def annotated(frame: Frame, estimate: Estimate, size: tuple[int, int]) -> np.ndarray:
+    """A new picture of this size."""
+    if size[0] * 2 < frame.width:  # OpenCV averages quickly only by whole factors
+        picture = cv2.resize(cv2.resize(frame.bgr(), (2 * size[0], 2 * size[1])), size, interpolation=cv2.INTER_AREA)
+    else:
+        picture = cv2.resize(frame.bgr(), size)
+    annotate(picture, estimate, size[0] / frame.width)
+    return picture
+
+
+def scaled_size(frame: Frame, scale: float) -> tuple[int, int]:
+    return max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
 
 
 def label(

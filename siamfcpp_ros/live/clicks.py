@@ -28,7 +28,7 @@ class Clicks:
     def read(self, click: Choice, frame: Frame, shown: Overview, candidates: Iterable[Box] = ()) -> Choice:
         """`shown` and `candidates` are those of `frame`."""
         action, (x, y, _, _), target_id = click
-        others = {each.box: number for number, each in shown.others.items() if each.state is State.TRACKING}
+        others = {each.box: number for number, each in shown.seen.items() if number != shown.target_id}
         suspects = [each.box for each in shown.suspects]
         if action is Action.START and (under := [box for box in others if not _distance(box, x, y)]):
             return Choice(Action.SELECT, target_id=others[min(under, key=_area)])

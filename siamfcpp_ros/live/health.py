@@ -7,17 +7,13 @@ import time
 REPEAT_SECONDS = 5.0
 
 log = logging.getLogger(__name__)
+_said: dict[str, float] = {}
 
 
-class Throttle:
-    def __init__(self) -> None:
-        self._said: dict[str, float] = {}
-
-    def warn(self, subject: str, message: str) -> None:
-        now = time.monotonic()
-        if now - self._said.get(subject, -math.inf) >= REPEAT_SECONDS:
-            self._said[subject] = now
-            log.warning("%s", message)
+def warn(subject: str, message: str) -> None:
+    if (now := time.monotonic()) - _said.get(subject, -math.inf) >= REPEAT_SECONDS:
+        _said[subject] = now
+        log.warning("%s", message)
 
 
 class Health:
@@ -26,21 +22,14 @@ class Health:
         self.last_refusal = self.last_fault = ""
         self.refused_at = -math.inf
         self.failing_since: float | None = None
-        self.warn = Throttle().warn
 
     def frame_refused(self, error: Exception) -> None:
         self.refused += 1
         self.last_refusal, self.refused_at = str(error), time.monotonic()
-        self.warn("frame", f"skipped a frame: {error} ({self.refused} so far)")
+        warn("frame", f"skipped a frame: {error} ({self.refused} so far)")
 
     def engine_failed(self, error: Exception) -> None:
         self.faults += 1
         self.last_fault = f"{type(error).__name__}: {error}"
         self.failing_since = self.failing_since or time.monotonic()
-        self.warn("engine", f"no box, as the engine failed: {self.last_fault} ({self.faults} so far)")
-
-    def engine_worked(self) -> None:
-        self.failing_since = None
-
-    def size_changed(self, old: tuple[int, int], new: tuple[int, int]) -> None:
-        log.warning("the image went from %dx%d to %dx%d, so every target is dropped: choose again", *old, *new)
+        warn("engine", f"no box, as the engine failed: {self.last_fault} ({self.faults} so far)")

@@ -65,8 +65,7 @@ class HintSource:
         # By arrival, since a step in the stamps may be only the camera's clock being set.
         after_gap = interrupted or now.arrived - before.arrived > self._gap_seconds
         zoom = now.focal_length / before.focal_length
-        candidates: tuple[Box, ...] = ()
-        if (offer := self._offers[-1]) is not self._tried and searching:
-            self._tried = offer
-            candidates = offer.boxes if now.arrived - offer.arrived < CANDIDATE_SECONDS else ()
-        return Hints(after_gap, zoom if 1 / LARGEST_ZOOM <= zoom <= LARGEST_ZOOM else 1.0, candidates)
+        offer = self._offers[-1]
+        due = searching and offer is not self._tried and now.arrived - offer.arrived < CANDIDATE_SECONDS
+        self._tried = offer if due else self._tried
+        return Hints(after_gap, zoom if 1 / LARGEST_ZOOM <= zoom <= LARGEST_ZOOM else 1.0, offer.boxes if due else ())

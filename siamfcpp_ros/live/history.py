@@ -1,10 +1,10 @@
 """The last few seconds of frames, so that a target can be chosen on the one that the operator saw."""
 
+import itertools
 import threading
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
@@ -15,9 +15,16 @@ from siamfcpp_ros.imaging.frame import Frame
 FUTURE_TOLERANCE = 1.0
 REMEMBERED_STAMPS = 4096
 
+shot_numbers = itertools.count(1)
 
-@dataclass(frozen=True)
-class Shot:
+
+def seconds(stamp_ns: int) -> float:
+    """The node and a bag's replay must agree on this to the last bit."""
+    whole, nanoseconds = divmod(int(stamp_ns), 10**9)
+    return whole + nanoseconds * 1e-9
+
+
+class Shot(NamedTuple):
     """A frame as it arrived."""
 
     number: int  # in the order of arrival
@@ -28,18 +35,18 @@ class Shot:
     decode: Callable[[], Frame]  # not the frame itself, which would keep a compressed image's pixels
     header: Any = None
 
-    @property
-    def stamp(self) -> float:
-        """In seconds, by the arithmetic that a bag's replay uses."""
-        seconds, nanoseconds = divmod(self.stamp_ns, 10**9)
-        return seconds + nanoseconds * 1e-9
+
+def shot_of(header: Any, stamp_ns: int, frame: Frame, arrived: float, bytes_a_pixel: float) -> Shot:
+    """Of a frame that is decoded already."""
+    size, byte_count = (frame.width, frame.height), round(frame.width * frame.height * bytes_a_pixel)
+    return Shot(next(shot_numbers), stamp_ns, arrived, size, byte_count, lambda: frame, header)
 
 
 class History:
     """Always holds the newest frame, whatever the bounds. Any thread may use it."""
 
-    def __init__(self, seconds: float, byte_limit: int) -> None:
-        self._seconds, self._byte_limit = seconds, byte_limit
+    def __init__(self, span: float, byte_limit: int) -> None:
+        self._seconds, self._byte_limit = span, byte_limit
         self._shots: deque[Shot] = deque()
         self._stamps: deque[int] = deque(maxlen=REMEMBERED_STAMPS)
         self._shown: deque[tuple[int, Overview]] = deque(maxlen=REMEMBERED_STAMPS)  # by the number of the frame
@@ -82,33 +89,21 @@ class History:
         earlier = (overview for number, overview in reversed(self._shown.copy()) if number <= shot.number)
         return next(earlier, Overview(State.IDLE))
 
-    def stamped(self, stamp_ns: int) -> Shot:
-        """The nearest in stamp, as the very frame may not have reached us."""
-        shots = self._newest_first()
-        age = (shots[0].stamp_ns - stamp_ns) / 1e9
-        if stamp_ns < shots[-1].stamp_ns:
-            raise _too_old(age, (shots[0].stamp_ns - shots[-1].stamp_ns) / 1e9)
-        if age < -FUTURE_TOLERANCE:
-            raise UserError(f"the stamp is {-age:.2f} s after the newest frame's: give an image's stamp, or zero")
-        return min(shots, key=lambda shot: abs(shot.stamp_ns - stamp_ns))
-
-    def shown_at(self, moment: float) -> Shot:
-        """The one that was the newest at `moment`, on the clock of `arrived`."""
-        shots = self._newest_first()
-        for shot in shots:
-            if shot.arrived <= moment:
-                return shot
-        raise _too_old(shots[0].arrived - moment, shots[0].arrived - shots[-1].arrived)
-
-    def _newest_first(self) -> list[Shot]:
+    def find(self, stamp_ns: int, moment: float) -> Shot:
+        """The nearest in stamp, as the very frame may not have reached us. Without a stamp, the one that was the newest
+        at `moment`, on the clock of `arrived`.
+        """
         with self._lock:
-            if not self._shots:
-                raise UserError("no frame has arrived yet")
-            return list(reversed(self._shots))
-
-
-def _too_old(age: float, held: float) -> UserError:
-    return UserError(
-        f"that frame is {age:.2f} s old, which is older than the history of {held:.2f} s"
-        " (see history_seconds and history_megabytes)"
-    )
+            shots = list(self._shots)
+        if not shots:
+            raise UserError("no frame has arrived yet")
+        # How long after the wanted frame each one came.
+        later = [(shot.stamp_ns - stamp_ns) / 1e9 if stamp_ns else shot.arrived - moment for shot in shots]
+        if later[0] > 0:
+            raise UserError(
+                f"that frame is {later[-1]:.2f} s old, which is older than the history of {later[-1] - later[0]:.2f} s"
+                " (see history_seconds and history_megabytes)"
+            )
+        if stamp_ns and later[-1] < -FUTURE_TOLERANCE:
+            raise UserError(f"the stamp is {-later[-1]:.2f} s after the newest frame's: give an image's stamp, or zero")
+        return shots[min(reversed(range(len(shots))), key=lambda at: (not stamp_ns and later[at] > 0, abs(later[at])))]

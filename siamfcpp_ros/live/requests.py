@@ -1,47 +1,50 @@
-"""Turns requests for a target into orders for the tracking thread, in the order that they came."""
+"""Takes requests for a target to the tracking thread, in the order that they came."""
 
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.live.clicks import Clicks
 from siamfcpp_ros.live.history import Shot
-from siamfcpp_ros.live.loop import LiveTracking, settle
-from siamfcpp_ros.live.targets import WITH_BOX, Action, Choice
+from siamfcpp_ros.live.loop import LiveTracking
+from siamfcpp_ros.live.targets import STOP, WITH_BOX, Action, Choice
 from siamfcpp_ros.tracking.tracker import checked_box
 
 MOST_WAITING = 100  # each keeps its frame in memory
-
-
-@dataclass(frozen=True)
-class TargetRequest:
-    choice: Choice
-    stamp_ns: int = 0  # of the frame that the operator saw, if that is known
-    delay: float = 0  # without a stamp: how many seconds ago that frame was the newest
 
 
 class Chooser:
     """Has a thread of its own, as finding a click's box takes longer than a frame may wait."""
 
     def __init__(self, live: LiveTracking) -> None:
-        self._live = live
-        self._thread = ThreadPoolExecutor(1, "choosing")
-        self._room = threading.Semaphore(MOST_WAITING)
-        self._clicks, self._latest = Clicks(), object()
+        self._live, self._session = live, live.session
+        self._thread, self._room = ThreadPoolExecutor(1, "choosing"), threading.Semaphore(MOST_WAITING)
+        self._clicks, self._latest = Clicks(), STOP
+        self._thread.submit(lambda: self._clicks.model)  # loads it before it is wanted
 
-    def prepare(self) -> None:
-        """Load the click model before it is wanted."""
-        self._thread.submit(lambda: self._clicks.model)
+    def choose(self, choice: Choice, stamp_ns: int = 0, delay: float = 0) -> "Future[Choice]":
+        """Gives what was done, with the target's id and its box, or UserError.
 
-    def choose(self, request: TargetRequest) -> "Future[Choice]":
-        """Gives what was done, with the target's id and its box, or UserError."""
-        history, choice = self._live.history, request.choice
-        if request.stamp_ns:
-            shot = history.stamped(request.stamp_ns)
-        else:
-            shot = history.shown_at(time.monotonic() - request.delay)
+        The operator saw the frame with this stamp, or without one the frame that was the newest `delay` seconds ago.
+        """
+        try:
+            shot = None if choice.action is Action.STOP else self._admit(choice, stamp_ns, time.monotonic() - delay)
+        except UserError as error:
+            refusal: Future[Choice] = Future()
+            refusal.set_exception(error)
+            return refusal
+        if choice.action in (Action.START, Action.STOP):
+            self._latest = choice
+        return self._thread.submit(self._carry_out, choice, shot)
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)  # the engine may hang
+
+    def _admit(self, choice: Choice, stamp_ns: int, moment: float) -> Shot:
+        if reason := self._live.why_not_ready():
+            raise UserError(reason)
+        shot = self._session.history.find(stamp_ns, moment)
         (width, height), (x, y, _, _) = shot.size, choice.box
         if choice.is_click and not (0 <= x <= width and 0 <= y <= height):
             raise UserError(f"click {x:g},{y:g} lies outside the {width}x{height} image")
@@ -49,30 +52,16 @@ class Chooser:
             checked_box(choice.box, width, height)
         if not self._room.acquire(blocking=False):
             raise UserError(f"{MOST_WAITING} requests are waiting already")
-        answer: Future[Choice] = Future()
-        answer.add_done_callback(lambda _: self._room.release())
-        if choice.action is Action.START:
-            self._latest = answer
-        self._thread.submit(self._pass_on, choice, shot, answer)
-        return answer
+        return shot
 
-    def stop(self) -> "Future[None]":
-        answer: Future[None] = Future()
-        self._latest = answer
-        self._thread.submit(self._live.order, lambda session: settle(answer, session.stop))
-        return answer
-
-    def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
-
-    def _pass_on(self, choice: Choice, shot: Shot, answer: Future) -> None:
-        live = self._live
-        try:
-            if choice.is_click and choice.action is Action.START and self._latest is not answer:
-                raise UserError("a newer request came before this click's turn")
-            if choice.is_click:
-                shown, candidates = live.history.shown_on(shot), live.hints.candidates_on(shot)
-                choice = self._clicks.read(choice, shot.decode(), shown, candidates)
-            live.order(lambda session: settle(answer, lambda: session.choose(choice, shot)))
-        except Exception as error:
-            answer.set_exception(error)
+    def _carry_out(self, choice: Choice, shot: Shot | None) -> Choice:
+        session = self._session
+        if shot is None:
+            return self._live.order(session.stop).result()
+        self._room.release()
+        if choice.is_click and choice.action is Action.START and self._latest is not choice:
+            raise UserError("a newer request came before this click's turn")
+        if choice.is_click:
+            shown, candidates = session.history.shown_on(shot), session.hints.candidates_on(shot)
+            choice = self._clicks.read(choice, shot.decode(), shown, candidates)
+        return self._live.order(session.choose, choice, shot).result()

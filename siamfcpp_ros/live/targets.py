@@ -2,13 +2,14 @@
 
 import enum
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.estimate import NO_BOX, Box, Estimate, State
+from siamfcpp_ros.estimate import NO_BOX, Box, Estimate
 from siamfcpp_ros.imaging.drawing import Overview, close_up
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.tracking.candidates import is_same_object
@@ -43,10 +44,12 @@ class Choice(NamedTuple):
         return self.box.width == self.box.height == 0
 
 
+STOP = Choice(Action.STOP)
+
+
 def followers(box: Box, shown: Overview) -> set[int]:
     """The targets that are seen on this object."""
-    seen = {each: found.box for each, found in shown.targets.items() if found.state is State.TRACKING}
-    return {each for each in seen if is_same_object(box, seen[each])}
+    return {number for number, seen in shown.seen.items() if is_same_object(box, seen.box)}
 
 
 class Targets:
@@ -54,10 +57,9 @@ class Targets:
         self.tracker, self._most, self._ids = tracker, most, ids or itertools.count(1)
         self._portraits: dict[int, np.ndarray] = {}
 
-    def overview(self, estimates: Mapping[int, Estimate] | None = None) -> Overview:
-        """`estimates` stand in for the tracker's own."""
-        selected = self.tracker.selected
-        return Overview.of(selected, {**self.tracker.estimates, **(estimates or {})}, self._portraits.get(selected))
+    def overview(self, stand_ins: Mapping[int, Estimate] | None = None, seconds: float = math.nan) -> Overview:
+        selected, estimates = self.tracker.selected, {**self.tracker.estimates, **(stand_ins or {})}
+        return Overview.of(selected, estimates, portrait=self._portraits.get(selected), seconds=seconds)
 
     def apply(self, choice: Choice, decode: Callable[[], Frame], stamp: float, shown: Overview) -> Choice:
         """Returns the choice with its target's id. If this raises, nothing has changed.
@@ -68,9 +70,10 @@ class Targets:
         target_id = target_id or tracker.selected
         if action is Action.STOP:
             tracker.stop()
-        elif not target_id and action not in (Action.START, Action.ADD):
+            return STOP
+        if not target_id and action not in (Action.START, Action.ADD):
             raise UserError("no target is selected")
-        elif action not in WITH_BOX:
+        if action not in WITH_BOX:
             (tracker.select if action is Action.SELECT else tracker.drop)(target_id)
         else:
             if (action is Action.ADD and not tracker.estimates) or target_id != tracker.selected:

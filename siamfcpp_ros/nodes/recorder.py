@@ -8,14 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from siamfcpp_ros.errors import UserError, require
 from siamfcpp_ros.nodes.common.messages import message_class
-from siamfcpp_ros.nodes.common.running import run
+from siamfcpp_ros.nodes.common.running import run, steady_timer
 
 SEARCH_PERIOD = 0.1
 SAVING_PERIOD = 0.5
@@ -35,8 +34,8 @@ class RecorderNode(Node):
             self._writer.open()
         except (OSError, rosbag2.WriterError) as error:
             raise UserError(f"cannot record into {bag}: {error}") from error
-        for period, work in (SEARCH_PERIOD, self._search), (SAVING_PERIOD, self._save):
-            self.create_timer(period, work, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        steady_timer(self, SEARCH_PERIOD, self._search)
+        steady_timer(self, SAVING_PERIOD, self._save)
 
     def destroy_node(self) -> None:
         with contextlib.suppress(OSError):  # a full disk, of which the log has told

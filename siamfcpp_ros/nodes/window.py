@@ -3,20 +3,16 @@
 from typing import Any
 
 import numpy as np
-from rclpy.client import Client
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage
-from std_srvs.srv import Trigger
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.live.targets import WITH_BOX, Action
+from siamfcpp_ros.live.targets import WITH_BOX, Choice
 from siamfcpp_ros.msg import Track
-from siamfcpp_ros.nodes.common.running import run
+from siamfcpp_ros.nodes.common.running import run, steady_timer
 from siamfcpp_ros.nodes.tracker.overlays import COMPRESSED_OVERLAY
 from siamfcpp_ros.nodes.tracker.requests import SERVICES
 from siamfcpp_ros.operating.window import HINT, POLL_SECONDS, Window
-from siamfcpp_ros.srv import InitTarget, TargetId
 from siamfcpp_ros.tracking.encodings import decode_compressed
 
 
@@ -28,12 +24,10 @@ class WindowNode(Node):
         self._arrived: CompressedImage | None = None
         self._shown: tuple[Any, int, int] | None = None  # the picture's stamp, width and height
         self._camera_size: tuple[int, int] | None = None
-        self._starts = {action: self.create_client(InitTarget, SERVICES[action][0]) for action in WITH_BOX}
-        self._drop_target = self.create_client(TargetId, "drop_target")
-        self._stop_tracking = self.create_client(Trigger, "stop_tracking")
+        self._callers = {action: self.create_client(kind, name) for action, (kind, name, _) in SERVICES.items()}
         self.create_subscription(CompressedImage, COMPRESSED_OVERLAY, self._on_picture, 1)
         self.create_subscription(Track, "track", self._on_track, 1)
-        self.create_timer(POLL_SECONDS, self._refresh, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        steady_timer(self, POLL_SECONDS, self._refresh)
 
     def destroy_node(self) -> None:
         self._window.close()
@@ -51,16 +45,8 @@ class WindowNode(Node):
         choice = self._window.choice()
         if self._window.closed:
             raise SystemExit
-        if choice and choice.action is Action.STOP:
-            self._call(self._stop_tracking, Trigger.Request())
-        elif choice and choice.action is Action.DROP:
-            self._call(self._drop_target, TargetId.Request())
-        elif choice and self._shown and self._camera_size:
-            stamp, *size = self._shown
-            x, y, width, height = (np.tile(np.divide(self._camera_size, size), 2) * choice.box).tolist()
-            self._call(
-                self._starts[choice.action], InitTarget.Request(x=x, y=y, width=width, height=height, stamp=stamp)
-            )
+        if choice:
+            self._send(choice)
         if self._arrived and self._camera_size:
             self._show(self._arrived)
             self._arrived = None
@@ -76,7 +62,15 @@ class WindowNode(Node):
         self._window.show(frame)
         self._shown = picture.header.stamp, frame.width, frame.height
 
-    def _call(self, client: Client, request: Any) -> None:
+    def _send(self, choice: Choice) -> None:
+        client = self._callers[choice.action]
+        request = client.srv_type.Request()
+        if choice.action in WITH_BOX:
+            if not (self._shown and self._camera_size):
+                return
+            request.stamp, *size = self._shown
+            box = np.tile(np.divide(self._camera_size, size), 2) * choice.box
+            request.x, request.y, request.width, request.height = box.tolist()
         if client.service_is_ready():
             client.call_async(request).add_done_callback(lambda future: self._answered(future.result()))
         else:

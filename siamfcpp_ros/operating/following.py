@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
@@ -15,14 +15,7 @@ from siamfcpp_ros.sources.base import is_outage
 from siamfcpp_ros.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)
-
-
-class Outcome(NamedTuple):
-    estimate: Overview
-    seconds: float = math.nan  # that the tracker took
-
-
-UNTRACKED = Outcome(Overview(State.IDLE))
+UNTRACKED = Overview(State.IDLE)
 
 
 class Following:
@@ -36,7 +29,7 @@ class Following:
     def active(self) -> bool:
         return bool(self._tracker.estimates)
 
-    def choose(self, frame: Frame, choice: Choice, stamp: float, earlier: Overview | None = None) -> Outcome:
+    def choose(self, frame: Frame, choice: Choice, stamp: float, earlier: Overview | None = None) -> Overview:
         """On the frame that was tracked last, or else on one before it, which showed `earlier`."""
         shown = earlier or self._targets.overview()
         choice = self._clicks.read(choice, frame, shown) if choice.is_click else choice
@@ -45,7 +38,7 @@ class Following:
             self._rewind(frame, choice, stamp, earlier)
         self._targets.apply(choice, lambda: frame, stamp, shown)
         self._size, self._stamp = (frame.width, frame.height), stamp
-        return Outcome(self._targets.overview(), time.perf_counter() - began)
+        return self._targets.overview(seconds=time.perf_counter() - began)
 
     def _rewind(self, frame: Frame, choice: Choice, stamp: float, shown: Overview) -> None:
         """The targets that were seen in that frame start anew there, under their ids. A refusal must come first."""
@@ -65,7 +58,7 @@ class Following:
                 tracker.estimates[each] = found
         tracker.selected = shown.target_id if shown.target_id in tracker.estimates else 0
 
-    def step(self, frame: Frame | None, stamp: float) -> Outcome:
+    def step(self, frame: Frame | None, stamp: float) -> Overview:
         if frame is not None and self.active and self._size != (frame.width, frame.height):
             log.warning("the image's size changes at %.2f s, so every target is dropped there", stamp)
             self._tracker.stop()
@@ -74,4 +67,4 @@ class Following:
         began = time.perf_counter()
         self._tracker.update(frame, stamp, after_gap=is_outage(stamp - self._stamp, self._footage.fps))
         self._stamp = stamp
-        return Outcome(self._targets.overview(), time.perf_counter() - began)
+        return self._targets.overview(seconds=time.perf_counter() - began)

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.imaging.drawing import Overview
 from siamfcpp_ros.imaging.video import VideoWriter
 from siamfcpp_ros.live.targets import Action, Choice
-from siamfcpp_ros.operating.following import UNTRACKED, Following, Outcome
+from siamfcpp_ros.operating.following import UNTRACKED, Following
 from siamfcpp_ros.operating.window import Window
 from siamfcpp_ros.sources import Source
 from siamfcpp_ros.sources.base import has_begun
@@ -27,7 +28,7 @@ class Playback:
     def __init__(self, source: Source, following: Following, window: Window) -> None:
         self._source, self._following, self._window = source, following, window
         self._stamps: list[float] = []  # of each row that has been passed
-        self.outcomes: list[Outcome] = []  # of each row up to the last that was tracked
+        self.outcomes: list[Overview] = []  # of each row up to the last that was tracked
         self._row, self._stamp = -1, 0.0
         self._paused, self._hint = True, HINT
         self._hurry_to = 0.0  # the stamp up to which frames are not waited for
@@ -68,11 +69,11 @@ class Playback:
         rows = zip(self._source.rows(self._stamps[first]), self.outcomes, strict=False)
         with VideoWriter(path, self._source.fps) as writer:
             for (stamp, frame), outcome in itertools.islice(rows, first, None):
-                writer.write(frame, outcome.estimate, stamp)
+                writer.write(frame, outcome, stamp)
 
     def _choose(self, choice: Choice) -> None:
         paused = self._paused and (self._following.active or choice.action is Action.ADD)
-        earlier = self.outcomes[self._row].estimate if self._row < len(self.outcomes) - 1 else None
+        earlier = self.outcomes[self._row] if self._row < len(self.outcomes) - 1 else None
         self._note(self._following.choose(self._frame, choice, self._stamp, earlier))
         self._paused, self._hint = paused, HINT
 
@@ -84,7 +85,7 @@ class Playback:
     def _show(self) -> None:
         self._window.message = f"{self._stamp:.3f} s{', paused' * self._paused}. {self._hint}"
         self._window.progress = self._stamp / self._length
-        self._window.show(self._frame, (self.outcomes[self._row : self._row + 1] or [UNTRACKED])[0].estimate)
+        self._window.show(self._frame, (self.outcomes[self._row : self._row + 1] or [UNTRACKED])[0])
 
     def _obey(self, command: str | float) -> None:
         self._hurry_to = 0
@@ -128,5 +129,5 @@ class Playback:
                 return True
         return False
 
-    def _note(self, outcome: Outcome) -> None:
+    def _note(self, outcome: Overview) -> None:
         self.outcomes[self._row :] = [UNTRACKED] * (self._row - len(self.outcomes)) + [outcome]

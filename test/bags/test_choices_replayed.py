@@ -2,28 +2,41 @@
 
 import array
 import contextlib
-import math
+import functools
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import traffic_support as traffic
 from bags_support import image, record, replay, stamp_of, write_bag
+from rclpy.clock import Clock
 from std_msgs.msg import Header
 
 from siamfcpp_ros import Tracker, UserError
 from siamfcpp_ros.bags.flight import Flight
+from siamfcpp_ros.camera.bearings import BearingMeter
 from siamfcpp_ros.imaging.frame import BgrFrame
-from siamfcpp_ros.live.health import Health
 from siamfcpp_ros.live.hints import HintSource
 from siamfcpp_ros.live.history import History, Shot
-from siamfcpp_ros.live.session import Session, TargetChange
+from siamfcpp_ros.live.session import Session
 from siamfcpp_ros.live.targets import Action, Choice
 from siamfcpp_ros.nodes.common import messages
+from siamfcpp_ros.nodes.tracker.results import NO_ANGLES, ResultPublisher
 
 
 class Recording(list):
+    """Stands in for the node, and keeps what is published through it."""
+
     time = 0
+
+    def create_publisher(self, _kind, topic, _qos):
+        recorded = topic in ("track", "tracks", "target_choice", "tracker_input")
+        publish = functools.partial(self.add, f"/{topic}") if recorded else id
+        return SimpleNamespace(publish=publish, get_subscription_count=lambda: recorded)
+
+    def get_clock(self):
+        return Clock()
 
     def add(self, topic, message):
         self.time += 1
@@ -31,24 +44,22 @@ class Recording(list):
         fields |= {name: np.array(value) for name, value in fields.items() if isinstance(value, array.array)}
         self.append(record(topic, f"siamfcpp_ros/msg/{type(message).__name__}", self.time, 0, **fields))
 
-    def report(self, report):
-        header, shown = report.shot.header if report.shot else Header(), report.overview
-        for topic, target_id in ("/track", shown.target_id), *(("/tracks", each) for each in shown.targets):
-            self.add(topic, messages.track_message(header, report, target_id, [math.nan] * 4, 0))
-        return shown.state
 
-    def record(self, event):
-        if isinstance(event, TargetChange):
-            self.add("/target_choice", messages.choice_message(event))
-        else:
-            self.add("/tracker_input", messages.input_message(event))
+class NoLens:
+    meter = BearingMeter()
+
+    def measure(self, *_):
+        return NO_ANGLES
+
+    aside = measure
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_any_sequence_of_choices_is_replayed_exactly(tmp_path, seed):
     rng, history, recording, shots = random.Random(seed), History(60, 1000), Recording(), []
-    session = Session(history, Health(), HintSource(0.5, lambda stamp_ns, _: 1000 + stamp_ns // 10**9 % 2), recording)
-    session.use(tracker := Tracker("fast", settings={"coast_seconds": 0.1}), 3)
+    results = ResultPublisher(recording, NoLens(), lambda: 0, lambda *_: None)
+    session = Session(history, HintSource(0.5, lambda stamp_ns, _: 1000 + stamp_ns // 10**9 % 2), results, 3)
+    session.use(tracker := Tracker("fast", settings={"coast_seconds": 0.1}))
     for index in range(90):
         picture = traffic.picture(index, [lane for lane in range(3) if lane != index // 10 % 6])
         recording.append(image(index, picture))
@@ -71,4 +82,5 @@ def test_any_sequence_of_choices_is_replayed_exactly(tmp_path, seed):
     flight = Flight(write_bag(tmp_path / "flight", recording))
     assert {each.message.action for each in flight.choices} >= {Action.ADD, Action.RESUME, Action.SELECT}
     (note,) = replay(flight, Tracker("fast")).notes
-    assert "the node's state and box in all" in note and len(flight.others_updated) > 20
+    others = [set(ids) - {selected} for ids, selected in zip(flight.updated, flight.tracks["target_id"], strict=True)]
+    assert "the node's state and box in all" in note and sum(map(bool, others)) > 20

@@ -13,7 +13,7 @@ from siamfcpp_ros import State, Tracker
 from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.bags.footage import NO_FRAME
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.nodes.common.messages import Detection2DArray
+from siamfcpp_ros.nodes.tracker.candidates import Detection2DArray
 from siamfcpp_ros.synthetic import Footage
 
 pytest.importorskip("rclpy")

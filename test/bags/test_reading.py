@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 import tracemalloc
+import zlib
 from contextlib import closing
 
 import numpy as np
@@ -10,9 +11,25 @@ from rosbags.typesys import get_types_from_msg
 
 from siamfcpp_ros import UserError
 from siamfcpp_ros.bags.flight import Flight
-from siamfcpp_ros.bags.messages import LAYOUTS
 
 COUNT = 30
+# Bags of released messages may carry no definitions. Before one changes, the reader must learn to try its old layout.
+RELEASED = {
+    "Track": """std_msgs/Header header, uint8 state, uint32 target_id, float32 x, float32 y, float32 width,
+        float32 height, uint32 image_width, uint32 image_height, float32 confidence, float32 quality, float32 offset_x,
+        float32 offset_y, float32 velocity_x, float32 velocity_y, float32 azimuth, float32 elevation,
+        float32 azimuth_rate, float32 elevation_rate, float32 latency, uint64 dropped_frames, uint64 sequence,
+        bool updated""",
+    "TargetChoice": """std_msgs/Header header, uint8 action, uint32 target_id, uint64 sequence, float64 x, float64 y,
+        float64 width, float64 height, builtin_interfaces/Time[] catch_up, string[] setting_names,
+        float64[] setting_values, bool plain, string model, string engine""",
+    "TrackerInput": """std_msgs/Header header, uint32 target_id, uint64 sequence, bool catch_up, bool after_gap,
+        float64 zoom, float64[] candidates""",
+    "Prediction": """std_msgs/Header header, uint8 state, uint32 target_id, float32 azimuth, float32 elevation,
+        float32 azimuth_rate, float32 elevation_rate, float32 age, float32 uncertainty, bool attitude_measured""",
+    "CameraEstimate": """std_msgs/Header header, float32 delay, float32 focal_length, float32 zoom, uint8 lens_source,
+        bool frozen""",
+}
 
 
 @pytest.fixture(scope="module")
@@ -74,9 +91,34 @@ def test_a_humble_bag_has_no_definitions(tmp_path, records):
     check(Flight(bag))
 
 
-@pytest.mark.parametrize("name", LAYOUTS)
-def test_the_layouts_for_such_bags_are_those_of_the_messages(name):
-    assert get_types_from_msg(LAYOUTS[name].replace(",", "\n"), name)[name][1] == types().fielddefs[name][1]
+@pytest.mark.parametrize("name", RELEASED)
+def test_released_messages_keep_their_layouts(name):
+    type_ = f"siamfcpp_ros/msg/{name}"
+    assert get_types_from_msg(RELEASED[name].replace(",", "\n"), type_)[type_][1] == types().fielddefs[type_][1]
+
+
+def test_a_chunk_whose_checksum_is_wrong_ends_the_bag(tmp_path, records):
+    file = storage_file(write_bag(tmp_path / "flight", records))
+    content = bytearray(file.read_bytes())
+    start = 8
+    while content[start] != 6:  # the first chunk
+        start += 9 + int.from_bytes(content[start + 1 : start + 9], "little")
+    end = start + 9 + int.from_bytes(content[start + 1 : start + 9], "little")
+    content[start + 33 : start + 37] = zlib.crc32(content[start + 49 : end]).to_bytes(4, "little")
+    file.write_bytes(content)
+    check(Flight(file))
+    content[end - 1] ^= 1
+    file.write_bytes(content)
+    with pytest.raises(UserError, match="cut short or damaged"):
+        Flight(file)
+
+
+def test_reading_writes_nothing_beside_a_bag(tmp_path, records):
+    bag = write_bag(tmp_path / "flight", records, "SQLITE3")
+    with closing(sqlite3.connect(storage_file(bag))) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+    check(Flight(bag))
+    assert len(list(bag.iterdir())) == 2
 
 
 @pytest.mark.parametrize(

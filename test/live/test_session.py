@@ -1,20 +1,19 @@
 """The frame history and the catching up, without ROS."""
 
-import dataclasses
 import math
 import random
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from siamfcpp_ros import Box, Estimate, State, Tracker, UserError
 from siamfcpp_ros.imaging.frame import BgrFrame
-from siamfcpp_ros.live.health import Health
 from siamfcpp_ros.live.hints import Hints, HintSource
-from siamfcpp_ros.live.history import History, Shot
+from siamfcpp_ros.live.history import History, Shot, seconds
 from siamfcpp_ros.live.loop import LiveTracking
-from siamfcpp_ros.live.session import Session, TargetChange
+from siamfcpp_ros.live.session import Session
 from siamfcpp_ros.live.targets import Action, Choice
 from siamfcpp_ros.synthetic import Footage
 
@@ -29,15 +28,18 @@ def shot(number, stamp_ns=None, byte_count=1, size=FOOTAGE.size):
 
 class Heard:
     def __init__(self):
-        self.reports, self.choices, self.hinted = [], [], []
+        self.reports, self.choices, self.inputs = [], [], []
         self.frozen = False
 
     def report(self, report):
         self.reports.append(report)
         return State.NO_CAMERA if self.frozen else report.overview.state
 
-    def record(self, event):
-        (self.choices if isinstance(event, TargetChange) else self.hinted).append(event)
+    def chose(self, choice, sequence, _tracker, shot, steps):
+        self.choices.append(SimpleNamespace(choice=choice, sequence=sequence, shot=shot, catch_up_ns=steps))
+
+    def hinted(self, shot, _target_id, _sequence, catch_up, hints):
+        self.inputs.append(SimpleNamespace(shot=shot, catch_up=catch_up, hints=hints))
 
 
 def no_lens(*_):
@@ -64,12 +66,12 @@ def test_finding_the_frame_that_was_seen():
     history = History(1, 1000)
     for number in range(60):
         history.add(shot(number))
-    assert history.stamped(shot(40).stamp_ns).number == 40
-    assert history.stamped(shot(40).stamp_ns + PERIOD_NS * 3 // 4).number == 41
-    assert history.stamped(shot(62).stamp_ns).number == 59
-    assert history.shown_at(shot(40).arrived + 0.03).number == 40
+    assert history.find(shot(40).stamp_ns, 0).number == 40
+    assert history.find(shot(40).stamp_ns + PERIOD_NS * 3 // 4, 0).number == 41
+    assert history.find(shot(62).stamp_ns, 0).number == 59
+    assert history.find(0, shot(40).arrived + 0.03).number == 40
     with pytest.raises(UserError, match=r"1\.62 s old, which is older than the history of 0\.99 s"):
-        history.stamped(shot(10).stamp_ns)
+        history.find(shot(10).stamp_ns, 0)
 
 
 @pytest.mark.parametrize("change", [{"stamp_ns": 3 * PERIOD_NS}, {"size": (640, 480)}])
@@ -83,18 +85,14 @@ def test_a_looping_bag_or_another_size_starts_the_history_afresh(change):
 @pytest.mark.parametrize("frames_a_step", [0.25, 1, 3])
 def test_a_second_of_delay_is_caught_up_while_frames_flow(frames_a_step):
     history, heard = History(10, 1000), Heard()
-    session, reports, choices = (
-        Session(history, Health(), HintSource(0.5, no_lens), heard),
-        heard.reports,
-        heard.choices,
-    )
+    session, reports, choices = Session(history, HintSource(0.5, no_lens), heard), heard.reports, heard.choices
     session.use(Tracker())
     numbers = iter(range(1000))
 
     def arrive(count):
         for _ in range(count):
             history.add(shot(next(numbers)))
-        session.handle(history.shown_at(math.inf))
+        session.handle(history.find(0, math.inf))
 
     arrive(31)
     session.choose(Choice(Action.START, FOOTAGE.box(0)), shot(0))
@@ -105,7 +103,7 @@ def test_a_second_of_delay_is_caught_up_while_frames_flow(frames_a_step):
         whole, owed = divmod(owed + frames_a_step, 1)
         if whole:
             arrive(int(whole))
-        assert history.shown_at(math.inf).number < 75
+        assert history.find(0, math.inf).number < 75
     arrive(1)
 
     behind = [report.overview for report in reports if 1 not in report.updated]
@@ -118,19 +116,20 @@ def test_a_second_of_delay_is_caught_up_while_frames_flow(frames_a_step):
     live = [report for report in reports if 1 in report.updated]
     assert choice.choice.action is Action.START and choice.sequence == live[0].sequence
     replay = Tracker()
-    replay.init(choice.shot.decode(), choice.choice.box, choice.shot.stamp)
+    replay.init(choice.shot.decode(), choice.choice.box, seconds(choice.shot.stamp_ns))
     for each in (shot(stamp_ns // PERIOD_NS - 1) for stamp_ns in choice.catch_up_ns):
-        replay.update(each.decode(), each.stamp)
-    assert [replay.update(report.frame, report.shot.stamp).box for report in live] == [r.overview.box for r in live]
+        replay.update(each.decode(), seconds(each.stamp_ns))
+    boxes = [replay.update(report.frame, seconds(report.shot.stamp_ns)).box for report in live]
+    assert boxes == [report.overview.box for report in live]
 
 
 def test_a_frame_waits_for_one_request_at_most_and_only_the_newest_is_handled():
     events, busy, go_on = [], threading.Event(), threading.Event()
     heard = Heard()
     heard.reports = events
-    live = LiveTracking(History(1, 100), 3600, HintSource(3600, no_lens), heard)
-    live.order(lambda _: (busy.set(), go_on.wait()))
-    answers = [live.order(lambda _: events.append("request")) for _ in range(20)]
+    live = LiveTracking(Session(History(1, 100), HintSource(3600, no_lens), heard), 3600)
+    live.order(lambda: (busy.set(), go_on.wait()))
+    answers = [live.order(lambda: events.append("request")) for _ in range(20)]
     busy.wait()
     for number in range(3):
         live.receive(shot(number))
@@ -154,7 +153,7 @@ class Told(Tracker):
     def __init__(self, focal_length=no_lens):
         super().__init__("fast")
         self.history, self.heard, self.hints = History(60, 1000), Heard(), HintSource(0.5, focal_length)
-        self.session = Session(self.history, Health(), self.hints, self.heard)
+        self.session = Session(self.history, self.hints, self.heard)
         self.session.use(self)
         self.told, self.state, self.began = {}, State.TRACKING, time.monotonic()
 
@@ -168,19 +167,17 @@ class Told(Tracker):
     def arrive(self, numbers, late=0, clock=0):
         for number in numbers:
             each = shot(number, (number + 1) * PERIOD_NS + clock * 10**9)
-            each = dataclasses.replace(
-                each, arrived=self.began + each.arrived + late, decode=lambda n=number: Numbered(n)
-            )
+            each = each._replace(arrived=self.began + each.arrived + late, decode=lambda n=number: Numbered(n))
             self.history.add(each)
             self.session.handle(each)
 
     def start(self, number):
-        self.session.choose(Choice(Action.START, Box(1, 1, 5, 5)), self.history.stamped(shot(number).stamp_ns))
+        self.session.choose(Choice(Action.START, Box(1, 1, 5, 5)), self.history.find(shot(number).stamp_ns, 0))
         while self.session.behind:
             self.session.catch_up()
 
     def check(self, expected):
-        assert self.told == expected == {each.shot.number: each.hints for each in self.heard.hinted}
+        assert self.told == expected == {each.shot.number: each.hints for each in self.heard.inputs}
 
 
 @pytest.mark.parametrize("chosen", ["before", "during", "after"])
@@ -197,7 +194,7 @@ def test_the_first_frame_after_an_outage_is_verified_whenever_the_target_was_cho
     if chosen == "after":
         rig.start(4)
     rig.check({5: Hints(after_gap=True)})
-    assert rig.heard.hinted[0].catch_up == (chosen == "after")
+    assert rig.heard.inputs[0].catch_up == (chosen == "after")
 
 
 def test_a_step_of_the_clock_is_no_outage_live_or_in_a_catch_up():

@@ -16,7 +16,7 @@ from std_msgs.msg import Header
 from siamfcpp_ros.estimate import Box, Estimate, LastSeen, State, Suspect
 from siamfcpp_ros.imaging.drawing import Overview
 from siamfcpp_ros.msg import Suspects, TargetChoice, Track, TrackerInput
-from siamfcpp_ros.nodes.common.messages import suspects_message
+from siamfcpp_ros.nodes.tracker.results import suspects_message
 from siamfcpp_ros.srv import InitTarget, TargetId
 
 
@@ -60,14 +60,14 @@ def test_an_operators_flight_with_several_targets_is_replayed_exactly(ros, tmp_p
 
     for _ in range(20):
         rig.step()
-    assert rig.start("init_target", 0, ago=15, click=True).target_id == 1
-    fly(1, {1: 0})
-    assert [rig.start("add_target", lane, ago=18).target_id for lane in (1, 2)] == [2, 3]
-    fly(1, {1: 0, 2: 1, 3: 2})
+    assert rig.start("init_target", 2, ago=15, click=True).target_id == 1
+    fly(1, {1: 2})
+    assert [rig.start("add_target", lane, ago=18).target_id for lane in (1, 0)] == [2, 3]
+    fly(1, {1: 2, 2: 1, 3: 0})
     assert all(each.state != Track.LOST for each in everyone)
     assert "as target 2" in rig.start("add_target", 1).message
     assert rig.start("init_target", 1, click=True).message == "target 2 is selected"
-    fly(2, {1: 0, 2: 1, 3: 2})
+    fly(2, {1: 2, 2: 1, 3: 0})
 
     rig.lanes = 0, 2
     while rig.step().state != Track.LOST:
@@ -79,13 +79,13 @@ def test_an_operators_flight_with_several_targets_is_replayed_exactly(ros, tmp_p
     for _ in range(8):
         rig.step()
     assert rig.start("resume_target", 1, ago=7).target_id == 2
-    fly(2, {1: 0, 2: 1, 3: 2})
+    fly(2, {1: 2, 2: 1, 3: 0})
 
     assert ros.call(TargetId, "drop_target", target_id=2).success
-    fly(0, {1: 0, 3: 2})
+    fly(0, {1: 2, 3: 0})
     assert "no target 2" in ros.call(TargetId, "select_target", target_id=2).message
     assert ros.call(TargetId, "select_target", target_id=3).success
-    fly(3, {1: 0, 3: 2})
+    fly(3, {1: 2, 3: 0})
     ros.until(lambda: sum(each[0] == "/tracks" for each in records) == len(everyone))
 
     bag = write_bag(tmp_path / "flight", records)

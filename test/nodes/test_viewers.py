@@ -20,9 +20,10 @@ from visualization_msgs.msg import ImageMarker
 from siamfcpp_ros import Box, Estimate, State, UserError
 from siamfcpp_ros.imaging.drawing import STATE_COLOURS
 from siamfcpp_ros.imaging.frame import BgrFrame
+from siamfcpp_ros.live.pacing import Pacer
 from siamfcpp_ros.msg import Track
 from siamfcpp_ros.nodes.tracker import rviz_picture
-from siamfcpp_ros.nodes.tracker.overlays import RVIZ_PICTURE, Pacer
+from siamfcpp_ros.nodes.tracker.overlays import RVIZ_PICTURE, Overlays
 from siamfcpp_ros.nodes.tracker.viewers import Viewers
 from siamfcpp_ros.synthetic import Footage
 
@@ -38,16 +39,16 @@ class Rig:
         self.ros, self.choices, self.warnings, self.stamp = ros, [], [], 10**9
         remap = ["--ros-args", "-r", "image:=camera/raw"]
         self.node = rclpy.create_node("tracker", namespace=ros.namespace, context=ros.context, cli_args=remap)
-        self.node.declare_parameter("viewing_delay", 0.0)
         self.node.get_logger().warning = self.warnings.append
         ros.executor.add_node(self.node)
         self.stamps = set()
-        self.viewers = Viewers(self.node, self._choose, self.stamps.__contains__)
+        self.overlays = Overlays(self.node)
+        self.viewers = Viewers(self.node, self.overlays, self._choose, self.stamps.__contains__)
         self.pixels = np.full((720, 1280, 3), 90, np.uint8)
         cv2.circle(self.pixels, RED_SPOT, 20, (0, 0, 255), cv2.FILLED)
 
-    def _choose(self, request):
-        self.choices.append((*request.choice.box, request.stamp_ns))
+    def _choose(self, choice, stamp_ns, _delay=0):
+        self.choices.append((*choice.box, stamp_ns))
 
     def header(self, stamp):
         return image_message(self.pixels[:1, :1], stamp).header
@@ -55,7 +56,7 @@ class Rig:
     def offer(self, estimate=TRACKED, frame=None):
         self.stamp += 10**7
         self.stamps.add(self.stamp)
-        self.viewers.offer(self.header(self.stamp), frame or BgrFrame(self.pixels), estimate)
+        self.overlays.offer(self.header(self.stamp), frame or BgrFrame(self.pixels), estimate)
 
     def set(self, name, value):
         assert self.ros.set_parameter("tracker", name, value).successful
@@ -78,7 +79,7 @@ class Rig:
 def rig(ros):
     rig = Rig(ros)
     yield rig
-    rig.viewers.close()
+    rig.overlays.close()
     rig.node.destroy_node()
 
 
@@ -109,7 +110,7 @@ def test_marker_follows_the_box_and_goes_with_the_camera(rig):
     markers = rig.ros.listen(ImageMarker, "track/marker")
     rig.ros.until(lambda: markers, rig.offer)
     assert [(each.x, each.y) for each in markers[0].points] == [(200, 300), (360, 300), (360, 380), (200, 380)]
-    rig.viewers.offer(rig.header(0), None, Estimate(State.NO_CAMERA))
+    rig.overlays.offer(rig.header(0), None, Estimate(State.NO_CAMERA))
     rig.ros.until(lambda: markers[-1].action == ImageMarker.REMOVE)
     assert not markers[-1].points
 
@@ -143,7 +144,7 @@ def test_frames_are_converted_only_for_subscribers_and_never_hold_up_tracking(ri
 def test_pacer_keeps_the_mean_rate_under_jitter(camera, limit, expected):
     pacer = Pacer()
     arrivals = np.arange(100 * camera) / camera + np.random.default_rng(0).uniform(0, 0.01, 100 * camera)
-    assert sum(pacer.due(limit, now) for now in arrivals) / 100 == pytest.approx(expected, rel=0.02)
+    assert sum(pacer.passes(0, limit, now) for now in arrivals) / 100 == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize("shape", [(720, 1280), (1500, 1100)])
@@ -210,7 +211,7 @@ def test_a_click_on_a_slow_overlay_is_on_the_frame_that_it_showed(rig):
 def test_the_last_picture_of_a_camera_that_is_down_keeps_its_stamp(rig):
     rig.offer()
     pictures = rig.ros.listen(CompressedImage, "track/image/compressed")
-    rig.ros.until(lambda: pictures, lambda: rig.viewers.offer(rig.header(10**12), None, Estimate(State.NO_CAMERA)))
+    rig.ros.until(lambda: pictures, lambda: rig.overlays.offer(rig.header(10**12), None, Estimate(State.NO_CAMERA)))
     assert stamp_ns(pictures[0].header.stamp) == rig.stamp
 
 

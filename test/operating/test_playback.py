@@ -61,9 +61,9 @@ def test_an_operator_seeks_steps_and_corrects_the_target(screen, monkeypatch, tm
         playback.run(0, [])
         operator.join()
     assert not failures
-    tracked = [outcome.estimate.state is not State.IDLE for outcome in playback.outcomes]
+    tracked = [outcome.state is not State.IDLE for outcome in playback.outcomes]
     assert np.flatnonzero(tracked).tolist() == [*range(10, 17), 20]
-    assert playback.outcomes[10].estimate.box == pytest.approx((300, 200, 40, 40))
+    assert playback.outcomes[10].box == pytest.approx((300, 200, 40, 40))
     playback.write_video(tmp_path / "b.mp4")
     assert open_source(tmp_path / "b.mp4").length == 11
 
@@ -75,11 +75,11 @@ def test_a_choice_on_an_earlier_frame_takes_every_target_back_and_a_refusal_take
         return following.choose(frames[index], Choice(Action.ADD, traffic.box(lane, index)), index / 30, earlier)
 
     def follows(index, lanes):
-        found = following.step(frames[index], index / 30).estimate.targets
+        found = following.step(frames[index], index / 30).targets
         expected = {number: pytest.approx(traffic.box(lane, index).centre, abs=5) for number, lane in lanes.items()}
         return {number: each.box.centre for number, each in found.items()} == expected
 
-    first = add(0, 0).estimate
+    first = add(0, 0)
     add(1, 0)
     assert all(follows(index, {1: 0, 2: 1}) for index in range(1, 29))
     with pytest.raises(UserError, match="followed already"):

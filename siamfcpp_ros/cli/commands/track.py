@@ -1,8 +1,10 @@
 import contextlib
+import dataclasses
 import functools
 import itertools
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +20,7 @@ from siamfcpp_ros.files.outputs import check_outputs, ending_cleanly
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.imaging.video import check_video_name
 from siamfcpp_ros.live.targets import Action, Choice
-from siamfcpp_ros.operating.following import UNTRACKED, Following, Outcome
+from siamfcpp_ros.operating.following import UNTRACKED, Following
 from siamfcpp_ros.operating.playback import Playback
 from siamfcpp_ros.operating.window import HINT, Window, has_screen
 from siamfcpp_ros.sources import Source, list_images, open_source
@@ -29,7 +31,6 @@ if TYPE_CHECKING:
     from siamfcpp_ros.bags.flight import Flight
     from siamfcpp_ros.bags.truth import Truth
 
-Choose = Callable[[Frame], list[Choice]]
 Frames = Iterator[tuple[float, Frame | None]]
 
 
@@ -87,7 +88,6 @@ def command(
     if any(box[2:] == [0, 0] for box in boxes):
         raise click.UsageError("a box's width and height must be at least 1 pixel")
     typed = [Choice(Action.ADD, Box(*[*each, 0, 0][:4])) for each in boxes + points]
-    choose: Choose | None = (lambda _frame: typed) if typed else None
     outputs = Outputs(out, video, start, mot or len(typed) > 1)
     if not is_stream(source) and (is_bag(path) or path.suffix == ".bag"):
         from siamfcpp_ros.bags.flight import Flight
@@ -96,20 +96,17 @@ def command(
         if given("show", "fps"):
             raise click.UsageError("--show and --fps are not for a bag, which has stamps; watch it with --video")
         flight = Flight(path, topic, track_topic)
-        labels = read_truth(truth, flight, object_id) if truth else None
-        if not choose and (start or not flight.tracks["target_id"].any()):
-            choose = functools.partial(_picked, None)
-        _track_bag(flight, make_tracker, choose, labels, outputs)
+        _track_bag(flight, make_tracker, typed, read_truth(truth, flight, object_id) if truth else None, outputs)
     elif given("topic", "track_topic", "truth", "object_id"):
         raise click.UsageError(f"{redacted(source)} is not a bag, so it takes no topic or --truth: see siamfcpp score")
     else:
         frames = open_source(source, fps)
-        with _window(redacted(source)) if show or not choose else contextlib.nullcontext() as window:
+        with _window(redacted(source)) if show or not typed else contextlib.nullcontext() as window:
             following = Following(make_tracker(), frames)
             if window and not frames.live:
-                _play(frames, following, choose, window, outputs)
+                _play(frames, following, typed, window, outputs)
             else:
-                _track(frames, following, choose or functools.partial(_picked, window), window, outputs)
+                _track(frames, following, typed, window, outputs)
 
 
 def _source_files(source: str) -> list[Path]:
@@ -142,10 +139,12 @@ def _first_frame(frames: Frames, notes: Iterable[str] = ()) -> tuple[list[float]
     raise UserError("; ".join([f"no frame to start on: the footage ends at {max(passed, default=0):.3f} s", *notes]))
 
 
-def _followed(frames: Frames, following: Following, choose: Choose, notes: Iterable[str] = ()) -> Iterator[Row]:
+def _followed(
+    frames: Frames, following: Following, typed: list[Choice], window: Window | None, notes: Iterable[str] = ()
+) -> Iterator[Row]:
     """Starts at once, so that a bad target is refused before any output is opened."""
     passed, first_stamp, first = _first_frame(frames, notes)
-    *_, started = (following.choose(first, choice, first_stamp) for choice in choose(first))
+    *_, started = (following.choose(first, choice, first_stamp) for choice in typed or _picked(window, first))
     return itertools.chain(
         ((stamp, None, UNTRACKED) for stamp in passed),
         [(first_stamp, first, started)],
@@ -153,19 +152,19 @@ def _followed(frames: Frames, following: Following, choose: Choose, notes: Itera
     )
 
 
-def _track(source: Source, following: Following, choose: Choose, window: Window | None, outputs: Outputs) -> None:
+def _track(source: Source, following: Following, typed: list[Choice], window: Window | None, outputs: Outputs) -> None:
     # A live source reads on a thread already, and a queue would make its frames late.
     with contextlib.nullcontext(source.rows()) if source.live else read_ahead(source.rows(outputs.start)) as frames:
-        rows = _followed(frames, following, choose)
+        rows = _followed(frames, following, typed, window)
         with contextlib.suppress(*[KeyboardInterrupt] * source.live):  # the way to end it
             outputs.write(_watched(rows, following, window) if window else rows, source.fps, source.length)
 
 
 def _watched(rows: Iterator[Row], following: Following, window: Window) -> Iterator[Row]:
-    for stamp, frame, outcome in rows:
-        yield stamp, frame, outcome
+    for stamp, frame, shown in rows:
+        yield stamp, frame, shown
         if frame is not None:
-            window.show(frame, outcome.estimate)
+            window.show(frame, shown)
             if choice := window.choice():
                 try:
                     following.choose(frame, choice, stamp)
@@ -176,11 +175,11 @@ def _watched(rows: Iterator[Row], following: Following, window: Window) -> Itera
             return
 
 
-def _play(source: Source, following: Following, choose: Choose | None, window: Window, outputs: Outputs) -> None:
-    _, _, first = _first_frame(source.rows(outputs.start))
+def _play(source: Source, following: Following, typed: list[Choice], window: Window, outputs: Outputs) -> None:
+    _first_frame(source.rows(outputs.start))
     playback = Playback(source, following, window)
     try:
-        playback.run(outputs.start, choose(first) if choose else [])
+        playback.run(outputs.start, typed)
     finally:  # going back changes earlier rows, so they are written at the end, whatever ends the run
         window.close()
         if playback.outcomes:
@@ -192,18 +191,18 @@ def _play(source: Source, following: Following, choose: Choose | None, window: W
 
 
 def _track_bag(
-    flight: "Flight", make_tracker: TrackerOptions, choose: Choose | None, truth: "Truth | None", outputs: Outputs
+    flight: "Flight", make_tracker: TrackerOptions, typed: list[Choice], truth: "Truth | None", outputs: Outputs
 ) -> None:
     from siamfcpp_ros.bags.index import as_overview, as_row, idle_rows
     from siamfcpp_ros.bags.pictures import write_video
     from siamfcpp_ros.bags.truth import score_table
 
-    if choose is None:
+    if not (typed or outputs.start) and flight.tracks["target_id"].any():
         again = new_replay(flight, make_tracker)
         try:
             again.run()
         finally:  # a catch-up changes earlier rows, so they are written at the end, whatever ends the run
-            outputs.write_results([Outcome(as_overview(row), row["seconds"]) for row in again.results])
+            outputs.write_results(list(map(as_overview, again.results)))
         if outputs.video:
             write_video(outputs.video, flight, again.results)
         scored = {"recorded": flight.by_frame(flight.published), "replay": flight.by_frame(again.published)}
@@ -213,13 +212,13 @@ def _track_bag(
 
         def kept(rows: Iterator[Row]) -> Iterator[Row]:
             last = UNTRACKED
-            for number, (stamp, frame, outcome) in enumerate(rows):
-                last = outcome if frame else Outcome(last.estimate)  # a malformed frame keeps the estimate before
-                found[number] = as_row(*last)
+            for number, (stamp, frame, shown) in enumerate(rows):
+                last = shown if frame else dataclasses.replace(last, seconds=math.nan)  # a malformed frame repeats it
+                found[number] = as_row(last)
                 yield stamp, frame, last
 
         with read_ahead(flight.rows(outputs.start)) as frames:
-            rows = _followed(frames, Following(make_tracker(), flight), choose, flight.notes)
+            rows = _followed(frames, Following(make_tracker(), flight), typed, None, flight.notes)
             outputs.write(kept(rows), flight.fps, len(found))
         scored, first = {"tracked": found}, (found["state"] != State.IDLE).argmax()
         late = first and not outputs.start

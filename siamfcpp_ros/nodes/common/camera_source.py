@@ -1,10 +1,8 @@
 """A node's own camera: reads what its `source` parameter names, and gives each frame a header."""
 
-import itertools
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
@@ -13,7 +11,8 @@ from std_msgs.msg import Header
 from siamfcpp_ros.camera.calibration_file import read_calibration
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import Frame
-from siamfcpp_ros.live.loop import settle
+from siamfcpp_ros.live.history import Shot, shot_of
+from siamfcpp_ros.live.pacing import in_real_time
 from siamfcpp_ros.nodes.common.messages import time_message
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.sources import Source, open_source
@@ -22,8 +21,6 @@ from siamfcpp_ros.sources.live import LiveSource
 from siamfcpp_ros.synthetic import Footage
 
 SOURCE_HELP = "A stream's address, a GStreamer pipeline, a camera's number or device, a video, a folder or `generated`."
-
-Deliver = Callable[[Header, Frame], None]
 
 
 def generated_footage() -> Footage:
@@ -56,50 +53,24 @@ class CameraSource:
             self.source = generated_footage() if name == "generated" else open_source(name, self._fps or None)
         self._info = read_calibration(calibration) if calibration else None
         self._infos = node.create_publisher(CameraInfo, "camera_info", 2) if calibration else None
-        self._stopped = threading.Event()
-        self._thread: threading.Thread | None = None
 
-    def start(self, deliver: Deliver, wait: Callable[[threading.Event], None] = lambda _: None) -> "Future[None]":
-        """Plays on a thread of its own, after `wait` has returned there. The future is done when that ends."""
-        stopped = self._stopped = threading.Event()
-        previous, played = self._thread, Future[None]()
+    def play(self, deliver: Callable[[Shot], None], stopped: threading.Event) -> None:
+        """Returns when `stopped` is set, or a file that does not loop has ended."""
 
-        def play() -> None:
-            if previous is not None:
-                previous.join()  # it may still hold the device or the port
-            wait(stopped)
-            self._play(deliver, stopped)
-
-        self._thread = threading.Thread(target=settle, args=(played, play), name="source", daemon=True)
-        self._thread.start()
-        return played
-
-    def stop(self) -> None:
-        self._stopped.set()
-        if self._thread is not None:
-            self._thread.join(0.2)  # enough for a frame under way, but a stream that is being opened is not waited for
-
-    def _play(self, deliver: Deliver, stopped: threading.Event) -> None:
         def stamped(moment: float, frame: Frame) -> None:
             if stopped.is_set():
                 return
-            stamp_ns = self._node.get_clock().now().nanoseconds - round((time.monotonic() - moment) * 1e9)
-            header = Header(stamp=time_message(max(stamp_ns, 0)), frame_id=self._frame_id)
-            deliver(header, frame)
+            stamp_ns = max(self._node.get_clock().now().nanoseconds - round((time.monotonic() - moment) * 1e9), 0)
+            header = Header(stamp=time_message(stamp_ns), frame_id=self._frame_id)
+            deliver(shot_of(header, stamp_ns, frame, time.monotonic(), 3))
             if self._info is not None and self._infos is not None:
                 self._info.header = header
                 self._infos.publish(self._info)
 
-        source = self.source
-        if isinstance(source, LiveSource):
-            return source.run(stamped, stopped)
-        assert source is not None
-        stretch, due = source.fps / (self._fps or source.fps), time.monotonic()
-        for _ in itertools.count() if self._loop else range(1):
-            last = None
-            for stamp, frame in source:
-                due = max(due + stretch * (1 / source.fps if last is None else stamp - last), time.monotonic())
-                last = stamp
-                if stopped.wait(due - time.monotonic()):
-                    return
-                stamped(due, frame)
+        if isinstance(self.source, LiveSource):
+            return self.source.run(stamped, stopped)
+        while self.source is not None and not stopped.is_set():
+            for moment, frame in in_real_time(self.source, self._fps or self.source.fps, stopped):
+                stamped(moment, frame)
+            if not self._loop:
+                return

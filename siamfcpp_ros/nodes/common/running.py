@@ -12,11 +12,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import rclpy
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.logging import get_logger
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rclpy.timer import Timer
 
 from siamfcpp_ros.errors import UserError, needed_for
 from siamfcpp_ros.imaging.buffers import keep_image_buffers
@@ -29,7 +31,7 @@ REFUSED, CRASHED = 1, os.EX_SOFTWARE
 
 
 def run(make_node: Callable[[], Node]) -> None:
-    """A node ends itself by raising SystemExit, or UserError, from a callback. `destroy_node` is always called."""
+    """A node ends by raising SystemExit or UserError, in a callback or a thread. `destroy_node` is always called."""
     _end_with_launch()
     keep_image_buffers()
     try:
@@ -37,7 +39,7 @@ def run(make_node: Callable[[], Node]) -> None:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         sys.exit(f"Error: ROS cannot start with these arguments: {redacted(str(error))}")
-    signalled = _signal_pipe()
+    signalled, errors = _signal_pipe()
     handler = _ToRosLog()
     library_log = logging.getLogger("siamfcpp_ros")
     library_log.addHandler(handler)
@@ -49,7 +51,7 @@ def run(make_node: Callable[[], Node]) -> None:
             node = make_node()
             handler.logger = node.get_logger()
             refuse_unknown(node)
-            _spin(node, signalled)
+            _spin(node, signalled, errors)
     except UserError as error:
         handler.logger.fatal(redacted(str(error)))
         status = REFUSED
@@ -72,15 +74,21 @@ def run(make_node: Callable[[], Node]) -> None:
     sys.exit(status)
 
 
-def _spin(node: Node, signalled: int) -> None:
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    end = node.create_guard_condition(sys.exit)
+def steady_timer(node: Node, period: float, callback: Callable[[], object]) -> Timer:
+    """Not on ROS time, which may be paused."""
+    return node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def _spin(node: Node, signalled: int, errors: list[BaseException]) -> None:
+    def end() -> None:
+        raise errors[0] if errors else SystemExit
 
     def wait_for_signal() -> None:
         os.read(signalled, 1)
-        end.trigger()
+        ending.trigger()
 
+    executor, ending = SingleThreadedExecutor(), node.create_guard_condition(end)
+    executor.add_node(node)
     threading.Thread(target=wait_for_signal, name="signals", daemon=True).start()
     while rclpy.ok():
         try:
@@ -89,9 +97,18 @@ def _spin(node: Node, signalled: int) -> None:
             node.get_logger().error(f"a request failed: {error}", throttle_duration_sec=1.0)
 
 
-def _signal_pipe() -> int:
-    """Becomes readable on SIGINT, SIGTERM or SIGHUP, even while the main thread waits inside ROS."""
-    reading, writing = os.pipe()
+def _signal_pipe() -> tuple[int, list[BaseException]]:
+    """Becomes readable on SIGINT, SIGTERM or SIGHUP, even while the main thread waits inside ROS.
+
+    So it does when an error ends another thread, and the list then holds that.
+    """
+
+    def on_error(ended: threading.ExceptHookArgs) -> None:
+        errors.append(ended.exc_value or ended.exc_type())
+        os.write(writing, b"\0")
+
+    (reading, writing), errors = os.pipe(), list[BaseException]()
+    threading.excepthook = on_error
     os.set_blocking(writing, False)
     signal.set_wakeup_fd(writing)
     for number in signal.SIGINT, signal.SIGTERM:
@@ -99,7 +116,7 @@ def _signal_pipe() -> int:
     # A dropped SSH link must not leave the gimbal turning, nor end a node under nohup.
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)
-    return reading
+    return reading, errors
 
 
 def _end_with_launch() -> None:

@@ -20,40 +20,31 @@ from siamfcpp_ros.nodes.tracker.lenses import StatedLenses
 class Bearings:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._lenses, self._meter = StatedLenses(node), BearingMeter()
+        self.lenses, self.meter = StatedLenses(node), BearingMeter()
         self._source, self._view = LensSource.NO_LENS, math.nan
         self._rays = node.create_publisher(Vector3Stamped, "track/ray", 10)
         self._motions = node.create_publisher(PictureMotion, "track/picture_motion", 10)
         node.create_subscription(CameraEstimate, "track/camera_estimate", self._on_estimate, qos_profile_sensor_data)
 
-    @property
-    def frozen(self) -> bool:
-        """Whether the frame last given to `measure` is a frozen picture."""
-        return self._meter.freeze.frozen
-
-    @property
-    def warning(self) -> str:
-        return self._lenses.warning
-
     def diagnostics(self) -> dict[str, str]:
         return {
             "lens_source": self._source.name,
             "horizontal_fov_deg": f"{math.degrees(self._view):.2f}",
-            "learnt_delay_s": f"{self._meter.learnt.delay:.3f}",
-            "learnt_focal_length_px": f"{self._meter.learnt.focal_length:.0f}",
+            "learnt_delay_s": f"{self.meter.learnt.delay:.3f}",
+            "learnt_focal_length_px": f"{self.meter.learnt.focal_length:.0f}",
         }
 
     def focal_length(self, stamp_ns: int, size: tuple[int, int]) -> float:
         """In pixels, where the camera states it, so that a change is a zoom. Any thread may call this."""
-        source, lens = self._lenses.at(stamp_ns, size)
+        source, lens = self.lenses.at(stamp_ns, size)
         return lens.focal[0] if lens is not None and source is not LensSource.PARAMETER else math.nan
 
     def measure(
         self, header: Header, target_id: int, size: tuple[int, int], estimate: Estimate, repeat: Repeat = Repeat.NO
     ) -> tuple[float, float, float, float]:
         """The azimuth, the elevation and their rates. Call it once for each frame, before its Track is published."""
-        choice = self._lenses.at(nanoseconds(header.stamp), size)
-        report, ray, rates = self._meter.measure(self._seconds(header), target_id, size, estimate, repeat, choice)
+        choice = self.lenses.at(nanoseconds(header.stamp), size)
+        report, ray, rates = self.meter.measure(self._seconds(header), target_id, size, estimate, repeat, choice)
         self._source, self._view = choice[0], horizontal_view(size[0], report.focal_length)
         if self._motions.get_subscription_count():
             self._motions.publish(PictureMotion(header=header, **vars(report)))
@@ -65,15 +56,15 @@ class Bearings:
 
     def aside(self, header: Header, size: tuple[int, int], estimate: Estimate) -> tuple[float, float, float, float]:
         """As `measure`, for a target that is not selected, which teaches nothing about the camera."""
-        meter, choice = BearingMeter(), self._lenses.at(nanoseconds(header.stamp), size)
-        meter.learnt = self._meter.learnt
+        meter, choice = BearingMeter(), self.lenses.at(nanoseconds(header.stamp), size)
+        meter.learnt = self.meter.learnt
         _, ray, rates = meter.measure(0, 0, size, estimate, Repeat.NO, choice)
         return *angles(ray), *rates
 
     def _on_estimate(self, message: CameraEstimate) -> None:
         learnt = LearntCamera(message.delay, message.focal_length, message.zoom, message.lens_source, message.frozen)
-        self._meter.hear(self._seconds(message.header), learnt)
-        self._lenses.delay_ns = round(message.delay * 1e9) if math.isfinite(message.delay) else 0
+        self.meter.hear(self._seconds(message.header), learnt)
+        self.lenses.delay_ns = round(message.delay * 1e9) if math.isfinite(message.delay) else 0
 
     def _seconds(self, header: Header) -> float:
         return (nanoseconds(header.stamp) or self._node.get_clock().now().nanoseconds) * 1e-9

@@ -9,14 +9,13 @@ from rclpy.node import Node
 
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.imaging.drawing import Overview
+from siamfcpp_ros.live.health import warn
 from siamfcpp_ros.live.loop import LiveTracking
 from siamfcpp_ros.live.session import Report
-from siamfcpp_ros.live.supervisor import EngineSupervisor
 from siamfcpp_ros.nodes.common.status import Status
 from siamfcpp_ros.nodes.tracker.bearings import Bearings
-from siamfcpp_ros.nodes.tracker.own_camera import OwnCamera
+from siamfcpp_ros.nodes.tracker.camera import Camera
 from siamfcpp_ros.nodes.tracker.recording import FlightRecording
-from siamfcpp_ros.nodes.tracker.topic_camera import TopicCamera
 
 WINDOW = 5.0  # seconds over which rates and latencies are taken, and a skipped frame is a warning
 STALLED = 2.0  # seconds of frames with no report
@@ -24,15 +23,9 @@ STALLED = 2.0  # seconds of frames with no report
 
 class Diagnostics:
     def __init__(
-        self,
-        node: Node,
-        live: LiveTracking,
-        supervisor: EngineSupervisor,
-        camera: OwnCamera | TopicCamera,
-        bearings: Bearings,
-        recording: FlightRecording,
+        self, node: Node, live: LiveTracking, camera: Camera, bearings: Bearings, recording: FlightRecording
     ) -> None:
-        self._status, self._live, self._supervisor = Status(node, "tracking"), live, supervisor
+        self._status, self._live = Status(node, "tracking"), live
         self._camera, self._bearings, self._recording = camera, bearings, recording
         self._latencies: deque[tuple[float, float]] = deque(maxlen=2000)
         self._overview, self._outage, self._handled = Overview(State.IDLE), "", 0
@@ -46,17 +39,19 @@ class Diagnostics:
         if report.overview.state is State.NO_CAMERA and self._live.active:
             words = "the picture is frozen: {} repeats one frame" if report.shot else "no frames on {}"
             self._outage = words.format(self._camera.description)
-            self._live.health.warn("camera", f"{self._outage}, so nothing is tracked")
+            warn("camera", f"{self._outage}, so nothing is tracked")
 
     def publish(self) -> None:
-        now, health, engine = time.monotonic(), self._live.health, self._supervisor.engine
+        now, health, targets = time.monotonic(), self._live.health, self._live.session.targets
+        engine = targets.tracker.engine if targets else None
+        lasting = engine.warning if engine else ""  # no other message may hide it
         recent = [latency for moment, latency in tuple(self._latencies) if now - moment < WINDOW]
         median, worst = np.percentile(recent, (50, 99)) * 1000 if recent else (math.nan, math.nan)
         values = {
             "engine": engine or "none",
-            "engine_warning": engine.warning if engine else "",
+            "engine_warning": lasting,
             "camera": self._camera.description,
-            "recording": self._recording.bag,
+            "recording": self._recording.recorder.bag or "",
             **self._bearings.diagnostics(),
             "state": self._overview.state.name,
             "target_id": self._overview.target_id,
@@ -70,17 +65,16 @@ class Diagnostics:
             "frames_malformed": health.refused,
             "engine_faults": health.faults,
             "last_engine_fault": health.last_fault,
-            "history_megabytes": f"{self._live.history.byte_count / 1e6:.1f}",
+            "history_megabytes": f"{self._live.session.history.byte_count / 1e6:.1f}",
         }
         warning, broken = self._problem(now)
-        lasting = engine.warning if engine else ""  # no other message may hide it
         message = "; ".join(filter(None, [warning or self._overview.state.name, lasting]))
         self._status.publish(message, values, not (warning or lasting), broken, str(values["engine"]))
 
     def _problem(self, now: float) -> tuple[str, bool]:
         """The worst, if there is any, and whether it is an error."""
         health = self._live.health
-        if reason := self._supervisor.why_not_ready():
+        if reason := self._live.why_not_ready():
             return reason, False
         if now - (self._live.busy_since or now) > STALLED:
             return "the engine does not answer", True
@@ -89,4 +83,4 @@ class Diagnostics:
         if now - health.refused_at < WINDOW:
             return f"skipping malformed frames: {health.last_refusal}", False
         recorder = "the recorder is not running" if self._recording.failing else ""
-        return self._outage or recorder or self._bearings.warning, False
+        return self._outage or recorder or self._bearings.lenses.warning, False

@@ -2,7 +2,6 @@
 
 import math
 
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo
@@ -14,6 +13,7 @@ from siamfcpp_ros.camera.reports import LensSource
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.nodes.common.messages import LATCHED, nanoseconds
 from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.common.running import steady_timer
 
 SEARCH_PERIOD = 0.5
 OTHER_CLOCK_NS = 2 * 10**9  # a stamp this far from now cannot be compared with this node's clock
@@ -34,9 +34,7 @@ class StatedLenses:
         self._choice, self._refusal = LensChoice(), ""
         self._infos = node.create_subscription(CameraInfo, "camera_info", self._on_camera_info, qos_profile_sensor_data)
         node.create_subscription(Float32, "camera/field_of_view", self._on_view, qos_profile_sensor_data)
-        self._timer = node.create_timer(
-            SEARCH_PERIOD, self._seek_latched, clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
+        self._timer = steady_timer(node, SEARCH_PERIOD, self._seek_latched)
 
     @property
     def warning(self) -> str:

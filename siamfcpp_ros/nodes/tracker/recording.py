@@ -10,7 +10,7 @@ from std_msgs.msg import Bool
 from std_srvs.srv import SetBool
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.live.health import Throttle
+from siamfcpp_ros.live.health import warn
 from siamfcpp_ros.live.recorder import Recorder, recorder_command
 from siamfcpp_ros.nodes.common.messages import LATCHED
 from siamfcpp_ros.nodes.common.parameters import declare
@@ -36,9 +36,8 @@ class FlightRecording:
             self._topics = [node.resolve_topic_name(name) for name in names if validate_topic_name(name)]
         except InvalidTopicNameException as error:
             raise UserError(f"record.topics: {error}") from error
-        self._image_topic, self._throttle = image_topic, Throttle()
-        command = recorder_command()
-        self._recorder = Recorder([*command, *["--use-sim-time"] * node.get_parameter("use_sim_time").value], bag)
+        self._image_topic, command = image_topic, recorder_command()
+        self.recorder = Recorder([*command, *["--use-sim-time"] * node.get_parameter("use_sim_time").value], bag)
         self._state, self._announced = node.create_publisher(Bool, "recording", LATCHED), False
         self._state.publish(Bool(data=False))
         if command:
@@ -47,33 +46,26 @@ class FlightRecording:
             raise UserError("recording needs rosbag2: apt install ros-$ROS_DISTRO-rosbag2")
 
     @property
-    def bag(self) -> str:
-        return str(self._recorder.bag or "")
-
-    @property
     def failing(self) -> bool:
-        return self._wanted and self._recorder.bag is None
+        return self._wanted and self.recorder.bag is None
 
     def check(self) -> str:
         """Call it every so often. Returns why no recorder could be started, if none could."""
         self._announce()  # before a recorder that has died is replaced
         try:
             if self._wanted:
-                self._recorder.keep_recording(list(dict.fromkeys([self._image_topic(self._compact), *self._topics])))
+                self.recorder.keep_recording(list(dict.fromkeys([self._image_topic(self._compact), *self._topics])))
             else:
-                self._recorder.stop()
+                self.recorder.stop()
         except UserError as error:
-            self._throttle.warn("recording", str(error))
+            warn("recording", str(error))
             return str(error)
         finally:
             self._announce()
         return ""
 
-    def close(self) -> None:
-        self._recorder.close()
-
     def _announce(self) -> None:
-        if bool(self.bag) != self._announced:
+        if bool(self.recorder.bag) != self._announced:
             self._announced = not self._announced
             self._state.publish(Bool(data=self._announced))
 
@@ -82,7 +74,7 @@ class FlightRecording:
         problem = self.check()
         response.success = not self.failing
         if response.success:
-            response.message = f"recording into {self.bag}" if request.data else "not recording"
+            response.message = f"recording into {self.recorder.bag}" if request.data else "not recording"
         else:
             response.message = problem or "the recorder keeps ending: see the log"
         return response

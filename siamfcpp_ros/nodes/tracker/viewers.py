@@ -1,66 +1,41 @@
-"""The tracker node's side of every viewer: pictures go out, and clicks and detections come in as choices."""
+"""Clicks in viewers, and a detector's choice, as requests for a target."""
 
-import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
 
 from geometry_msgs.msg import Point, PointStamped
 from rclpy.node import Node
-from std_msgs.msg import Header
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.estimate import Box, Estimate
-from siamfcpp_ros.imaging.frame import Frame
-from siamfcpp_ros.live.requests import TargetRequest
+from siamfcpp_ros.estimate import Box
+from siamfcpp_ros.live.pacing import Pacer
 from siamfcpp_ros.live.targets import Action, Choice
+from siamfcpp_ros.nodes.common.frame_publisher import camera_topics
 from siamfcpp_ros.nodes.common.messages import nanoseconds
-from siamfcpp_ros.nodes.common.topics import compressed_topic, image_topic
-from siamfcpp_ros.nodes.tracker.candidates import detection_box
-from siamfcpp_ros.nodes.tracker.overlays import COMPRESSED_OVERLAY, OVERLAY, Overlays, TrackedFrame
+from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.tracker.candidates import Detection2D, detection_box
+from siamfcpp_ros.nodes.tracker.overlays import COMPRESSED_OVERLAY, OVERLAY, Overlays
 from siamfcpp_ros.nodes.tracker.rviz_picture import clicked_pixel
-from siamfcpp_ros.nodes.tracker.video_out import VideoOut
 
 FOXGLOVE_CLICK = "foxglove/cursor/click"
+DELAY_HELP = "Seconds by which the operator's video is late. Clicks that carry no image's stamp start that far back."
 
 
 class Viewers:
-    def __init__(self, node: Node, choose: Callable[[TargetRequest], object], had_stamp: Callable[[int], bool]) -> None:
+    def __init__(self, node: Node, overlays: Overlays, choose: Callable, had_stamp: Callable[[int], bool]) -> None:
         """`had_stamp` also knows the frames that the tracker passed over, which a viewer of the camera shows."""
-        self._node, self._choose, self._had_stamp = node, choose, had_stamp
-        self._overlays = Overlays(node)
-        self._video = VideoOut(node)
-        self._shown: TrackedFrame | None = None
-        self._camera_topics = [image_topic(node), compressed_topic(node)]
-        self._overlay_topics = [node.resolve_topic_name(name) for name in (OVERLAY, COMPRESSED_OVERLAY)]
-        for on_overlay, topics in (False, self._camera_topics), (True, self._overlay_topics):
+        self._node, self._overlays, self._choose, self._had_stamp = node, overlays, choose, had_stamp
+        declare(node, "viewing_delay", 0.0, DELAY_HELP, 0, 60, live=True)
+        self._topics = camera_topics(node), tuple(map(node.resolve_topic_name, (OVERLAY, COMPRESSED_OVERLAY)))
+        for on_overlay, topics in zip((False, True), self._topics, strict=True):
             for topic in topics:
-                self._listen(Point, f"{topic}_mouse_left", functools.partial(self._click, on_overlay=on_overlay))
-            self._listen(PointStamped, f"{topics[0]}/click", functools.partial(self._stamped, on_overlay=on_overlay))
-        self._listen(PointStamped, FOXGLOVE_CLICK, lambda click: self._stamped(click, self._foxglove_shows_overlay()))
+                self._listen(Point, f"{topic}_mouse_left", functools.partial(self._click, on_overlay))
+            self._listen(PointStamped, f"{topics[0]}/click", functools.partial(self._stamped, on_overlay))
+        self._listen(PointStamped, FOXGLOVE_CLICK, lambda click: self._stamped(self._foxglove_shows_overlay(), click))
         self._listen(PointStamped, "clicked_point", self._rviz_click)
-        with contextlib.suppress(ImportError):  # the tracker node warns of it
-            from vision_msgs.msg import Detection2D
-
+        if Detection2D:
             self._listen(Detection2D, "target_detection", self._detection)
-
-    def offer(self, header: Header, frame: Frame | None, estimate: Estimate) -> None:
-        """Returns at once. With no frame, the last one is shown under the new state."""
-        if frame is not None:
-            self._shown = TrackedFrame(header, frame, estimate)
-        elif self._shown is not None:  # with its own stamp, which a click on it must give
-            self._shown = self._shown._replace(estimate=estimate)
-        if self._shown is not None:
-            self._overlays.offer(self._shown)
-            self._video.offer(self._shown)
-
-    def close(self) -> None:
-        self._overlays.close()
-        self._video.close()
-
-    @property
-    def _delay(self) -> float:
-        return self._node.get_parameter("viewing_delay").value
 
     def _listen(self, kind: type, topic: str, handle: Callable[[Any], None]) -> None:
         def receive(message: Any) -> None:
@@ -71,55 +46,49 @@ class Viewers:
 
         self._node.create_subscription(kind, topic, receive, 1)
 
-    def _newest(self) -> Frame:
-        if self._shown is None:
-            raise UserError("no frame has arrived yet")
-        return self._shown.frame
-
-    def _click(self, point: Point, on_overlay: bool, stamp_ns: int = 0) -> None:
-        x, y = point.x, point.y
-        if on_overlay:
-            x, y = self._in_camera_pixels(x, y, self._overlays.overlay_size(self._newest()))
-            stamp_ns = stamp_ns or self._overlays.shown_in_overlay.stamp_ns(self._delay)
-        self._choose(TargetRequest(Choice(Action.START, Box(x, y, 0, 0)), stamp_ns, self._delay))
-
-    def _stamped(self, click: PointStamped, on_overlay: bool) -> None:
+    def _stamped(self, on_overlay: bool, click: PointStamped) -> None:
         # A stamp that no frame had is from the viewer's own clock, and says nothing of what was on its screen.
         stamp_ns = nanoseconds(click.header.stamp)
-        self._click(click.point, on_overlay, stamp_ns if self._had_stamp(stamp_ns) else 0)
+        self._click(on_overlay, click.point, stamp_ns if self._had_stamp(stamp_ns) else 0)
+
+    def _click(self, on_overlay: bool, point: Point, stamp_ns: int = 0) -> None:
+        if on_overlay:
+            size = self._overlays.overlay_size(self._overlays.newest)
+            return self._click_on_picture(point.x, point.y, size, self._overlays.overlay, stamp_ns)
+        click = Choice(Action.START, Box(point.x, point.y, 0, 0))
+        self._choose(click, stamp_ns, self._overlays.setting("viewing_delay"))
 
     def _rviz_click(self, click: PointStamped) -> None:
-        size = self._overlays.rviz_size(self._newest())
-        x, y = self._in_camera_pixels(*clicked_pixel(click, *size), size)
-        self._click(Point(x=x, y=y), False, self._overlays.shown_in_rviz.stamp_ns(self._delay))
+        size = self._overlays.rviz_size(self._overlays.newest)
+        self._click_on_picture(*clicked_pixel(click, *size), size, self._overlays.rviz)
 
-    def _detection(self, detection: Any) -> None:
-        box = detection_box(detection)
-        if box.width == box.height == 0:  # an empty message would be a click in the corner
-            raise UserError("the detection's box has no size")
-        self._choose(TargetRequest(Choice(Action.START, box), nanoseconds(detection.header.stamp)))
-
-    def _in_camera_pixels(self, x: float, y: float, size: tuple[int, int]) -> tuple[float, float]:
-        frame = self._newest()
+    def _click_on_picture(self, x: float, y: float, size: tuple[int, int], shown: Pacer, stamp_ns: int = 0) -> None:
+        """A viewer may get few pictures, so that its own is older than the newest frame."""
         if not (0 <= x <= size[0] and 0 <= y <= size[1]):
             raise UserError(f"{x:g},{y:g} is off the {size[0]}x{size[1]} picture")
-        return x * frame.width / size[0], y * frame.height / size[1]
+        frame, stamp_ns = self._overlays.newest, stamp_ns or shown.stamp_ns(self._overlays.setting("viewing_delay"))
+        self._click(False, Point(x=x * frame.width / size[0], y=y * frame.height / size[1]), stamp_ns)
+
+    def _detection(self, detection: Any) -> None:
+        choice = Choice(Action.START, detection_box(detection))
+        if choice.is_click:  # an empty message would be one in the corner
+            raise UserError("the detection's box has no size")
+        self._choose(choice, nanoseconds(detection.header.stamp))
 
     def _foxglove_shows_overlay(self) -> bool:
         """Its click does not name the picture, but the node that relays clicks also relays the pictures on show."""
-        frame = self._newest()
+        node, frame = self._node, self._overlays.newest
         if self._overlays.overlay_size(frame) == (frame.width, frame.height):
             return False
-        node = self._node
         relays = _node_names(node.get_publishers_info_by_topic(node.resolve_topic_name(FOXGLOVE_CLICK)))
         camera, overlay = (
             any(relays & _node_names(node.get_subscriptions_info_by_topic(topic)) for topic in topics)
-            for topics in (self._camera_topics, self._overlay_topics)
+            for topics in self._topics
         )
         if camera and overlay:
+            own = " or ".join(f"{raw}/click" for raw, _ in self._topics)
             raise UserError(
-                "Foxglove shows both the camera and a reduced overlay: set each panel's click topic to "
-                f"{self._camera_topics[0]}/click or {self._overlay_topics[0]}/click"
+                f"Foxglove shows both the camera and a reduced overlay: set each panel's click topic to {own}"
             )
         return overlay
 

@@ -1,8 +1,9 @@
-"""Reads storage files that rosbags refuses because they were never closed. Each reader raises where the file ends."""
+"""Reads MCAP and SQLite files, also those that rosbags refuses as never closed. Each reader raises at the damage."""
 
 import io
 import struct
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -36,7 +37,7 @@ class BagRecord(NamedTuple):
 Wanted = Callable[[Topic], bool]
 
 
-def salvage_mcap(file: Path, wanted: Wanted) -> Iterator[BagRecord]:
+def read_mcap(file: Path, wanted: Wanted) -> Iterator[BagRecord]:
     """From front to back, since the index is written last."""
     schemas: dict[int, tuple[str, str]] = {}
     topics: dict[int, Topic] = {}
@@ -73,13 +74,15 @@ def _mcap_records(stream: BinaryIO, end: int) -> Iterator[tuple[int, bytes]]:
                 raise EOFError
             yield code, content
             continue
-        (compression,) = _strings(content, 28, 1)
+        (checksum,), (compression,) = struct.unpack_from("<I", content, 24), _strings(content, 28, 1)
         content = content[40 + len(compression) :]
         if compression:
             unpacker = {"zstd": zstd.ZstdDecompressor, "lz4": lz4.frame.LZ4FrameDecompressor}[compression]
             content = unpacker().decompress(content)
         elif unwritten:
             content += following
+        if checksum and size == claimed and not unwritten and zlib.crc32(content) != checksum:
+            raise ValueError("a chunk is damaged")
         yield from _mcap_records(io.BytesIO(content), len(content))
 
 
@@ -92,9 +95,11 @@ def _strings(content: bytes, offset: int, count: int) -> list[str]:
     return strings
 
 
-def salvage_sqlite(file: Path, wanted: Wanted) -> Iterator[BagRecord]:
+def read_sqlite(file: Path, wanted: Wanted) -> Iterator[BagRecord]:
     """Row by row, without the index."""
-    with closing(apsw.Connection(str(file), flags=apsw.SQLITE_OPEN_READONLY)) as database:
+    # Unless there is a log to read, it is opened as immutable, so that SQLite writes nothing beside it.
+    address = f"{file.resolve().as_uri()}?immutable={int(not Path(f'{file.resolve()}-wal').exists())}"
+    with closing(apsw.Connection(address, flags=apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)) as database:
         database.execute("PRAGMA writable_schema = ON")  # or a file shorter than its header says is refused whole
         definitions = {}
         if list(database.execute("SELECT 1 FROM sqlite_master WHERE name = 'message_definitions'")):
@@ -104,27 +109,23 @@ def salvage_sqlite(file: Path, wanted: Wanted) -> Iterator[BagRecord]:
             key: Topic(name, type_, definitions.get(type_, ""))
             for key, name, type_ in database.execute("SELECT id, name, type FROM topics")
         }
-        for key, time, data in _sqlite_messages(database, file):
-            if wanted(topics[key]):
+        keys, last = [key for key, topic in topics.items() if wanted(topic)], 0
+        query = f"SELECT id, topic_id, timestamp, data FROM messages WHERE topic_id IN ({','.join('?' * len(keys))})"
+        try:
+            for row, key, time, data in database.execute(f"{query} ORDER BY id", keys):
+                last = row
                 yield BagRecord(topics[key], time, data)
-
-
-def _sqlite_messages(database: apsw.Connection, file: Path) -> Iterator[tuple[int, int, bytes]]:
-    last = 0
-    try:
-        for row, key, time, data in database.execute("SELECT id, topic_id, timestamp, data FROM messages ORDER BY id"):
-            last = row
-            yield key, time, data
-    except apsw.CorruptError:
-        # The pages that lead to a row are written after it, so rows can be whole where SQLite cannot find them.
-        for row, record in _leaf_rows(file, last):
-            header = io.BytesIO(record[:32])
-            start, _, *kinds = (_varint(header) for _ in range(5))
-            if row > last and header.tell() == start and kinds[2] >= 12 and kinds[2] % 2 == 0:  # int, int, blob
-                last, body = row, io.BytesIO(record[start:])
-                key, time = (_integer(body, kind) for kind in kinds[:2])
-                yield key, time, body.read()
-        raise
+        except apsw.CorruptError:
+            # The pages that lead to a row are written after it, so rows can be whole where SQLite cannot find them.
+            for row, record in _leaf_rows(file, last):
+                header = io.BytesIO(record[:32])
+                start, _, *kinds = (_varint(header) for _ in range(5))
+                if row > last and header.tell() == start and kinds[2] >= 12 and kinds[2] % 2 == 0:  # int, int, blob
+                    last, body = row, io.BytesIO(record[start:])
+                    key, time = (_integer(body, kind) for kind in kinds[:2])
+                    if key in keys:
+                        yield BagRecord(topics[key], time, body.read())
+            raise
 
 
 def _leaf_rows(file: Path, after: int) -> Iterator[tuple[int, bytes]]:
