@@ -19,7 +19,7 @@ float32 height           # pixels
 uint32 image_width       # pixels; 0 without an image
 uint32 image_height      # pixels; 0 without an image
 
-float32 confidence       # the probability that the box is on the target; 0 once it is LOST
+float32 confidence       # the probability that the box is on the target, 0..1; 0 when a search ends in LOST
 float32 quality          # that the box is tight, 0..1
 
 float32 offset_x         # the box's centre from the image's centre: -1 at the left edge, 1 at the right

@@ -174,6 +174,12 @@ def test_a_bad_parameter_ends_the_node_with_a_reason(ros, parameters, reason):
     assert reason in process.log and "Traceback" not in process.log
 
 
+def test_an_engine_that_cannot_be_opened_ends_the_node_with_a_reason(ros):
+    process = Rig(ros, script="missing").process
+    assert process.popen.wait(90) == 1
+    assert "no such engine" in process.log and "Traceback" not in process.log
+
+
 def test_a_missing_parameter_file_ends_the_node_with_a_reason(ros):
     node = ros.start("siamfcpp_ros.nodes.tracker", "--ros-args", "--params-file", "nowhere.yaml", "--")
     assert node.popen.wait(60) == 1 and "cannot start" in node.log and "Traceback" not in node.log

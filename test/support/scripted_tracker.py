@@ -9,6 +9,7 @@ import numpy as np
 from siamfcpp_ros.engines import selection
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.engines.selection import open_engine
+from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.nodes.tracker import parameters
 from siamfcpp_ros.nodes.tracker.__main__ import main
 
@@ -26,6 +27,8 @@ class ScriptedEngine(Engine):
         super().__init__(model)
         while script().endswith("build"):
             time.sleep(0.05)
+        if script() == "missing":
+            raise UserError("there is no such engine")
         selection.has_nvidia_gpu = lambda: script() == "idle gpu"
         self._real = open_engine(model, name, threads)
         self.warning = self._real.warning
