@@ -1,6 +1,18 @@
 """Pointing error in simulated time: against the best proportional controller, and on rigs that are not as they say.
 
 python -m benchmarks.gimbal [--model NAME] [--true-boxes] [--rigs] [--rig NAME] [--path NAME]
+
+With `--rigs`, the follower has default settings and only `horizontal_fov` stated. The target moves at up to 10 degrees
+a second, and the 20 s after the first 10 are scored. Three paths are sums of waves, `zigzag` has sharp turns,
+`stop-and-go` rests between straight legs, and `random-walk` has no rhythm. `siamfcpp_ros/simulation/rig.py` says what
+is wrong with each rig: `together-worst` is 0.6 s late, with its clock and attitude off, and an unstated zoom of 4.
+
+Without `--rigs`, it flies three weaves at up to 20 degrees a second, beside a proportional controller whose gains are
+the best for those very weaves.
+
+`--true-boxes` stands in for the tracker with a pixel of noise. The rig `crosshair` needs the real tracker: it burns a
+crosshair into the middle of the picture, over a target of 23 by 12 pixels. The command fails if a rig misses its target
+or lets the vehicle out of view.
 """
 
 import math

@@ -1,6 +1,10 @@
 """The locator's error in simulated time, from an aircraft at 40 m over a vehicle that is 45 to 100 m away.
 
 python -m benchmarks.locator [--model NAME] [--true-boxes]
+
+The tracker runs on four rendered flights of 40 s over flat ground, after a car that corners at 2 to 10 m/s. Realistic
+errors have the sizes that the locator's parameters state by default. They drift slowly, so each of their 192 draws is
+tried on a stretch of 5 s.
 """
 
 import click
