@@ -1,6 +1,10 @@
 """How tight a click's box is, how long it takes, and what starting from it costs a track.
 
 python -m benchmarks.clicks DATASET... [--track] [--click-model FOLDER]
+
+It clicks at random within the middle 30% of the true box, on evenly spaced frames of each sequence. The fixed square
+has the size that does best on each data set, in hindsight. `--track` also gives the AUC of tracks that start from five
+clicks on each first frame.
 """
 
 import time

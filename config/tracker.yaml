@@ -6,6 +6,7 @@
     engine: auto
     threads: 1
     plain: false
+    max_targets: 4
     transport: auto
     reliability: auto
     camera_timeout: 0.5
