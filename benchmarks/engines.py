@@ -1,6 +1,6 @@
 """Tracks a dataset with each GPU engine and with the FP32 network, and compares their success AUC.
 
-usage: python benchmarks/engines.py DATASET [--model default --model fast] [--engine tensorrt --engine torch-cuda]
+usage: python -m benchmarks.engines DATASET [--model default --model fast] [--engine tensorrt --engine torch-cuda]
 
 Each sequence is tracked from four starts, and every model and engine has its own processes. Since those share the GPU,
 this measures accuracy alone: `siamfcpp doctor` and `siamfcpp bench` give the latency.

@@ -1,6 +1,7 @@
 """The tracker node under a 720p, 30 Hz camera in another process: python -m benchmarks.node [--help]
 
 Latency is Track.latency, from the image's arrival in the node. The round trip adds DDS both ways and this process.
+It times `update` alone, and then the node as it is and under each load: requests, JPEG copies, viewers and video out.
 """
 
 import contextlib
