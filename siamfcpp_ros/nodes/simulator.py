@@ -14,10 +14,10 @@ from siamfcpp_ros.geometry.attitude import Attitude, Rates
 from siamfcpp_ros.locating.geodesy import Fix, moved
 from siamfcpp_ros.msg import Track
 from siamfcpp_ros.nodes.common.dds import use_shared_memory
+from siamfcpp_ros.nodes.common.frame_publisher import image_message
 from siamfcpp_ros.nodes.common.messages import filled, time_message
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import run
-from siamfcpp_ros.nodes.tracker.pictures import image_message
 from siamfcpp_ros.simulation.aircraft import AerialWorld
 from siamfcpp_ros.simulation.gimbal import DEMO, Scenario, World
 from siamfcpp_ros.simulation.paths import PATHS
