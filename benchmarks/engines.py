@@ -19,8 +19,8 @@ from pathlib import Path
 import click
 import cv2
 import numpy as np
-from starts import orders
 
+from benchmarks.accuracy import orders
 from siamfcpp_ros.datasets.discovery import open_dataset
 from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.engines.selection import ENGINES, open_engine
