@@ -85,7 +85,9 @@ def stage(stretch: Stretch, kind: str, other: Stretch, rng: np.random.Generator)
     camera = _Camera(stretch, rows, kind, rng)
     arrival = rng.choice([0, lead + rng.integers(event)])
     models = rng.choice(2, rng.choice([0, 0, 1, 2]) * (kind != "plain"))
-    distractors = [_distractor([stretch, other][each], stretch.truth[rows[0], 2:], not each, rng) for each in models]
+    size = stretch.truth[rows[0], 2:]
+    distractors = [_distractor([stretch, other][each], size, not each, rng.uniform(1.3, 4), rng) for each in models]
+    stand_ins = [_distractor(stretch, size, True, 0, rng) for _ in range(rng.integers(2))]  # in the scene of a cut
     change = _change(rng, camera.size) if kind == "look" or rng.random() < 0.1 else None
     changed_at = lead + (0 if kind == "look" else rng.integers(event))
     cover, slide, side = (_smear, _scenery)[rng.integers(2)], rng.choice([1, 1, 3, 6]), int(rng.integers(4))
@@ -102,7 +104,10 @@ def stage(stretch: Stretch, kind: str, other: Stretch, rng: np.random.Generator)
             box, known = ABSENT if share == 1 else box, known and not 0.5 < share < 1
         if during and kind == "cut":
             left, top = (camera.size * (number - lead) // 100).tolist()
-            picture, box = elsewhere[top : top + len(picture), left : left + picture.shape[1]], ABSENT
+            picture = elsewhere[top : top + len(picture), left : left + picture.shape[1]].copy()
+            for paste in stand_ins:
+                paste(picture, box * (1, 1, 0, 0))
+            box = ABSENT
         if change and number >= changed_at:
             picture = change(picture)
         yield StagedFrame(stamp, picture, box if known else None, kind == "outage" and number == lead)
@@ -117,9 +122,7 @@ def _rows(
     if kind == "outage":
         steps[lead] = rng.uniform(0.6, 4) / stretch.period
     elif kind != "plain" and kind != "look" and rng.random() < 0.5:
-        steps[lead + 3 : lead + event - 1] *= (
-            3  # a long absence, in which the target changes, at the cost of a short one
-        )
+        steps[lead + 3 : lead + event - 1] *= 3  # a long absence, at the cost of a short one
     elapsed, last = np.cumsum(steps) - pace, len(stretch.truth) - 1
     starts = np.flatnonzero(present(stretch.truth) & stretch.labelled)
     places = (rng.choice(starts) + rng.choice([-1, 1]) * elapsed) % (2 * last)
@@ -161,24 +164,23 @@ class _Camera:
 
 
 def _distractor(
-    model: Stretch, size: np.ndarray, twin: bool, rng: np.random.Generator
+    model: Stretch, size: np.ndarray, twin: bool, away: float, rng: np.random.Generator
 ) -> Callable[[np.ndarray, np.ndarray], None]:
-    """Pastes a sequence's target, which walks on by itself. A `twin` of the trial's own target gets other colours."""
+    """Pastes a sequence's target, which walks on from `away` sizes off. A `twin` of the trial's gets other colours."""
     row = rng.choice(np.flatnonzero(present(model.truth)))
     box = model.truth[row]
     centre, rim = box[:2] + box[2:] / 2, np.maximum(1.3 * box[2:], 4)
     pixels = cv2.getRectSubPix(model.pictures[row], rim.astype(int).tolist(), centre.tolist())
     width, height = sides = np.maximum(rim * np.sqrt(size.prod() / box[2:].prod()), 4).astype(int)
-    pixels = cv2.resize(pixels, sides.tolist(), interpolation=cv2.INTER_AREA)[:, :: rng.choice([-1, 1])].astype(
-        np.float32
-    )
+    pixels = cv2.resize(pixels.astype(np.float32), sides.tolist(), interpolation=cv2.INTER_AREA)
+    pixels = pixels[:, :: rng.choice([-1, 1])]
     weights = np.minimum(3 * np.outer(np.hanning(height), np.hanning(width)), 1)[..., None]
     ground = np.median(pixels[[0, -1]], axis=(0, 1))
     if twin:
         own = np.minimum(np.abs(pixels - ground).sum(axis=2, keepdims=True) / 80, 1) * weights
         pixels += own * (pixels[..., rng.permutation(3)] * rng.uniform(0.5, 1.2) + rng.normal(10, 35, 3) - pixels)
     angle, pace, place = rng.uniform(0, math.tau), rng.normal(0, 0.03, 2) * sides, np.full(2, np.nan)
-    offset = np.array([math.cos(angle), math.sin(angle)]) * rng.uniform(1.3, 4) * sides
+    offset = np.array([math.cos(angle), math.sin(angle)]) * away * sides
 
     def paste(picture: np.ndarray, target: np.ndarray) -> None:
         room = np.subtract(picture.shape[1::-1], sides)

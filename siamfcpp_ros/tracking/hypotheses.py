@@ -47,8 +47,9 @@ class Motion(NamedTuple):
 
     def on_ground(self, scene: Scene) -> Vector:
         """Where it is if it keeps its course over the background."""
-        travel = self.own_velocity * (MOMENTUM_SECONDS * blend_rate(scene.time - self.time, MOMENTUM_SECONDS))
-        return self.if_still(scene) + travel
+        (centre, time, drift, _, own, _), now = self, scene.drift
+        seconds = MOMENTUM_SECONDS * blend_rate(scene.time - time, MOMENTUM_SECONDS)
+        return Vector(centre.x + now.x - drift.x + own.x * seconds, centre.y + now.y - drift.y + own.y * seconds)
 
     def expected(self, scene: Scene) -> Vector:
         """A jolt within the error of its measurement would only shake the prediction of a small object."""
@@ -77,6 +78,7 @@ class Check(NamedTuple):
     """The backward check so far."""
 
     kernel: np.ndarray | None = None  # the hypothesis's own template
+    view: np.ndarray | None = None  # and its identity vector then
     searches: int = 0
     elsewhere: float = 0
 
@@ -93,7 +95,7 @@ class Hypothesis:
     looks: Looks = UNSEEN
     earlier_looks: Looks = UNSEEN
     colours: float | None = None
-    arrival: tuple[float, ...] = ()
+    arrival: float = 0
     continuity: float = 0  # 1 if its track leads up from the target's with no break and no fall of the score
     beside: float = 0
     check: Check = field(default_factory=Check)
@@ -131,31 +133,25 @@ class Hypothesis:
 
     def is_at(self, other: Candidate) -> bool:
         """Whether the two are readings of one object, such as a part and the whole."""
-        own = self.candidate
-        size = Vector(max(own.size.x, other.size.x), max(own.size.y, other.size.y))
-        return separation(own.centre, other.centre, size) < NEAR
+        own, place = self.candidate, other.centre
+        across, down = max(own.size.x, other.size.x), max(own.size.y, other.size.y)
+        return math.hypot((own.centre.x - place.x) / across, (own.centre.y - place.y) / down) < NEAR
 
 
 def associate(hypotheses: list[Hypothesis], candidates: list[Candidate], scene: Scene) -> list[Hypothesis]:
     """Gives each object to the nearest hypothesis, or to a new one. Returns those whose sighting has changed."""
     pairs = []
     for each in hypotheses if candidates else ():
-        size = each.candidate.size
-        places = [each.candidate.centre] if each.seen else [each.motion.expected(scene)]
-        if not each.seen and each.frames < 2:  # its own motion is not known yet
-            places.append(each.motion.centre)
+        size, place = each.candidate.size, each.candidate.centre if each.seen else each.motion.expected(scene)
+        # A track that is under way goes before one that was merely seen there once.
+        lead = max(each.continuity, each.beside * bool(each.frames), each.seen) / 2
         for number, found in enumerate(candidates):
-            away = min(separation(found.centre, place, size) for place in places)
-            cost = away + abs(math.log(found.size.x * found.size.y / (size.x * size.y))) / 2
+            cost = separation(found.centre, place, size)
+            if not each.seen and each.frames < 2:  # its own motion is not known yet
+                cost = min(cost, separation(found.centre, each.motion.centre, size))
+            cost += abs(math.log(found.size.x * found.size.y / (size.x * size.y))) / 2
             if each.is_at(found) if each.seen else cost < LARGEST_MOVE:
-                # A track that is under way goes before one that was merely seen there once.
-                pairs.append(
-                    (
-                        cost - 2 * found.score - max(each.continuity, each.beside * bool(each.frames), each.seen) / 2,
-                        number,
-                        each,
-                    )
-                )
+                pairs.append((cost - 2 * found.score - lead, number, each))
     free, matched, changed = dict(enumerate(candidates)), set(), []
     for _, number, each in sorted(pairs, key=lambda pair: pair[0]):
         if number not in free or each in matched:

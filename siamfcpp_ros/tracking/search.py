@@ -19,7 +19,8 @@ from siamfcpp_ros.tracking.sweep import Place, Sweep
 from siamfcpp_ros.tracking.templates import Templates
 
 MOST_PASSES = 3
-WORTH_A_PASS = 0.03  # the least probability for which a hypothesis is examined
+MOST_SAVED = 6  # of the budget that sure frames have left, for the first frames of a doubt
+WORTH_A_PASS = 0.1  # the least probability for which a hypothesis is examined
 # The crop is made for a target a little smaller than it is, which shows it larger and gives a tighter box.
 ZOOM = 0.93
 STYLE_LIMIT = 0.3  # by which the operator's box may be looser or tighter than the network's
@@ -33,20 +34,26 @@ class Search:
         self.narrow_cost = (matcher.narrow_size / matcher.wide_size) ** 2
         self.embed_cost = (matcher.template_size / matcher.wide_size) ** 2
         self._wide_ratio = matcher.wide_size / matcher.template_size
-        # What it takes to settle a doubt in the frame in which it arises.
-        self._most = min(1 + 2 * self.narrow_cost + self.embed_cost, MOST_PASSES)
         self._style = Vector(1, 1)
         self._turn = 0
         self.sweep: Sweep | None = None
-        self.begin()
+        self._saved, self._spent, self._upkeep, self._most = float(MOST_SAVED), 0.0, 0.0, 0.0
+        self._examined: set[Hypothesis] = set()
         self.templates = Templates(self.embed(box), matcher.box_channels)
 
-    def begin(self) -> None:
-        self._spent = 0.0
-        self._examined: set[Hypothesis] = set()
+    def begin(self, budget: float) -> None:
+        """Frames get `budget` on average. Keeping hypotheses in sight may take two thirds, so a wide pass comes."""
+        self._saved = min(max(self._saved - self._spent, 0) + budget, MOST_SAVED)
+        self._upkeep = max(budget * 2 // (3 * self.narrow_cost), 1) * self.narrow_cost
+        self._spent, self._most = 0, min(self._saved, 1 + self._upkeep)
+        self._examined.clear()
 
-    def affords(self, passes: float, budget: float = 0) -> bool:
-        return self._spent + passes <= min(budget or self._most, MOST_PASSES) + 1e-9
+    def grant(self, passes: float) -> None:
+        """Adds to this frame's budget."""
+        self._saved, self._most = self._saved + passes, min(self._most + passes, MOST_PASSES)
+
+    def affords(self, passes: float) -> bool:
+        return self._spent + passes <= self._most + 1e-9
 
     def embed(self, box: Box) -> np.ndarray:
         self._spent += self.embed_cost
@@ -90,7 +97,7 @@ class Search:
                         score([])
                     return checked
             elif each not in self._examined and (each.seen or scene.time - each.motion.time < RECENT_SECONDS):
-                if not self.affords(self.narrow_cost):
+                if not self.affords(self.narrow_cost) or (not each.seen and self._spent > self._upkeep - 1e-9):
                     break
                 self._examined.add(each)
                 place = each.candidate.centre if each.seen else each.motion.expected(scene)
@@ -102,7 +109,7 @@ class Search:
 
     def explore(self, known: Knowledge, step: Step, settings: Settings) -> Iterator[tuple[Found, bool]]:
         """Looks for new hypotheses while the frame affords it. Gives what each look found, and whether it was rough."""
-        scene, before = self._scene, self._spent
+        scene = self._scene
         hints = [(Vector(*box.centre), Vector(box.width, box.height)) for box in step.detections]
         first = self._turn % max(len(hints), 1)  # a frame's passes may not reach to all of them
         hints = hints[first:] + hints[:first]
@@ -110,17 +117,17 @@ class Search:
             hints.insert(0, (known.motion.expected(scene) + scene.possible_jolt, known.size))
         # A detector may miss the target, so its boxes get about one pass a frame, and the sweep keeps its own.
         for place in hints[: math.ceil(1 / self.narrow_cost)]:
-            if self.affords(self.narrow_cost, MOST_PASSES):
+            self.grant(self.narrow_cost)
+            if self.affords(self.narrow_cost):
                 self._turn += 1
                 yield self.look(*place, narrow=True), False
         if known.unseen >= settings.redetect_seconds:
             return
-        budget = min(before + settings.search_budget, max(settings.search_budget, self._most)) + self._spent - before
         sweep = self.sweep = self.sweep or Sweep(scene, known.motion.centre, known.trusted_size, self._wide_ratio)
         places: Iterator[Place] | None = None
-        while self.affords(self.narrow_cost, budget):
+        while self.affords(self.narrow_cost):
             # Tiles and colours share the passes equally.
-            if sweep.balance <= 0 and self.affords(1, budget):
+            if sweep.balance <= 0 and self.affords(1):
                 sweep.balance += 1
                 tile = sweep.next_tile(scene.inside(known.motion.on_ground(scene)), known.unseen)
                 yield self.look(*tile, narrow=False), True
@@ -137,11 +144,11 @@ class Search:
 
         The target finds only the target there. A distractor was in that frame too, and finds itself.
         """
-        scene, found, (kernel, searches, elsewhere) = self._scene, suspect.candidate, suspect.check
+        scene, found, (kernel, view, searches, elsewhere) = self._scene, suspect.candidate, suspect.check
         if not self.affords(self.embed_cost if kernel is None else 1):
             return False
         if kernel is None:
-            suspect.check = Check(self.embed(found.box), searches, elsewhere)
+            suspect.check = Check(self.embed(found.box), found.identity, searches, elsewhere)
             return True
         trusted = known.trusted[0]  # the latest may already show the target half covered
         size = found.size * 1.25  # it finds itself at the wrong scale too, so the crop takes in more ground
@@ -150,6 +157,6 @@ class Search:
             if separation(each.centre, trusted.centre, trusted.size) > math.sqrt(NEAR):
                 known.note_distractor(each)
                 elsewhere = max(elsewhere, each.score)
-        suspect.check = Check(kernel, searches + 1, elsewhere)
+        suspect.check = Check(kernel, view, searches + 1, elsewhere)
         known.sight(suspect)
         return True

@@ -28,15 +28,15 @@ class Settings:
     coast_seconds: float = _setting(1, 0, 60, "How long an unseen target is predicted (COASTING) before it is LOST.")
     redetect_seconds: float = _setting(600, 0, 86400, "How long an unseen target is searched for over the frame.")
     least_confidence: float = _setting(0.85, 0.5, 1, "The confidence at which an unseen target is TRACKING again.")
-    search_budget: float = _setting(2, 1, 3, "Wide network passes a frame while the target is LOST.")
+    search_budget: float = _setting(1, 0.5, 3, "Wide network passes a frame, on average, for an unseen target.")
     patch_seconds: float = _setting(
-        0.085, 0, 0.25, "How long a sure target may be followed by its pixels alone. 0 is never."
+        0.11, 0, 0.35, "How long a sure target may be followed by its pixels alone. 0 is never."
     )
     template_seconds: float = _setting(0.25, 0, 60, "The least time between two updates of the running template.")
     recent_template: float = _setting(
         0.62, 0, 1, "The running template's share beside the first. Higher adapts, and drifts."
     )
-    resize_rate: float = _setting(0.55, 0, 1, "Higher lets the box's size follow faster, with more jitter.")
+    resize_rate: float = _setting(0.2, 0, 0.95, "Higher lets the box's size follow swings too, with more jitter.")
     penalty_k: float = _setting(0.15, 0, 1, "Plain only. Higher distrusts a sudden change of size or shape more.")
     window_influence: float = _setting(0.3, 0, 1, "Plain only. Higher prefers a cell near the last box more.")
     size_rate: float = _setting(0.4, 0, 1, "Plain only. Higher lets the box's size follow faster.")

@@ -15,7 +15,8 @@ from siamfcpp_ros.tracking.scene import MOMENTUM_SECONDS, Scene, SharedFrame, bl
 from siamfcpp_ros.tracking.scorer import Scorer
 from siamfcpp_ros.tracking.search import WORTH_A_PASS, Search
 from siamfcpp_ros.tracking.settings import Settings
-from siamfcpp_ros.tracking.state import SURE, is_checked, may_learn, next_state
+from siamfcpp_ros.tracking.sizing import Sizing
+from siamfcpp_ros.tracking.state import LIKELY, SURE, is_checked, may_learn, next_state
 from siamfcpp_ros.tracking.step import Step
 
 SMALLEST_SIDE = 8
@@ -46,7 +47,7 @@ class Target:
 
     def _hold(self, chosen: Candidate) -> None:
         scene, known = self._scene, self._known
-        known.motion, known.size = Motion(chosen.centre, scene.time, scene.drift), chosen.size
+        known.motion, known.size, known.doubt = Motion(chosen.centre, scene.time, scene.drift), chosen.size, 0
         self._held = Hypothesis(chosen, known.motion, probability=1)  # the one that was last the target
         self._hypotheses = [self._held]
         self._best: Hypothesis | None = self._held  # the likeliest that is seen in this frame
@@ -54,8 +55,8 @@ class Target:
         known.sight(self._held)
         self._advance(self._held)
         self._state, self._learnt_at, self._wide_at = State.TRACKING, scene.time, -math.inf
-        self._doubt = 0.0  # that the target was taken up rightly, which the frames since cannot tell
         self._patch: Patch | None = None
+        self._sizing, self._unanswered = Sizing(), False
 
     @property
     def claim(self) -> float:
@@ -64,7 +65,9 @@ class Target:
 
     def search(self, shared: SharedFrame, step: Step, settings: Settings) -> None:
         """The first half of a frame, which ends with a probability for each hypothesis."""
-        self._step, self._settings = step, settings
+        # An outage is still to be answered for if the engine failed in the frame after it.
+        self._step = step = step._replace(doubtful=True) if self._unanswered else step
+        self._settings, self._unanswered = settings, step.doubtful
         self._predict(shared)
         scene, known, search = self._scene, self._known, self._search
         found: list[Candidate] = []
@@ -73,24 +76,29 @@ class Target:
             if not self._follow_patch():
                 found = self._look(known.motion.in_picture(scene), wide=scene.time - self._wide_at > WIDE_SECONDS)
                 self._score(found, in_doubt=False)
-            if self._best is self._held and self._confidence >= SURE:
-                if scene.time - scene.measured_at >= CAMERA_SECONDS or step.zoom != 1:
-                    scene.measure(known.box, step.zoom != 1)
+            if self._is_sure() and (scene.time - scene.measured_at >= CAMERA_SECONDS or step.zoom != 1):
+                scene.measure(known.box, step.zoom != 1)
+                if scene.departure:  # there may have been a cut
+                    self._score([])
+            if self._is_sure():
                 return
             self._forget_sightings()
         self._patch = None
-        scene.measure(known.box, step.zoom != 1)
+        if scene.measured_at < scene.time:
+            scene.measure(known.box, step.zoom != 1)
         self._score(found)
-        if known.unseen <= settings.coast_seconds and self._probability < SURE:
+        # A likely suspect comes before the predicted place, which would otherwise starve its check.
+        suspected = any(each.probability > LIKELY for each in self._hypotheses if each is not self._held)
+        if known.unseen <= settings.coast_seconds and self._probability < SURE and not suspected:
             expected, tracking = known.motion.expected(scene), self._state is State.TRACKING
             moved = separation(expected, known.motion.in_picture(scene), known.size) > NEAR
-            if (moved or self._wide_at < scene.time) and search.affords(1):
-                self._score(self._look(expected, wide=tracking and not step.doubtful))
+            if moved or self._wide_at < scene.time:
+                self._score(self._look(expected, wide=tracking and not step.doubtful and search.affords(1)))
         exploration = search.explore(known, step, settings)
         while not (self._best and self._confidence >= SURE and is_checked(self._best, step.doubtful)):
             if not search.examine(self._hypotheses, known, step.doubtful, self._score):
                 # While it is in doubt that the target was taken up rightly, the search for a better one goes on.
-                content = self._next_state() is State.TRACKING and self._doubt <= 1 - SURE
+                content = self._next_state() is State.TRACKING and known.doubt <= 1 - SURE
                 if content or (look := next(exploration, None)) is None:
                     break
                 self._score(look[0], rough=look[1])
@@ -103,7 +111,7 @@ class Target:
             known.note_distractor(best.candidate)
         if self._probability < self._settings.least_confidence:
             known.unseen += self._step.maybe_missed
-        self._state = self._next_state()
+        self._state, self._unanswered = self._next_state(), False
         return self._take(best) if best and self._state is State.TRACKING else self._miss()
 
     @property
@@ -112,7 +120,10 @@ class Target:
 
     @property
     def _confidence(self) -> float:
-        return self._probability * (1 - self._doubt)
+        return self._probability * (1 - self._known.doubt)
+
+    def _is_sure(self) -> bool:
+        return self._best is self._held and self._confidence >= SURE
 
     def _next_state(self) -> State:
         return next_state(self._state, self._best, self._step.doubtful, self._known.unseen, self._settings)
@@ -120,9 +131,11 @@ class Target:
     def _predict(self, shared: SharedFrame) -> None:
         scene, known, step = self._scene, self._known, self._step
         scene.begin(shared, step.elapsed)
-        self._search.begin()
+        self._search.begin(self._settings.search_budget)
+        if step.doubtful:  # enough for a backward check
+            self._search.grant(self._search.embed_cost + self._search.narrow_cost)
         self._best = None
-        self._doubt *= 1 - blend_rate(step.elapsed, LINGERING_SECONDS / 2)
+        known.doubt *= 1 - blend_rate(step.elapsed, LINGERING_SECONDS / 2)
         known.unseen += step.elapsed + step.missed
         for each in self._hypotheses:
             each.begin(step, scene)
@@ -171,15 +184,17 @@ class Target:
         scene, known, search, settings, found = self._scene, self._known, self._search, self._settings, best.candidate
         confidence = max(self._confidence, 0.5)
         if known.unseen <= RECENT_SECONDS or best.unbroken:
-            known.size = self._resized(found)
+            trust = min(found.score / known.level, 1) ** 2
+            size = self._sizing.follow(known.size, found.size, scene.elapsed, trust, settings.resize_rate)
+            known.size = self._fitted(size)
             if best.probability < SURE:
-                self._doubt += (
-                    (1 - self._doubt) * (1 - best.probability) * blend_rate(scene.elapsed, 2 * RECENT_SECONDS)
+                known.doubt += (
+                    (1 - known.doubt) * (1 - best.probability) * blend_rate(scene.elapsed, 2 * RECENT_SECONDS)
                 )
             if not best.frames:  # it moved too fast for its own track to hold
                 best.motion = known.motion
         else:
-            known.size, self._doubt = self._fitted(found.size), 1 - confidence
+            known.size, known.doubt = self._fitted(found.size), 1 - confidence
         # A patch's score is that of the last pass, and so vouches for nothing new.
         learns = may_learn(self._state, confidence) and not self._patch and found.score > 0.85 * known.level
         self._advance(best, confidence)
@@ -194,21 +209,12 @@ class Target:
         velocity, quality = known.motion.velocity, self._scorer.quality(found.quality)
         return Estimate(State.TRACKING, known.box, confidence, quality, (velocity.x, velocity.y), scene.background)
 
-    def _resized(self, found: Candidate) -> Vector:
-        """The shape follows more slowly than the size, since it swings with each step of a walker."""
-        size, rate = self._known.size, self._settings.resize_rate
-        wider, taller = math.log(found.size.x / size.x), math.log(found.size.y / size.y)
-        # The rates are for a tenth of a second. Faster frames bring more measurements, and less change between them.
-        steps = math.sqrt(self._scene.elapsed * 10) * min(found.score / self._known.level, 1)
-        growth = (1 - (1 - rate) ** steps) * (wider + taller) / 2
-        reshaping = (1 - (1 - rate**2) ** steps) * (wider - taller) / 2
-        return self._fitted(size * Vector(math.exp(growth + reshaping), math.exp(growth - reshaping)))
-
     def _miss(self) -> Estimate:
         scene, known, held, self._patch = self._scene, self._known, self._held, None
         # A likely sighting steers the prediction, though it is not enough to report.
         likeliest = max(self._best or held, held, key=lambda each: each.probability)
-        centre = known.motion.expected(scene).towards(likeliest.candidate.centre, min(3 * likeliest.probability, 1))
+        pull = min(max(4 * likeliest.probability - 1, 0), 1)
+        centre = known.motion.expected(scene).towards(likeliest.candidate.centre, pull)
         box = Box.around(*scene.inside(centre), *known.size)
         there = (
             each
@@ -221,7 +227,7 @@ class Target:
         suspects = tuple(
             Suspect(Box.around(*each.motion.if_still(scene), *each.candidate.size), each.probability)
             for each in ranked[:MOST_SUSPECTS]
-            if each.probability >= WORTH_A_PASS and each.motion.time > known.motion.time
+            if each.probability >= WORTH_A_PASS / 3 and each.motion.time > known.motion.time
         )
         last = LastSeen(Box.around(*known.motion.if_still(scene), *known.size), known.unseen)
         lost = Estimate(State.LOST, NO_BOX, 0.0, background=scene.background, last_seen=last, suspects=suspects)

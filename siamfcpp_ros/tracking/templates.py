@@ -12,7 +12,7 @@ from siamfcpp_ros.tracking.scene import Landmark
 # The running template is half the last few views, which follow a turn, and half the last fifty, which resist drift.
 QUICK_RATE, SLOW_RATE = 0.45, 0.02
 # A template cut from a box that is too large asks for a larger one still, so the box branch keeps more of the first.
-BOX_BRANCH_SHARE = 0.3
+BOX_BRANCH_SHARE = 0.6
 MOST_VIEWS = 12
 NEW_VIEW = 0.8  # a trusted view whose cosine to all in the bank is less than this joins them
 

@@ -143,7 +143,7 @@ class Tracker:
         for number in numbers:
             (target, clock), settings = self._targets[number], self.settings
             if number != self.selected:  # the selected target comes first in the frame's budget
-                settings = dataclasses.replace(settings, search_budget=1)
+                settings = dataclasses.replace(settings, search_budget=settings.search_budget / 2 + 0.25)
             step = clock.step(stamp, after_gap, settings.coast_seconds)._replace(zoom=zoom, detections=detections)
             target.search(shared, step, settings)
         taken: list[Box] = []

@@ -18,11 +18,12 @@ RIGHT_IOU = 0.2
 # A trial ends this many frames after a suspect would have been taken up, and is void unless as many begin it well.
 DECISIVE_FRAMES = 7
 # A little footage can suggest anything, so each cue may only speak the way that it is meant to.
-FOR = "score", "tightness", "identity", "mean_tightness", "colours", "persistence", "moving", "searched", "relit"
-SIGNS = np.repeat([0 if cue in ("seen", "rough", "bias") else 1 if cue in FOR else -1 for cue in CUES], 2)
+FOR = "score", "tightness", "identity", "mean_tightness", "colours", "persistence", "pace", "searched", "relit"
+SIGNS = np.repeat([0 if cue in ("seen", "bias") else 1 if cue in FOR else -1 for cue in CUES], 2)
 SIGNS[2 * CUES.index("persistence")] = -1  # just after the target was seen, a track of its own speaks against it
-SHRINKAGE = 2e-4  # of the weights towards 0, against the mean loss
+SHRINKAGE = 40  # towards the weights that the model has, so that a little footage moves them little
 FOLDS = 5
+THOROUGH = {"search_budget": 2.0, "patch_seconds": 0.0}  # which meets more distractors, and judges every frame
 
 
 class Record(NamedTuple):
@@ -90,7 +91,7 @@ class Recorder(Scorer):
         tracker, first, before, settings = self._tracker, next(trial), len(self._rows), self._tracker.settings
         if first.truth is None or not present(first.truth[None])[0]:
             return
-        tracker.settings = settings.changed({"least_confidence": 1} if patient else {})
+        tracker.settings = settings.changed(THOROUGH | ({"least_confidence": 1} if patient else {}))
         tracker.init(first.picture, first.truth.tolist(), first.stamp)
         self._sequence, overdue = sequence, 0
         for number, (stamp, picture, self._truth, after_gap) in enumerate(trial):
@@ -112,16 +113,16 @@ def weights_of(table: Table) -> np.ndarray:
     return np.ravel([table[name] for name in CUES])
 
 
-def fit(record: Record) -> np.ndarray:
+def fit(record: Record, prior: np.ndarray) -> np.ndarray:
     """The likeliest weights that have the signs of `SIGNS`, by Newton's method."""
     inputs, right, starts = record.inputs, record.right, record.starts
-    weights, shrinkage = np.zeros(len(SIGNS)), (SHRINKAGE * len(starts) + 0.1) * np.eye(len(SIGNS))
+    weights, shrinkage = prior, SHRINKAGE * np.eye(len(SIGNS))
     for _ in range(30):
         said = record.probabilities(weights)
         weighted = said[:, None] * inputs
         means = np.add.reduceat(weighted, starts)
         curvature = weighted.T @ inputs - means.T @ means + shrinkage
-        pull = curvature @ weights - inputs.T @ (said - right) - shrinkage @ weights
+        pull = curvature @ weights - inputs.T @ (said - right) - shrinkage @ (weights - prior)
         free, best = np.ones(len(SIGNS), bool), -SIGNS.astype(float)
         while (best * SIGNS).min() < 0:
             best = np.zeros(len(SIGNS))
@@ -134,17 +135,17 @@ def fit(record: Record) -> np.ndarray:
     return weights
 
 
-def folds(record: Record) -> Iterator[tuple[Record, np.ndarray]]:
+def folds(record: Record, prior: np.ndarray) -> Iterator[tuple[Record, np.ndarray]]:
     """Each fifth of the sequences, with the weights that the rest give."""
     for fold in np.unique(record.sequence % FOLDS):
         held = record.sequence % FOLDS == fold
-        yield record.only(held), fit(record.only(~held))
+        yield record.only(held), fit(record.only(~held), prior)
 
 
-def fitted_table(record: Record) -> dict[str, list[float]]:
-    table = dict(zip(CUES, fit(record).round(2).reshape(-1, 2).tolist(), strict=True))
+def fitted_table(record: Record, prior: np.ndarray) -> dict[str, list[float]]:
+    table = dict(zip(CUES, fit(record, prior).round(2).reshape(-1, 2).tolist(), strict=True))
     cues = dict(zip(CUES, (record.inputs[:, ::2] + record.inputs[:, 1::2]).T, strict=True))
-    held = (record.iou >= RIGHT_IOU) & (cues["seen"] > 0) & (cues["persistence"] + cues["rough"] == 0)
+    held = (record.iou >= RIGHT_IOU) & (cues["seen"] > 0) & (cues["persistence"] + cues["searched"] == 0)
     # The IoU is a straight line in the network's quality, once both are spread over the whole axis.
     iou = record.iou[held].clip(0.02, 0.98)
     slope, offset = np.polyfit(cues["tightness"][held], np.log(iou / (1 - iou)), 1, w=np.sqrt(iou * (1 - iou)))

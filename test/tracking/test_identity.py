@@ -43,11 +43,10 @@ def test_a_hidden_target_is_not_replaced_by_its_neighbour_and_is_found_again(mod
 @pytest.mark.parametrize("model", MODELS)
 def test_the_neighbour_would_be_taken_on_its_score_alone(model):
     flight = Flight(PARK, model)
-    flight.tracker.scorer = Scorer(
-        {**dict.fromkeys(CUES, (0, 0)), "score": [40, 40], "bias": [-6, -6], "quality": [1, 0]}
-    )
+    on_score = {"score": [40, 40], "bias": [-6, -6], "quality": [1, 0]}
+    flight.tracker.scorer = Scorer(dict.fromkeys(CUES, (0, 0)) | on_score)
     flight.tracker.init(BOTH, PARK.box(), 0)
-    assert is_on(until_tracking(flight, HIDDEN, 45), PARK.box(target=PARK.DISTRACTOR))
+    assert is_on([flight.show(HIDDEN) for _ in range(45)][-1], PARK.box(target=PARK.DISTRACTOR))
 
 
 @pytest.mark.parametrize("model", MODELS)

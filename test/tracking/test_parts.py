@@ -1,6 +1,7 @@
 """The long-term tracker's geometry and decisions, without a network."""
 
 import itertools
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +11,7 @@ from siamfcpp_ros import Settings, State, UserError
 from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.geometry.vector import ZERO, Vector
 from siamfcpp_ros.tracking.candidates import Candidate, find_candidates
-from siamfcpp_ros.tracking.hypotheses import Motion, associate
+from siamfcpp_ros.tracking.hypotheses import Hypothesis, Motion, associate
 from siamfcpp_ros.tracking.matcher import Response, context_side
 from siamfcpp_ros.tracking.state import TRANSITIONS, Finding, next_state
 from siamfcpp_ros.tracking.sweep import Sweep
@@ -98,8 +99,10 @@ def test_no_state_outlasts_its_evidence_or_its_time():
     states, settings = (State.TRACKING, State.COASTING, State.LOST), Settings()
     assert set(TRANSITIONS) == set(itertools.product(states, Finding))
     for state, probability, unseen in itertools.product(states, np.linspace(0, 1, 21), (0.03, 0.9, 1.1, 500)):
-        after = next_state(state, probability, True, unseen, settings)
-        assert state is State.TRACKING or next_state(state, probability, False, unseen, settings) is not State.TRACKING
+        best = Hypothesis(None, None, probability=probability, continuity=1)
+        after, stranger = next_state(state, best, False, unseen, settings), replace(best, continuity=0)
+        assert next_state(state, best, True, unseen, settings) is not State.TRACKING  # until it is checked
+        assert next_state(state, stranger, False, unseen, settings) is not State.TRACKING
         if after is State.TRACKING:
             assert probability >= (0.5 if state is State.TRACKING else settings.least_confidence)
         else:

@@ -27,17 +27,22 @@ def drawn(weights, count=8000):
 def test_the_fit_gives_back_the_true_weights_and_does_as_well_on_other_sequences():
     weights = np.where(SIGNS, SIGNS, -1) * np.random.default_rng(1).uniform(0.1, 0.5, len(SIGNS))
     record = drawn(weights)
-    assert fit(record) == pytest.approx(weights, abs=0.1)
-    assert sum(held.loss(fitted) for held, fitted in folds(record)) == pytest.approx(record.loss(weights), rel=0.02)
+    assert fit(record, 0 * weights) == pytest.approx(weights, abs=0.1)
+    crossed = sum(held.loss(fitted) for held, fitted in folds(record, 0 * weights))
+    assert crossed == pytest.approx(record.loss(weights), rel=0.02)
+
+
+def test_a_little_footage_moves_the_weights_little():
+    prior = SIGNS * 0.5
+    assert fit(drawn(SIGNS * 0.1, 3), prior) == pytest.approx(prior, abs=0.15)
 
 
 def test_a_cue_never_gets_the_wrong_sign():
     weights = SIGNS * 0.5
     weights[2 * CUES.index("colours")] = -1
-    fitted = fit(drawn(weights, 2000))
-    assert (
-        fitted[2 * CUES.index("colours")] == 0 and (fitted * SIGNS >= 0).all() and fitted[2 * CUES.index("score")] > 0.2
-    )
+    fitted = fit(drawn(weights, 2000), 0 * weights)
+    assert fitted[2 * CUES.index("colours")] == 0 and fitted[2 * CUES.index("score")] > 0.2
+    assert (fitted * SIGNS >= 0).all()
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -40,13 +40,14 @@ def command(model: str, datasets: tuple[Path, ...], out: Path, rounds: int) -> N
     record = recorder.record()
     if not len(record.iou):
         raise UserError("no target could be tracked for a trial: a sequence needs 40 frames, and a clear view")
-    fitted = fitted_table(record)
+    prior = weights_of(table)
+    fitted = fitted_table(record, prior)
     table["quality"], count = fitted["quality"], len(set(record.sequence))
     if count < FEWEST_SEQUENCES:
         click.echo(f"Only the quality was fitted, since the scorer needs {FEWEST_SEQUENCES} sequences.")
     else:
-        before = record.loss(weights_of(table)) / len(record.starts)
-        after = sum(held.loss(weights) for held, weights in folds(record)) / len(record.starts)
+        before = record.loss(prior) / len(record.starts)
+        after = sum(held.loss(weights) for held, weights in folds(record, prior)) / len(record.starts)
         table.update(fitted if after < before else {})
         kept = "new weights are taken" if after < before else "model keeps its weights"
         click.echo(f"Cross entropy on {count} sequences: {before:.3f} before, {after:.3f} cross-validated. The {kept}.")
