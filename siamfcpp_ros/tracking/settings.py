@@ -36,7 +36,7 @@ class Settings:
     recent_template: float = _setting(
         0.62, 0, 1, "The running template's share beside the first. Higher adapts, and drifts."
     )
-    resize_rate: float = _setting(0.2, 0, 0.95, "Higher lets the box's size follow swings too, with more jitter.")
+    resize_rate: float = _setting(0.2, 0, 1, "Higher lets the box's size follow swings too, with more jitter.")
     penalty_k: float = _setting(0.15, 0, 1, "Plain only. Higher distrusts a sudden change of size or shape more.")
     window_influence: float = _setting(0.3, 0, 1, "Plain only. Higher prefers a cell near the last box more.")
     size_rate: float = _setting(0.4, 0, 1, "Plain only. Higher lets the box's size follow faster.")

@@ -118,11 +118,13 @@ def lost():
     return flight
 
 
-@pytest.mark.parametrize("frames_before", [1, 2])
 @pytest.mark.parametrize("outage", [True, False])
-def test_a_check_that_began_before_a_gap_does_not_vouch_for_what_comes_after_it(frames_before, outage):
+def test_a_check_that_began_before_a_gap_does_not_vouch_for_what_comes_after_it(outage):
     flight = lost()
-    assert until_tracking(flight, BOTH, frames_before).state == State.LOST
+    flight.tracker.settings = (usual := flight.tracker.settings).changed({"least_confidence": 1})
+    checked = until_tracking(flight, BOTH, 8)
+    assert checked.state == State.LOST and checked.suspects[0].probability > usual.least_confidence
+    flight.tracker.settings = usual
     gap = [flight.show(REPLACED, 30, after_gap=True)] if outage else [flight.show(BOTH * 0) for _ in range(150)]
     assert State.TRACKING not in phases([*gap, *(flight.show(REPLACED) for _ in range(15))])
 

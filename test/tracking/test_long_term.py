@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from tracking_support import FPS, MODELS, CarPark, Flight, iou, is_on, moved, phases, real_engine
 
-from siamfcpp_ros import State, Tracker, UserError
+from siamfcpp_ros import Box, State, Tracker, UserError
 from siamfcpp_ros.engines.base import Engine
-from siamfcpp_ros.synthetic import Footage, ground
+from siamfcpp_ros.synthetic import VEHICLE, Footage, ground, paste, vehicle
 from siamfcpp_ros.tracking.evidence import CUES
 from siamfcpp_ros.tracking.matcher import EngineFault
 from siamfcpp_ros.tracking.scorer import Scorer
@@ -120,13 +120,16 @@ def test_a_target_is_kept_when_the_picture_changes_as_a_whole(model, change):
     assert all(is_on(each, flight.footage.box(index)) for index, each in enumerate(estimates[10:], 20))
 
 
-def test_a_cut_to_another_place_does_not_carry_the_track_over_to_a_distractor():
-    flight = Flight()
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("look", [1, 2, 3])
+def test_a_cut_to_another_place_does_not_carry_the_track_over_to_a_distractor(model, look):
+    flight = Flight(model=model)
     flight.fly(range(1, 10))
-    picture, (x, y, width, height) = flight.footage.picture(10), map(int, flight.footage.box(10))
-    elsewhere = cv2.resize(np.random.default_rng(0).integers(0, 90, (30, 40, 3), np.uint8), picture.shape[1::-1])
+    box, size = Box(*flight.footage.box(10)), flight.footage.picture(10).shape[1::-1]
+    elsewhere = cv2.resize(np.random.default_rng(0).integers(0, 90, (30, 40, 3), np.uint8), size)
     elsewhere[..., 0] += 160
-    elsewhere[y : y + height, x : x + width] = cv2.blur(picture, (9, 9))[y : y + height, x : x + width] // 2
+    (x, y), scale = box.centre, box.width / VEHICLE[0]
+    paste(elsewhere, vehicle(look), np.array([[scale, 0, x], [0, scale, y], [0, 0, 1]]))
     # While a target is sure, the rest of the picture is looked at only five times a second.
     assert State.TRACKING not in phases([flight.show(elsewhere) for _ in range(45)][5:])
     assert iou(flight.fly(range(10, 40))[-1], flight.footage.box(39)) > 0.6
