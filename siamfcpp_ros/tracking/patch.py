@@ -12,7 +12,7 @@ from siamfcpp_ros.tracking.camera_motion import vertex
 from siamfcpp_ros.tracking.colours import SAMPLES, sample_middle
 
 REACH = SAMPLES // 3  # from the prediction
-LEAST_CORRELATION = 0.85
+LEAST_CORRELATION = 0.75
 
 
 class Patch:

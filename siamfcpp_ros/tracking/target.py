@@ -21,7 +21,6 @@ from siamfcpp_ros.tracking.step import Step
 
 SMALLEST_SIDE = 8
 CAMERA_SECONDS = 0.17  # the longest between two measurements of the camera
-WIDE_SECONDS = 0.85  # and between two wide searches, which keep the distractors known
 FITTING_SCORE = 0.82  # a template that still scores this much has little to learn, and learns less often
 MOST_SUSPECTS = 5
 
@@ -74,7 +73,9 @@ class Target:
         if self._state is State.TRACKING and not step.doubtful and scene.elapsed <= RECENT_SECONDS:
             # The fast path: a target that is sure just where its velocity put it shows that there was no jolt.
             if not self._follow_patch():
-                found = self._look(known.motion.in_picture(scene), wide=scene.time - self._wide_at > WIDE_SECONDS)
+                # A wide search now and then keeps the distractors known.
+                wide = scene.time - self._wide_at > LINGERING_SECONDS / 2
+                found = self._look(known.motion.in_picture(scene), wide)
                 self._score(found, in_doubt=False)
             if self._is_sure() and (scene.time - scene.measured_at >= CAMERA_SECONDS or step.zoom != 1):
                 scene.measure(known.box, step.zoom != 1)

@@ -11,6 +11,7 @@ from siamfcpp_ros import Box, State, Tracker, UserError
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.synthetic import VEHICLE, Footage, ground, paste, vehicle
 from siamfcpp_ros.tracking.evidence import CUES
+from siamfcpp_ros.tracking.hypotheses import LINGERING_SECONDS
 from siamfcpp_ros.tracking.matcher import EngineFault
 from siamfcpp_ros.tracking.scorer import Scorer
 
@@ -27,12 +28,15 @@ def empty_field():
 @pytest.mark.parametrize("model", MODELS)
 def test_a_sure_target_is_searched_for_narrowly_and_now_and_then_widely(model):
     flight, searches = Flight(model=model), []
-    for index in range(1, 91):
+    for index in range(1, 5 * FPS):
         assert is_on(flight.show(flight.footage.picture(index)), flight.footage.box(index))
         searches.append(flight.engine.searches)
     narrow, wide = flight.engine.search_sizes
     assert sum(narrow in each for each in searches) > 2 * sum(wide in each for each in searches)
-    assert all(any(wide in each for each in searches[start : start + FPS]) for start in range(2 * FPS))
+    wide_at = [0, *(index for index, each in enumerate(searches) if wide in each), len(searches)]
+    assert max(np.diff(wide_at)) / FPS < 0.6 * LINGERING_SECONDS, (
+        "a distractor must be seen again before it is forgotten"
+    )
     assert [] in searches and sum(map(len, searches)) < len(searches)
 
 
