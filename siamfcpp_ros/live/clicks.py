@@ -40,8 +40,9 @@ class Clicks:
         fresh = [box for box in readings if not _is_among(box, offered)]
         if not (fresh and _is_among(readings[0], offered)):  # every reading has had its turn, or it is another object
             offered, fresh = [], readings
-        if _is_among(readings[0], suspects) or (offered and self._last[1] is Action.RESUME):
-            action, target_id = Action.RESUME, shown.target_id
+        resumed = Action.RESUME, shown.target_id
+        if _is_among(readings[0], suspects) or (offered and shown.target_id and self._last[1:] == resumed):
+            action, target_id = resumed
         self._offered, self._last = [*offered, fresh[0]], (time.monotonic(), action, shown.target_id)
         return Choice(action, fresh[0], target_id)
 

@@ -86,7 +86,8 @@ class Targets:
 
     def _start(self, action: Action, frame: Frame, box: Box, stamp: float, shown: Overview) -> int:
         tracker, selected = self.tracker, self.tracker.selected
-        on_it = followers(box, shown) & tracker.estimates.keys()
+        # A target that was chosen a moment ago, as by the first half of a double click, is not on that frame yet.
+        on_it = followers(box, Overview.of(0, tracker.estimates | shown.seen)) & tracker.estimates.keys()
         if action is Action.ADD and on_it:
             raise UserError(f"that object is followed already, as target {min(on_it)}")
         replaced = set() if action is Action.ADD else on_it | ({selected} - {0})

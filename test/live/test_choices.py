@@ -77,6 +77,19 @@ def test_correcting_a_resumed_targets_box_keeps_its_id(operator):
     assert (action, target_id) == (Action.RESUME, 7) and box.width == 90
 
 
+@pytest.mark.parametrize("before", [NOTHING, seen(7, n7=BOX)], ids=["refused", "dropped since"])
+def test_a_plain_click_starts_a_target_when_the_last_one_resumed_none_that_is_selected(operator, before):
+    operator.click(120, 110, before, action=Action.RESUME)
+    assert operator.click(120, 110).action is Action.START
+
+
+def test_a_double_click_adds_one_target():
+    targets, add = Targets(Tracker("fast")), Choice(Action.ADD, traffic.box(0, 0))
+    targets.apply(add, lambda: FRAME, 0, NOTHING)
+    with pytest.raises(UserError, match="followed already, as target 1"):
+        targets.apply(add, lambda: FRAME, 0, NOTHING)
+
+
 def test_a_click_on_another_target_selects_it_and_one_beside_it_does_not(operator):
     shown = seen(1, n1=Box(0, 0, 9, 9), n2=BOX)
     assert operator.click(120, 110, shown) == Choice(Action.SELECT, target_id=2)
