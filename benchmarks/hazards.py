@@ -19,6 +19,7 @@ from typing import NamedTuple
 import click
 import numpy as np
 
+from benchmarks.survey import reported
 from siamfcpp_ros.camera.lens import angles
 from siamfcpp_ros.geometry.attitude import Attitude, bearing
 from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, UP, BodyPose, Mount, error_ellipse, meet_ground
@@ -128,7 +129,7 @@ def fly(hazard: Hazard, seed: int, errors: float = 1.0) -> Outcome:
             *bearing(target - place) + np.radians(hazard.swing) * np.sin(np.array([1.1, 1.7]) * time) / (1, 3)
         )
         locator.add_pose(time, *sensors.pose(time, vehicle._replace(rotation=skew)))
-        locator.add_attitude(time, sensors.attitude(time, gimbal).quaternion())
+        locator.add_attitude(time, reported(sensors, time, gimbal))
         if hazard.range_finder:
             locator.add_range(RANGE_FINDER, time, hazard.range_finder(time, place))
         if hazard.terrain and len(rows) % 10 == 0:

@@ -8,15 +8,16 @@ import numpy as np
 
 from siamfcpp_ros.camera.lens import Lens, angles
 from siamfcpp_ros.estimate import NO_BOX, Box, State
-from siamfcpp_ros.geometry.attitude import Attitude, bearing
+from siamfcpp_ros.geometry.attitude import Attitude, Quaternion, bearing
 from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, BodyPose
 from siamfcpp_ros.locating.footing import angular_size
 from siamfcpp_ros.locating.locator import Bearing, Location, Locator, LocatorSettings
-from siamfcpp_ros.simulation.aircraft import MOUNT, Aircraft, Sensors
+from siamfcpp_ros.simulation.aircraft import ATTITUDE_NOISE, MOUNT, Aircraft, Sensors
 from siamfcpp_ros.simulation.landscape import Landscape, Route
 from siamfcpp_ros.tracking.tracker import Tracker
 
 FPS = 30
+TIME_NOISE = 0.005  # of each frame's stamp
 SETTLING = 1.0  # seconds that a new filter is given to find the velocity
 
 Observer = Callable[[float, BodyPose], Box]  # the box in the frame of that time and camera; NaN unless tracking
@@ -38,6 +39,12 @@ class Misses(NamedTuple):
     speed: np.ndarray
     in_ellipse: np.ndarray
     in_velocity_ellipse: np.ndarray
+
+
+def reported(sensors: Sensors, time: float, true: Attitude) -> Quaternion:
+    """What the gimbal says of its attitude."""
+    errors = zip(true, sensors.tilt_bias(time), strict=True)
+    return Attitude(*(angle + bias + sensors.noise(ATTITUDE_NOISE) for angle, bias in errors)).quaternion()
 
 
 def noisy_boxes(view: Landscape, seed: int, noise: float = 0.7) -> Observer:
@@ -83,9 +90,10 @@ def survey(filmed: Sequence[FilmedFrame], route: Route, lens: Lens, sensors: Sen
     for index, (time, vehicle, gimbal, box) in enumerate(filmed):
         locator.add_pose(time, *sensors.pose(time, vehicle))
         if index % 3 == 0:
-            locator.add_attitude(time, sensors.attitude(time, gimbal).quaternion())
+            locator.add_attitude(time, reported(sensors, time, gimbal))
         if np.isfinite(box.x):
-            locator.see(Bearing(sensors.stamp(time), *angles(lens.ray(*box.centre)), angular_size(lens, box), vehicle))
+            stamp = time + float(sensors.biases(time)[6]) + sensors.noise(TIME_NOISE)
+            locator.see(Bearing(stamp, *angles(lens.ray(*box.centre)), angular_size(lens, box), vehicle))
         else:
             locator.miss("the target is not seen")
         for found in locator.locations():

@@ -7,9 +7,9 @@ from typing import Any
 
 def setting(default: Any, description: str, *limits: float, **more: Any) -> Any:
     """`limits` are the lowest and the highest value."""
-    return field(default=default, metadata={"declared": (default, description, *limits), "more": more})
+    return field(default=default, metadata={"description": description, "range": limits, **more})
 
 
 def angle(degrees: float, description: str, low: float, high: float) -> Any:
     """Users give it in degrees, and the field holds radians."""
-    return field(default=math.radians(degrees), metadata={"declared": (degrees, description, low, high), "angle": True})
+    return setting(math.radians(degrees), description, low, high, angle=True)

@@ -4,8 +4,8 @@ Plain floats throughout: for one point, NumPy's overhead is many times the arith
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from siamfcpp_ros.errors import UserError
 
@@ -93,25 +93,12 @@ def shift_stretch(view: float) -> float:
     return min(1 + 0.12 * math.tan(view / 2) ** 2, 1.12)
 
 
-def check_principal_point(size: tuple[int, int], matrix: Sequence[float]) -> None:
-    """A matrix made for another image size shows as a principal point far from the centre, and skews every bearing."""
-    x, y = matrix[2], matrix[5]
-    if abs(x - size[0] / 2) > OFF_CENTRE * size[0] or abs(y - size[1] / 2) > OFF_CENTRE * size[1]:
-        raise UserError(
-            f"its principal point ({x:.0f}, {y:.0f}) is far from the centre of its {size[0]}x{size[1]} image, as if "
-            f"the matrix were made for {2 * x:.0f}x{2 * y:.0f} (set trust_camera_info if it is right)"
-        )
-
-
-def lens_from_calibration(
-    size: tuple[int, int],
-    matrix: Sequence[float],
-    model: str,
-    coefficients: Sequence[float],
-    binning: tuple[int, int] = (0, 0),
-    roi: tuple[int, int, int, int] = (0, 0, 0, 0),
-) -> Lens:
-    """From CameraInfo's fields. `matrix` is K by rows; `roi` is x, y, width and height before binning."""
+def calibrated_lens(info: Any, rectified: bool = False, trusted: bool = False) -> Lens | None:
+    """From a CameraInfo, or None if that holds no calibration."""
+    matrix = (info.p.reshape(3, 4)[:, :3].ravel() if rectified else info.k).tolist()
+    model, coefficients = ("", []) if rectified else (info.distortion_model, list(info.d))
+    if matrix[0] == 0:
+        return None
     if not (all(map(math.isfinite, (*matrix, *coefficients))) and matrix[0] > 0 and matrix[4] > 0):
         raise UserError("its focal lengths must be positive, and all its numbers finite")
     fisheye = model.lower() in FISHEYE_MODELS
@@ -119,11 +106,19 @@ def lens_from_calibration(
         raise UserError(f"its distortion model is {model!r}, not plumb_bob, rational_polynomial or equidistant")
     if any(coefficients[4 if fisheye else 8 :]):
         raise UserError(f"it has {len(coefficients)} distortion coefficients, too many for {model!r}")
+    # A matrix made for another size skews every bearing. K tells, as a stereo pair's rectification moves P's centre.
+    x, y, width, height, roi = info.k[2], info.k[5], info.width, info.height, info.roi
+    is_far = abs(x - width / 2) > OFF_CENTRE * width or abs(y - height / 2) > OFF_CENTRE * height
+    if is_far and info.k[0] and not trusted:
+        raise UserError(
+            f"its principal point ({x:.0f}, {y:.0f}) is far from the centre of its {width}x{height} image, as if "
+            f"the matrix were made for {2 * x:.0f}x{2 * y:.0f} (set trust_camera_info if it is right)"
+        )
     # As in ROS's image_geometry, binning scales pixel indices, with no half-pixel shift.
-    across, down = max(binning[0], 1), max(binning[1], 1)
-    size = (roi[2] or size[0]) // across, (roi[3] or size[1]) // down
+    across, down = max(info.binning_x, 1), max(info.binning_y, 1)
+    size = (roi.width or width) // across, (roi.height or height) // down
     focal = matrix[0] / across, matrix[4] / down
-    centre = (matrix[2] - roi[0]) / across, (matrix[5] - roi[1]) / down
+    centre = (matrix[2] - roi.x_offset) / across, (matrix[5] - roi.y_offset) / down
     d = [*coefficients, *[0.0] * 8]
     if fisheye:
         return Lens(size, focal, centre, (d[0], d[1], d[2], d[3]), fisheye=True)

@@ -10,9 +10,10 @@ log = logging.getLogger(__name__)
 _said: dict[str, float] = {}
 
 
-def warn(subject: str, message: str) -> None:
-    if (now := time.monotonic()) - _said.get(subject, -math.inf) >= REPEAT_SECONDS:
-        _said[subject] = now
+def warn(message: str, subject: str = "") -> None:
+    """Each message is logged now and then. Those that differ only in their figures share a `subject`."""
+    if (now := time.monotonic()) - _said.get(subject or message, -math.inf) >= REPEAT_SECONDS:
+        _said[subject or message] = now
         log.warning("%s", message)
 
 
@@ -26,10 +27,10 @@ class Health:
     def frame_refused(self, error: Exception) -> None:
         self.refused += 1
         self.last_refusal, self.refused_at = str(error), time.monotonic()
-        warn("frame", f"skipped a frame: {error} ({self.refused} so far)")
+        warn(f"skipped a frame: {error} ({self.refused} so far)", "frame")
 
     def engine_failed(self, error: Exception) -> None:
         self.faults += 1
         self.last_fault = f"{type(error).__name__}: {error}"
         self.failing_since = self.failing_since or time.monotonic()
-        warn("engine", f"no box, as the engine failed: {self.last_fault} ({self.faults} so far)")
+        warn(f"no box, as the engine failed: {self.last_fault} ({self.faults} so far)", "engine")

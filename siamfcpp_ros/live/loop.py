@@ -103,7 +103,7 @@ class LiveTracking:
                 try:
                     job()
                 except Exception:  # a fault in one report must not end a flight's tracking
-                    warn("unexpected", f"unexpected error:\n{traceback.format_exc()}")
+                    warn(f"unexpected error:\n{traceback.format_exc()}", "unexpected")
             self.busy_since = None
 
     def _report(self, shot: Shot | None) -> None:

@@ -62,7 +62,7 @@ class RtpSender:
                     self._encode(errors.fileno())
                 except Exception as error:  # as when the radio's interface is not up yet
                     errors.seek(0)
-                    warn("video", f"video out failed, and is tried again: {errors.readline().strip() or error}")
+                    warn(f"video out failed, and is tried again: {errors.readline().strip() or error}", "video")
                     self._closed.wait(RETRY_SECONDS)
 
     def _encode(self, errors: int) -> None:

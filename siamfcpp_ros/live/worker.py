@@ -31,7 +31,7 @@ class Worker:
                 if self._waiting:
                     self._waiting.popleft()()
             except Exception as error:  # one bad frame must not end the work for the rest of the flight
-                warn(self._thread.name, f"{self._thread.name}: skipped a frame: {error!r}")
+                warn(f"{self._thread.name}: skipped a frame: {error!r}", self._thread.name)
 
 
 class Background:

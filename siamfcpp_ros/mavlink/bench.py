@@ -12,7 +12,7 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.mavlink.follow_me.consent import FollowMeSettings
 from siamfcpp_ros.mavlink.link import AUTOPILOT, Link, read_key
 from siamfcpp_ros.mavlink.mount import MountReader
-from siamfcpp_ros.mavlink.preflight import Feature, Preflight
+from siamfcpp_ros.mavlink.preflight import Feature, set_up_faults
 from siamfcpp_ros.mavlink.requests import Stream
 from siamfcpp_ros.mavlink.vehicle import Vehicle
 
@@ -23,7 +23,7 @@ def check_autopilot(endpoint: str, system: int, key_file: Path | None) -> Iterat
     """Lines of a topic and a finding. Raises UserError at the end if a feature would be withheld."""
     link = Link(endpoint, system, mavlink.MAV_COMP_ID_ONBOARD_COMPUTER, read_key(key_file) if key_file else None)
     requests = (vehicle := Vehicle(link)).requests
-    preflight = Preflight(vehicle, MountReader(vehicle, 0, "auto"), True, FollowMeSettings.system_id)
+    mount = MountReader(vehicle, 0, "auto")
     aircraft: set[int] = set()
     known, end = 0, time.monotonic() + PATIENCE
     with contextlib.closing(link):
@@ -33,8 +33,8 @@ def check_autopilot(endpoint: str, system: int, key_file: Path | None) -> Iterat
                     aircraft.add(message.get_srcSystem())
                 if message.get_srcSystem() == system:
                     vehicle.handle(message, now)
-            faults = preflight.faults()
-            facts = [vehicle.heartbeat, vehicle.version, *map(math.isfinite, requests.parameters.values())]
+            faults = set_up_faults(vehicle, mount, True, FollowMeSettings.system_id)
+            facts = [system in aircraft, vehicle.version, *map(math.isfinite, requests.parameters.values())]
             if all(facts):
                 break
             if (count := sum(map(bool, facts))) > known:
@@ -42,7 +42,7 @@ def check_autopilot(endpoint: str, system: int, key_file: Path | None) -> Iterat
             requests.ask_for_streams([Stream(AUTOPILOT, mavlink.MAVLINK_MSG_ID_AUTOPILOT_VERSION, math.inf)], now)
             requests.ask_for_parameters(now)
             time.sleep(0.1)
-    if vehicle.heartbeat is None:
+    if system not in aircraft:
         hint = f"give --system-id {min(aircraft)}" if aircraft else "check the cable, the baud rate and the signing key"
         raise UserError(f"no autopilot with system id {system} answers on {endpoint}: {hint}")
     name = "PX4" if vehicle.is_px4 else "ArduPilot" if vehicle.is_ardupilot else "neither ArduPilot nor PX4"

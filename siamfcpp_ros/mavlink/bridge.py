@@ -1,5 +1,6 @@
 """Joins the MAVLink parts on one link. It knows nothing of ROS, and every time is passed in, on a monotonic clock."""
 
+import functools
 import logging
 import math
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from siamfcpp_ros.mavlink.follow_me.consent import FollowMe, FollowMeSettings, P
 from siamfcpp_ros.mavlink.gimbal import GimbalClient, Owner
 from siamfcpp_ros.mavlink.link import AUTOPILOT, Link
 from siamfcpp_ros.mavlink.mount import FRAMES, MountReader, MountReport
-from siamfcpp_ros.mavlink.preflight import Fault, Feature, Preflight
+from siamfcpp_ros.mavlink.preflight import Fault, Feature, set_up_faults
 from siamfcpp_ros.mavlink.requests import FASTEST, Stream
 from siamfcpp_ros.mavlink.takeover import Takeover
 from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
@@ -70,7 +71,7 @@ class Bridge:
         self.gimbal = GimbalClient(vehicle, *steering) if settings.steer_gimbal else None
         self.follow_me = settings.follow_me and FollowMe(vehicle, settings.follow_me)
         sender = settings.follow_me.system_id if settings.follow_me else 0
-        self._preflight = Preflight(vehicle, self._mount, settings.steer_gimbal, sender)
+        self._find_faults = functools.partial(set_up_faults, vehicle, self._mount, settings.steer_gimbal, sender)
         self.faults: list[Fault] = []
         self._told: set[tuple[str, bool]] = set()
         self.wanted: set[type] = set()  # the kinds of reading that someone listens to
@@ -161,7 +162,7 @@ class Bridge:
 
     def _check_set_up(self, now: float) -> None:
         """Each fault is told when it is found, and again on arming, by when a ground station is listening."""
-        self.faults = self._preflight.faults()
+        self.faults = self._find_faults()
         found = {(fault.text, self.vehicle.is_armed): fault for fault in self.faults if fault.is_certain}
         for fault in (fault for key, fault in found.items() if key not in self._told):
             log.warning(str(fault))

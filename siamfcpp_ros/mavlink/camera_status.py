@@ -1,7 +1,7 @@
 """MAVLink's camera protocol: what the camera says about itself and its target. It announces only what is there."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
 
@@ -15,22 +15,12 @@ ACTIVE, IDLE = mavlink.CAMERA_TRACKING_STATUS_FLAGS_ACTIVE, mavlink.CAMERA_TRACK
 NAN = math.nan
 
 
-class RtpVideo(NamedTuple):
-    """The H.264 stream that the tracker sends to the ground station."""
-
-    port: int
-    rate: float
-    width: int
-    height: int
-    bit_rate: int
-
-
 class CameraStatus:
     def __init__(self, vehicle: Vehicle, now: float) -> None:
         self._mav, self._vehicle, self._started = vehicle.link.mav, vehicle, now
         self.view = TargetView()
         self.place: TargetPlace | None = None
-        self.video: RtpVideo | None = None
+        self.video: Any = None  # the tracker's VideoStream message
         self.field_of_view = NAN  # horizontal, in radians
         self.can_record = self.can_locate = False
         self._recording_since: float | None = None
@@ -85,7 +75,7 @@ class CameraStatus:
         size = (min(side, 65535) for side in self.view.size)
         return self._mav.camera_information_encode(uptime, vendor, model, 0, NAN, NAN, NAN, *size, 0, flags, 0, b"")
 
-    def _video_fields(self, video: RtpVideo) -> tuple[float, ...]:
+    def _video_fields(self, video: Any) -> tuple[float, ...]:
         degrees = round(math.degrees(self.field_of_view)) if math.isfinite(self.field_of_view) else 0
         running = mavlink.VIDEO_STREAM_STATUS_FLAGS_RUNNING
         return running, video.rate, video.width, video.height, video.bit_rate, 0, degrees

@@ -112,8 +112,7 @@ class MountReader:
         return self._parameter("TYPE") == SERVO
 
     def _parameter(self, name: str) -> int:
-        value = self._vehicle.parameter(f"MNT{self.number}_{name}") if self._vehicle.is_ardupilot else 0
-        return int(value) if math.isfinite(value) else 0
+        return self._vehicle.whole_parameter(f"MNT{self.number}_{name}") if self._vehicle.is_ardupilot else 0
 
     def _report(self, status: Any, now: float) -> MountReport | None:
         reporter = status.get_srcComponent(), status.gimbal_device_id

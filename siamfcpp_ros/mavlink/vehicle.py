@@ -22,7 +22,7 @@ class Vehicle:
     def __init__(self, link: Link) -> None:
         self.link, self.clock, self.requests = link, TimeSync(link), Requester(link)
         self.parameter = self.requests.parameter
-        self.heartbeat: Any = None
+        self.is_ardupilot = self.is_px4 = self.is_copter = self.is_armed = self.is_in_follow_mode = False
         self.version: tuple[int, ...] = ()
         self._heard_at = -math.inf
         self._airframe: Airframe | None = None
@@ -32,25 +32,9 @@ class Vehicle:
         self._home: Any = None
         self._ranges: deque[DownwardRange] = deque(maxlen=3)
 
-    @property
-    def is_ardupilot(self) -> bool:
-        return self.heartbeat is not None and self.heartbeat.autopilot == mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA
-
-    @property
-    def is_px4(self) -> bool:
-        return self.heartbeat is not None and self.heartbeat.autopilot == mavlink.MAV_AUTOPILOT_PX4
-
-    @property
-    def is_copter(self) -> bool:
-        return (self.is_ardupilot or self.is_px4) and self.heartbeat.type in COPTERS
-
-    @property
-    def is_armed(self) -> bool:
-        return self.heartbeat is not None and bool(self.heartbeat.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
-
-    @property
-    def is_in_follow_mode(self) -> bool:
-        return self.heartbeat is not None and in_follow_mode(self.heartbeat)
+    def whole_parameter(self, name: str) -> int:
+        """0 until it has been read."""
+        return int(value) if math.isfinite(value := self.parameter(name)) else 0
 
     def is_linked(self, now: float) -> bool:
         """Whether the autopilot both hears and is heard."""
@@ -80,7 +64,7 @@ class Vehicle:
             return None
         match message.get_type():
             case "HEARTBEAT":
-                self.heartbeat, self._heard_at = message, now
+                self._on_heartbeat(message, now)
             case "AUTOPILOT_VERSION":
                 self.version = tuple(message.flight_sw_version.to_bytes(4, "big")[:3])
             case "GPS_RAW_INT":
@@ -102,6 +86,13 @@ class Vehicle:
                 point = self._in_local_frame(self._home.latitude, self._home.longitude, self._home.altitude * 1e-3)
                 return point and readings.HomePoint(now, point)
         return None
+
+    def _on_heartbeat(self, message: Any, now: float) -> None:
+        self.is_ardupilot = message.autopilot == mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA
+        self.is_px4 = message.autopilot == mavlink.MAV_AUTOPILOT_PX4
+        self.is_copter = (self.is_ardupilot or self.is_px4) and message.type in COPTERS
+        self.is_armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
+        self.is_in_follow_mode, self._heard_at = in_follow_mode(message), now
 
     def _on_attitude(self, message: Any, time: float) -> Airframe | None:
         angles = message.roll, message.pitch, message.yaw

@@ -8,10 +8,10 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.live.worker import Background
 from siamfcpp_ros.nodes.common.camera_source import CameraSource
-from siamfcpp_ros.nodes.common.dds import use_shared_memory
 from siamfcpp_ros.nodes.common.frame_publisher import FramePublisher, camera_topics
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import run
+from siamfcpp_ros.sources.live import LiveSource
 
 SETTLING = 0.5  # seconds for subscribers to find us in turn, and for the last frame to reach them
 
@@ -26,7 +26,7 @@ class CameraNode(Node):
         best_effort = declare(self, "best_effort", False, "Publish as best effort, not reliably.")
         qos = QoSProfile(depth=2, reliability=ReliabilityPolicy["BEST_EFFORT" if best_effort else "RELIABLE"])
         self._frames = FramePublisher(self, *camera_topics(self), qos, 1)
-        self._playing = Background("source", self._play_live if self._camera.source.live else self._play_file)
+        self._playing = Background("source", self._play)
         self._playing.start()
         self.get_logger().info(f"publishing {self._camera.name} on {camera_topics(self)[0]}")
 
@@ -35,23 +35,16 @@ class CameraNode(Node):
         self._frames.worker.close()
         super().destroy_node()
 
-    def _play_live(self, stopped: threading.Event) -> None:
-        """A slow subscriber may hold up a file, but a live source must be read on."""
-        self._camera.play(self._frames.offer, stopped)
-
-    def _play_file(self, stopped: threading.Event) -> None:
+    def _play(self, stopped: threading.Event) -> None:
+        if isinstance(self._camera.source, LiveSource):  # a slow subscriber may hold up a file, but not this
+            return self._camera.play(self._frames.offer, stopped)
         while not (self._frames.subscribers >= self._audience or stopped.wait(0.05)):
             pass
         stopped.wait(SETTLING)
-        self._camera.play(lambda shot: self._frames.publish(shot.header, shot.decode()), stopped)
+        self._camera.play(self._frames.publish, stopped)
         stopped.wait(SETTLING)
         raise SystemExit
 
 
-def main() -> None:
-    use_shared_memory()
-    run(CameraNode)
-
-
 if __name__ == "__main__":
-    main()
+    run(CameraNode, publishes_images=True)

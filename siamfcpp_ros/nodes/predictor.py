@@ -4,9 +4,9 @@ import dataclasses
 import functools
 import math
 
+from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Quaternion, QuaternionStamped
 from nav_msgs.msg import Odometry
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
@@ -19,13 +19,16 @@ from siamfcpp_ros.camera.reports import PictureReport
 from siamfcpp_ros.control.prediction import CLOCK_SLACK, Observation, Predictor, PredictorSettings, TargetPrediction
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.geometry.attitude import Attitude
+from siamfcpp_ros.live.health import warn
+from siamfcpp_ros.nodes.common.messages import stamp_of
 from siamfcpp_ros.nodes.common.parameters import declare, declare_settings
-from siamfcpp_ros.nodes.common.running import run
-from siamfcpp_ros.nodes.common.status import Status
+from siamfcpp_ros.nodes.common.running import run, steady_timer
+from siamfcpp_ros.nodes.common.status import diagnose, status
 
 UNKNOWN = TargetPrediction(math.nan, math.nan, math.nan, math.nan, math.nan, math.nan, False)
 WITH_BOX = (State.TRACKING, State.COASTING)
-ESTIMATE_PERIOD, DIAGNOSTICS_PERIOD = 0.2, 1.0
+ESTIMATE_PERIOD = 0.2
+NO_BEARING = "track has no bearing, so prediction waits until the lens is learnt: give camera_info or horizontal_fov"
 GIMBAL, HEADING, POSE = "gimbal/attitude", "vehicle/attitude", "vehicle/odometry"
 
 
@@ -41,7 +44,6 @@ class PredictorNode(Node):
         self._silent, self._predicting = True, False
         self._predictions = self.create_publisher(msg.Prediction, "track/prediction", 10)
         self._estimates = self.create_publisher(msg.CameraEstimate, "track/camera_estimate", 10)
-        self.status = Status(self, "pointing")
         # The executor serves ready subscriptions in this order, and a frame's lens must be known before its bearings.
         listen = functools.partial(self.create_subscription, qos_profile=qos_profile_sensor_data)
         listen(msg.PictureMotion, "track/picture_motion", self._on_picture)
@@ -50,11 +52,10 @@ class PredictorNode(Node):
         listen(Odometry, POSE, lambda pose: self._on_attitude(POSE, pose.header, pose.pose.pose.orientation))
         listen(QuaternionStamped, GIMBAL, lambda aim: self._on_attitude(GIMBAL, aim.header, aim.quaternion))
         # Simulated time may pause, and the system's may be set back; the watchdog must bite regardless.
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self._watchdog = self.create_timer(self._timeout, self._on_silence, clock=steady)
-        self._ticks = self.create_timer(1 / self.predictor.settings.rate, self._tick, clock=steady)
-        self.create_timer(ESTIMATE_PERIOD, self._publish_estimate, clock=steady)
-        self.create_timer(DIAGNOSTICS_PERIOD, self._publish_diagnostics, clock=steady)
+        self._watchdog = steady_timer(self, self._timeout, self._on_silence)
+        self._ticks = steady_timer(self, 1 / self.predictor.settings.rate, self._tick)
+        steady_timer(self, ESTIMATE_PERIOD, self._publish_estimate)
+        self._publish_diagnostics = diagnose(self, self._check)
 
     def act(self, target: TargetPrediction | None, now: Time) -> None:
         """Called for every prediction, and for every tick without one."""
@@ -89,7 +90,7 @@ class PredictorNode(Node):
         was_frozen = camera.freeze.frozen
         report = PictureReport(*(getattr(message, field.name) for field in dataclasses.fields(PictureReport)))
         if report.image_width:
-            camera.see_picture(self._stamp(message.header) - self._camera_delay, report)
+            camera.see_picture(stamp_of(self, message.header) * 1e-9 - self._camera_delay, report)
         if camera.freeze.frozen and not was_frozen:
             self._publish_estimate()
             self._publish_diagnostics()
@@ -98,44 +99,33 @@ class PredictorNode(Node):
         now = self.get_clock().now()
         self._track, self._silent = track, False
         self._watchdog.reset()
-        stamp = self._stamp(track.header, track.latency if math.isfinite(track.latency) else 0) - self._camera_delay
+        stamp = stamp_of(self, track.header, track.latency) * 1e-9 - self._camera_delay
         state = State(track.state) if track.state in WITH_BOX else State.LOST
         offset = track.offset_x * track.image_width / 2, track.offset_y * track.image_height / 2
         self.predictor.see(Observation(stamp, state, track.target_id, track.azimuth, track.elevation, offset))
         if state is State.LOST:
             self.act(None, now)
         elif not math.isfinite(track.azimuth):
-            self.status.warn(
-                "track has no bearing, so nothing is predicted until the lens is learnt from the gimbal's motion: "
-                "give the tracker camera_info or horizontal_fov"
-            )
+            warn(NO_BEARING)
         elif self.predictor.is_stale(seconds(now)):
-            self.get_logger().warning(
-                f"frames are {seconds(now) - stamp:.3f} s old, outside -{CLOCK_SLACK:g} to max_age "
-                f"({self.predictor.settings.max_age:g}), so nothing is predicted. Is the camera on this node's clock?",
-                throttle_duration_sec=10,
-            )
+            ages = f"{seconds(now) - stamp:.3f} s old, outside -{CLOCK_SLACK:g} to {self.predictor.settings.max_age:g}"
+            warn(f"frames are {ages} (max_age), so nothing is predicted. Is the camera on this node's clock?", "age")
 
     def _on_attitude(self, topic: str, header: Header, q: Quaternion) -> None:
-        stamp, attitude = self._stamp(header), Attitude.from_quaternion((q.x, q.y, q.z, q.w))
+        stamp, attitude = stamp_of(self, header) * 1e-9, Attitude.from_quaternion((q.x, q.y, q.z, q.w))
         age = seconds(self.get_clock().now()) - stamp
         if attitude is None or abs(age) >= 1:
-            fault = f"{age:.1f} s old" if attitude else "not a unit quaternion"
-            self.get_logger().warning(f"{topic} is ignored: it is {fault}", throttle_duration_sec=10)
+            warn(f"{topic} is ignored: it is {f'{age:.1f} s old' if attitude else 'not a unit quaternion'}", topic)
         elif topic == GIMBAL:
             self.predictor.pointing.reported(stamp, attitude)
         else:
             self.predictor.pointing.heading.reported(stamp, attitude.heading(), topic)
 
-    def _stamp(self, header: Header, waited: float = 0.0) -> float:
-        """An unstamped message counts from its arrival."""
-        return header.stamp.sec + header.stamp.nanosec * 1e-9 or seconds(self.get_clock().now()) - waited
-
     def _on_silence(self) -> None:
         self._silent = True
         self._watchdog.cancel()
         if self._predicting:
-            self.status.warn(f"no track for {self._timeout:g} s, so prediction has stopped")
+            warn(f"no track for {self._timeout:g} s, so prediction has stopped")
         self.act(None, self.get_clock().now())
 
     def _publish_estimate(self) -> None:
@@ -143,13 +133,13 @@ class PredictorNode(Node):
         learnt = dataclasses.replace(learnt, delay=learnt.delay + self._camera_delay)
         self._estimates.publish(msg.CameraEstimate(header=self._picture_header, **vars(learnt)))
 
-    def _publish_diagnostics(self) -> None:
+    def _check(self) -> list[DiagnosticStatus]:
         trouble, values = self.health()
         if trouble:
-            self.status.warn(trouble)
+            warn(trouble)
         known = self.predictor.camera.belief.certainty is Certainty.KNOWN
         usual = "the delay and the lens are known" if known else "learning the delay and the lens"
-        self.status.publish(trouble or usual, values, ok=not trouble)
+        return [status("pointing", not trouble, trouble or usual, **values)]
 
 
 def seconds(time: Time) -> float:

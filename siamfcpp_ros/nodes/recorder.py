@@ -62,13 +62,11 @@ class RecorderNode(Node):
     def _subscribe(self, topic: str, type_name: str, offers: list[QoSProfile]) -> None:
         self._learn(type_name)
         connection = self._writer.add_connection(topic, type_name, typestore=self._types)
-        reliable = all(each.reliability == ReliabilityPolicy.RELIABLE for each in offers)
-        latched = all(each.durability == DurabilityPolicy.TRANSIENT_LOCAL for each in offers)
-        qos = QoSProfile(
-            depth=DEPTH,
-            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
-            durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
-        )
+        qos = QoSProfile(depth=DEPTH)
+        if any(each.reliability != ReliabilityPolicy.RELIABLE for each in offers):
+            qos.reliability = ReliabilityPolicy.BEST_EFFORT
+        if all(each.durability == DurabilityPolicy.TRANSIENT_LOCAL for each in offers):
+            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
 
         def write(data: Any) -> None:
             with _writing():
@@ -104,7 +102,7 @@ def _msg_type(idl: str) -> str:
     return IDL_NAMES.get(base, re.sub(r"<(\d+)>", r"<=\1", base)) + bracket + length
 
 
-def main() -> None:
+if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", dest="bag", type=Path, required=True)
     parser.add_argument("--use-sim-time", action="store_true")
@@ -112,7 +110,3 @@ def main() -> None:
     parser.add_argument("topics", nargs="+")
     given = parser.parse_args()
     run(lambda: RecorderNode(given.bag, given.topics, given.use_sim_time))
-
-
-if __name__ == "__main__":
-    main()

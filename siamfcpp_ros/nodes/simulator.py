@@ -1,6 +1,6 @@
 """A simulated gimbal camera over a vehicle, which sets off once it is tracked."""
 
-import math
+import dataclasses
 
 import numpy as np
 from geometry_msgs.msg import Point, Quaternion, QuaternionStamped, TwistStamped
@@ -13,14 +13,12 @@ from std_msgs.msg import Header
 from siamfcpp_ros.geometry.attitude import Attitude, Rates
 from siamfcpp_ros.locating.geodesy import Fix, moved
 from siamfcpp_ros.msg import Track
-from siamfcpp_ros.nodes.common.dds import use_shared_memory
 from siamfcpp_ros.nodes.common.frame_publisher import image_message
 from siamfcpp_ros.nodes.common.messages import filled, time_message
-from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.common.parameters import declare, declare_settings
 from siamfcpp_ros.nodes.common.running import run
 from siamfcpp_ros.simulation.aircraft import AerialWorld
-from siamfcpp_ros.simulation.gimbal import DEMO, Scenario, World
-from siamfcpp_ros.simulation.paths import PATHS
+from siamfcpp_ros.simulation.gimbal import DEMO, World
 from siamfcpp_ros.simulation.rig import Exposure, Rig
 
 STEP_NS = 10_000_000
@@ -33,7 +31,9 @@ class SimulatorNode(Node):
 
     def __init__(self, world: World | AerialWorld | None = None) -> None:
         super().__init__("simulator")
-        scenario = self._declare_scenario()
+        scenario = declare_settings(self, DEMO)
+        if not declare(self, "occluder", True, "Trees hide a part of the path."):
+            scenario = dataclasses.replace(scenario, hidden_at=None)
         flying = declare(self, "aircraft", False, "Carry the gimbal on a moving aircraft, and publish its pose.")
         self.world = world or (AerialWorld(scenario) if flying else World(scenario))
         self._calibrated = declare(self, "calibrated", True, "Publish camera_info.")
@@ -50,28 +50,6 @@ class SimulatorNode(Node):
         self.create_subscription(TwistStamped, "gimbal/rates", self.on_rates, 1)
         self.create_subscription(Track, "track", self.on_track, 10)
         self.create_timer(STEP_NS * 1e-9, self.tick)
-
-    def _declare_scenario(self) -> Scenario:
-        return Scenario(
-            latency=declare(self, "latency", DEMO.latency, "Seconds from exposure to delivery.", 0, 2),
-            lag=declare(self, "lag", DEMO.lag, "Seconds to reach 63% of a commanded rate.", 0, 2),
-            speed=math.radians(declare(self, "speed", 20.0, "The vehicle's highest, degrees a second.", 0, 40)),
-            shake=math.radians(declare(self, "shake", 0.15, "RMS on each axis, degrees.", 0, 5)),
-            hidden_at=DEMO.hidden_at if declare(self, "occluder", True, "Trees hide a part of the path.") else None,
-            seed=DEMO.seed,
-            path=declare(self, "path", DEMO.path, "The vehicle's.", choices=PATHS),
-            stamp_on_arrival=declare(self, "stamp_on_arrival", False, "Stamp frames at delivery, not at exposure."),
-            clock_offset=declare(self, "clock_offset", 0.0, "Seconds by which the camera's clock is ahead.", -1, 1),
-            attitude_delay=declare(self, "attitude_delay", 0.0, "Seconds by which the attitude is late.", 0, 1),
-            zoom=declare(self, "zoom", 1.0, "The true focal length over the stated one.", 0.5, 10),
-            frozen_at=declare(self, "frozen_at", 0.0, "Seconds until the picture freezes. 0 is never.", 0, 3600)
-            or math.inf,
-            turn_rate=math.radians(declare(self, "turn_rate", 0.0, "The aircraft's, degrees a second.", -90, 90)),
-            turn_at=declare(self, "turn_at", 5.0, "Seconds until the aircraft turns.", 0, 3600),
-            turn_seconds=declare(self, "turn_seconds", 4.0, "For how long it turns.", 0, 3600),
-            yaw_lock=declare(self, "yaw_lock", False, "Yaw rates count against the earth, not the nose."),
-            step_rate=declare(self, "step_rate", 0.0, "Angle commands a second. 0 obeys rates directly.", 0, 100),
-        )
 
     def tick(self) -> None:
         self.step(self.get_clock().now().nanoseconds)
@@ -127,10 +105,5 @@ def _attitude_message(stamp: int, frame_id: str, attitude: Attitude) -> Quaterni
     return QuaternionStamped(header=Header(stamp=time_message(stamp), frame_id=frame_id), quaternion=quaternion)
 
 
-def main() -> None:
-    use_shared_memory()
-    run(SimulatorNode)
-
-
 if __name__ == "__main__":
-    main()
+    run(SimulatorNode, publishes_images=True)

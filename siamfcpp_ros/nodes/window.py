@@ -7,6 +7,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage
 
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.live.health import warn
 from siamfcpp_ros.live.targets import WITH_BOX, Choice
 from siamfcpp_ros.msg import Track
 from siamfcpp_ros.nodes.common.running import run, steady_timer
@@ -25,16 +26,13 @@ class WindowNode(Node):
         self._shown: tuple[Any, int, int] | None = None  # the picture's stamp, width and height
         self._camera_size: tuple[int, int] | None = None
         self._callers = {action: self.create_client(kind, name) for action, (kind, name, _) in SERVICES.items()}
-        self.create_subscription(CompressedImage, COMPRESSED_OVERLAY, self._on_picture, 1)
+        self.create_subscription(CompressedImage, COMPRESSED_OVERLAY, lambda new: setattr(self, "_arrived", new), 1)
         self.create_subscription(Track, "track", self._on_track, 1)
         steady_timer(self, POLL_SECONDS, self._refresh)
 
     def destroy_node(self) -> None:
         self._window.close()
         super().destroy_node()
-
-    def _on_picture(self, picture: CompressedImage) -> None:
-        self._arrived = picture
 
     def _on_track(self, track: Track) -> None:
         if track.image_width:
@@ -55,8 +53,7 @@ class WindowNode(Node):
         try:
             frame = decode_compressed(picture.data)
         except UserError as error:
-            self.get_logger().warning(f"skipped a picture: {error}", throttle_duration_sec=5.0)
-            return
+            return warn(f"skipped a picture: {error}", "picture")
         if self._shown is None:
             self._window.message = HINT
         self._window.show(frame)
@@ -87,9 +84,5 @@ class WindowNode(Node):
         self.get_logger().warning(reason)
 
 
-def main() -> None:
-    run(WindowNode)
-
-
 if __name__ == "__main__":
-    main()
+    run(WindowNode)

@@ -14,12 +14,13 @@ from siamfcpp_ros.simulation.landscape import Landscape, Route
 GRAVITY = 9.81
 SMOOTHING = 2.0  # seconds either side over which the vehicle's path is averaged, as an aircraft cuts corners
 CIRCLE_RATE, NOSE_SWING = math.radians(3), math.radians(25)
+HEIGHT, NEAR, FAR = 40.0, 45.0, 100.0  # the last two are its least and greatest distance along the ground
 MOUNT = Mount((0.15, 0.0, -0.2))
 DRIFT_PERIODS = np.array([[37.0], [89.0]])  # seconds
 # Standard deviations, for an autopilot with a plain GPS, a compass and a barometer, and a small gimbal: east, north,
 # up, the heading, the gimbal's pitch and roll, and the frames' stamps.
 BIASES = np.array([1.0, 1.0, 1.5, math.radians(4), math.radians(1), math.radians(1), 0.03])
-ATTITUDE_NOISE, TIME_NOISE = math.radians(0.1), 0.005  # anew in each report, and in each frame
+ATTITUDE_NOISE = math.radians(0.1)  # anew in each report
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,6 @@ class Aircraft:
     """It draws away from the vehicle and closes in again, banks as it accelerates, and swings its nose."""
 
     route: Route
-    height: float = 40.0
-    distances: tuple[float, float] = (45.0, 100.0)  # the least and the greatest, along the ground
     period: float = 40.0  # seconds from one close pass to the next
     side: float = math.radians(-110)  # where it starts as seen from the vehicle, from east towards north
 
@@ -44,12 +43,9 @@ class Aircraft:
 
     def _position(self, time: float) -> np.ndarray:
         centre = sum(self.route.at(time + step).position for step in (-SMOOTHING, 0, SMOOTHING)) / 3
-        near, far = self.distances
-        distance = near + (far - near) * math.sin(math.pi * time / self.period) ** 2
+        distance = NEAR + (FAR - NEAR) * math.sin(math.pi * time / self.period) ** 2
         side = self.side + CIRCLE_RATE * time
-        return centre + np.array(
-            [distance * math.cos(side), distance * math.sin(side), self.height + math.sin(time / 4)]
-        )
+        return centre + np.array([distance * math.cos(side), distance * math.sin(side), HEIGHT + math.sin(time / 4)])
 
 
 class Sensors:
@@ -60,25 +56,18 @@ class Sensors:
         self._fixed, self._phases = self._random.normal(size=7), self._random.uniform(0, math.tau, (2, 7))
 
     def pose(self, time: float, true: BodyPose) -> tuple[list[float], Quaternion]:
-        errors = self._biases(time)
-        turn = Attitude(errors[3] + self._noise(ATTITUDE_NOISE), 0).matrix()
+        errors = self.biases(time)
+        turn = Attitude(errors[3] + self.noise(ATTITUDE_NOISE), 0).matrix()
         return (true.position + errors[:3]).tolist(), rotation_quaternion(turn @ true.rotation)
 
-    def attitude(self, time: float, true: Attitude) -> Attitude:
-        errors = zip(true, self.tilt_bias(time), strict=True)
-        return Attitude(*(angle + bias + self._noise(ATTITUDE_NOISE) for angle, bias in errors))
-
     def tilt_bias(self, time: float) -> Attitude:
-        return Attitude(0, *self._biases(time)[4:6].tolist())
+        return Attitude(0, *self.biases(time)[4:6].tolist())
 
-    def stamp(self, time: float) -> float:
-        return time + float(self._biases(time)[6]) + self._noise(TIME_NOISE)
-
-    def _biases(self, time: float) -> np.ndarray:
+    def biases(self, time: float) -> np.ndarray:
         drift = np.sin(math.tau * time / DRIFT_PERIODS + self._phases).sum(axis=0)  # its variance is 1
         return self._scale * BIASES * (math.sqrt(0.8) * self._fixed + math.sqrt(0.2) * drift)
 
-    def _noise(self, size: float) -> float:
+    def noise(self, size: float) -> float:
         return self._random.normal(0, size * self._scale)
 
 

@@ -12,7 +12,8 @@ from siamfcpp_ros.camera.lens import Lens, ideal_lens, lens_from_view
 from siamfcpp_ros.control.pointing import lagged
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.attitude import STILL, Attitude, Rates, bearing, direction
-from siamfcpp_ros.simulation.paths import TargetPath
+from siamfcpp_ros.settings import angle, setting
+from siamfcpp_ros.simulation.paths import PATHS, TargetPath
 
 HOME = Attitude(0, math.radians(-40))
 HOME_MATRIX = HOME.matrix()
@@ -20,6 +21,7 @@ DISTANCE = 700  # to the ground along `HOME`, in the units of `synthetic`
 GROUND_FROM_WORLD = np.array([[0, -DISTANCE, 0], [0, 0, -DISTANCE], [1, 0, 0]]) @ HOME_MATRIX.T
 WORLD_FROM_GROUND = np.linalg.inv(GROUND_FROM_WORLD)
 CLEAR_OF_TREES = math.radians(5)
+MAX_RATE, MAX_ACCELERATION = math.radians(120), math.radians(600)
 SHAKE_HZ = np.array([2.3, 5.1, 8.7])
 
 
@@ -28,31 +30,29 @@ class Scenario:
     size: tuple[int, int] = (640, 480)
     fps: float = 30
     fov: float = math.radians(60)  # as it is stated
-    latency: float = 0.12  # from exposure to delivery
-    speed: float = math.radians(20)  # the target's highest
-    shake: float = math.radians(0.15)  # RMS on each axis; the gimbal does not report it
-    lag: float = 0.08
-    max_rate: float = math.radians(120)
-    max_acceleration: float = math.radians(600)
+    latency: float = setting(0.12, "Seconds from exposure to delivery.", 0, 2)
+    speed: float = angle(20.0, "The vehicle's highest, degrees a second.", 0, 40)
+    shake: float = angle(0.15, "RMS on each axis, degrees. The gimbal does not report it.", 0, 5)
+    lag: float = setting(0.08, "Seconds to reach 63% of a commanded rate.", 0, 2)
     stops: tuple[Attitude, Attitude] = (Attitude(-2.8, -math.pi / 2), Attitude(2.8, 0.5))
     hidden_at: float | None = None  # when the vehicle passes under trees
     seed: int = 0
-    path: str = "weave"
+    path: str = setting("weave", "The vehicle's.", choices=PATHS)
     # How a real rig differs from what the follower is told.
-    stamp_on_arrival: bool = False
+    stamp_on_arrival: bool = setting(False, "Stamp frames at delivery, not at exposure.")
     jitter: float = 0.0  # the most by which a frame is later still
-    clock_offset: float = 0.0  # of the camera's clock, ahead positive
-    attitude_delay: float = 0.0  # by which the gimbal's reports, and their stamps, are late
-    zoom: float = 1.0  # the true focal length over the stated one
+    clock_offset: float = setting(0.0, "Seconds by which the camera's clock is ahead.", -1, 1)
+    attitude_delay: float = setting(0.0, "Seconds by which the gimbal's reports, and their stamps, are late.", 0, 1)
+    zoom: float = setting(1.0, "The true focal length over the stated one.", 0.5, 10)
     zoom_at: float = -math.inf
-    frozen_at: float = math.inf  # when the camera starts to repeat one frame
+    frozen_at: float = setting(0.0, "Seconds until the picture freezes. 0 is never.", 0, 3600)
     stuck_at: float = math.inf  # when the gimbal's reports start to repeat one attitude
     crosshair: bool = False  # is burnt into the middle of the picture
-    turn_rate: float = 0.0  # of the aircraft, right positive
-    turn_at: float = 0.0
-    turn_seconds: float = math.inf
-    yaw_lock: bool = False  # yaw rates count against the earth, not the nose
-    step_rate: float = 0.0  # rates become this many angle commands a second, as over MAVLink; 0 for none
+    turn_rate: float = angle(0.0, "The aircraft's, degrees a second, right positive.", -90, 90)
+    turn_at: float = setting(5.0, "Seconds until the aircraft turns.", 0, 3600)
+    turn_seconds: float = setting(4.0, "For how long it turns.", 0, 3600)
+    yaw_lock: bool = setting(False, "Yaw rates count against the earth, not the nose.")
+    step_rate: float = setting(0.0, "Angle commands a second, as over MAVLink. 0 obeys rates directly.", 0, 100)
 
     def heading(self, time: float) -> float:
         return self.turn_rate * min(max(time - self.turn_at, 0), self.turn_seconds)
@@ -79,18 +79,17 @@ class Gimbal:
         """`turn` is the aircraft's in that time."""
         scenario = self._scenario
         steps = max(math.ceil(seconds / 0.0101), 1)
-        step, most = seconds / steps, scenario.max_acceleration * seconds / steps
+        step, most = seconds / steps, MAX_ACCELERATION * seconds / steps
         held = np.array([-turn / steps if scenario.yaw_lock else 0, 0])
         for _ in range(steps):
             rate = self._chase(step, held) if scenario.step_rate else self._obey(step)
-            change = (rate.clip(-scenario.max_rate, scenario.max_rate) - self._rate).clip(-most, most)
+            change = (rate.clip(-MAX_RATE, MAX_RATE) - self._rate).clip(-most, most)
             free = self._angles + held + (self._rate + change / 2) * step
             self._angles = free.clip(*self._stops)
             self._rate = np.where(free == self._angles, self._rate + change, 0)
 
     def _obey(self, seconds: float) -> np.ndarray:
-        most = self._scenario.max_rate
-        return lagged(self._rate, np.clip(self.command, -most, most), self._scenario.lag, seconds)[1]
+        return lagged(self._rate, np.clip(self.command, -MAX_RATE, MAX_RATE), self._scenario.lag, seconds)[1]
 
     def _chase(self, seconds: float, held: np.ndarray) -> np.ndarray:
         """The rate of a servo that is sent the sum of the commands now and then, half a period ahead."""

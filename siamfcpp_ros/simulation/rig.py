@@ -49,7 +49,7 @@ class Rig:
 
         if now >= self._exposure_due:
             self._exposure_due = max(self._exposure_due + _ns(1 / scenario.fps), now)
-            if time < scenario.frozen_at:
+            if time < (scenario.frozen_at or math.inf):
                 self._shown = time, self.attitude
             due = now + _ns(scenario.latency + self._random.uniform(0, scenario.jitter))
             self._frames.append((due, Exposure(now, *self._shown)))

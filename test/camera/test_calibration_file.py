@@ -6,7 +6,7 @@ import pytest
 
 from siamfcpp_ros import UserError
 from siamfcpp_ros.camera.calibration_file import read_calibration
-from siamfcpp_ros.nodes.tracker.lenses import _lens_of
+from siamfcpp_ros.camera.lens import calibrated_lens
 
 K, D = [260.0, 0, 161, 0, 262, 118, 0, 0, 1], [0.04, -0.01, 0.002, -3e-05]
 ROS = f"image_width: 320\nimage_height: 240\ncamera_matrix: {{data: {K}}}\ndistortion_coefficients: {{data: {D}}}\n"
@@ -78,6 +78,6 @@ def test_a_bad_or_doubtful_file_is_refused_with_its_cause(tmp_path, text, reason
 
 def test_rectification_may_move_the_principal_point_far(tmp_path):
     stereo = ECHOED.replace("roi", "p: [250, 0, 215, -30, 0, 250, 118, 0, 0, 0, 1, 0]\nroi")
-    assert _lens_of(read(tmp_path, stereo), rectified=True, trusted=False).centre == (215, 118)
+    assert calibrated_lens(read(tmp_path, stereo), rectified=True, trusted=False).centre == (215, 118)
     with pytest.raises(UserError, match="far from the centre"):
-        _lens_of(read(tmp_path, stereo.replace("320", "640")), rectified=True, trusted=False)
+        calibrated_lens(read(tmp_path, stereo.replace("320", "640")), rectified=True, trusted=False)

@@ -3,8 +3,9 @@ import math
 import cv2
 import numpy as np
 import pytest
+from sensor_msgs.msg import CameraInfo
 
-from siamfcpp_ros.camera.lens import angle_rates, angles, check_principal_point, lens_from_calibration, lens_from_view
+from siamfcpp_ros.camera.lens import angle_rates, angles, calibrated_lens, lens_from_view
 from siamfcpp_ros.errors import UserError
 
 SIZE = (1920, 1080)
@@ -19,6 +20,13 @@ LENSES = {  # focal length, model, coefficients
 
 def matrix(focal):
     return np.array([[focal, 0, 948.3], [0, focal * 1.01, 551.9], [0, 0, 1]])
+
+
+def lens_from_calibration(size, k, model="", d=(), binning=(0, 0), roi=(0, 0, 0, 0), trusted=True):
+    info = CameraInfo(width=size[0], height=size[1], k=np.array(k, float), distortion_model=model, d=[*map(float, d)])
+    info.binning_x, info.binning_y = binning
+    info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height = roi
+    return calibrated_lens(info, trusted=trusted)
 
 
 def project(rays, focal, model, coefficients):
@@ -95,6 +103,7 @@ def test_a_calibration_that_cannot_be_followed_is_refused(focal, model, coeffici
 
 @pytest.mark.parametrize("made_for", [(320, 240), (640, 480), (1920, 1080), (1280, 960), (1024, 576)])
 def test_a_matrix_made_for_another_size_is_noticed(made_for):
-    check_principal_point((1280, 720), [900, 0, 700, 0, 900, 320, 0, 0, 1])  # as far off as real lenses are
+    as_far_off_as_real_lenses = [900, 0, 700, 0, 900, 320, 0, 0, 1]
+    lens_from_calibration((1280, 720), as_far_off_as_real_lenses, trusted=False)
     with pytest.raises(UserError, match="made for {}x{}".format(*made_for)):
-        check_principal_point((1280, 720), [900, 0, made_for[0] / 2, 0, 900, made_for[1] / 2, 0, 0, 1])
+        lens_from_calibration((1280, 720), [900, 0, made_for[0] / 2, 0, 900, made_for[1] / 2, 0, 0, 1], trusted=False)

@@ -139,7 +139,14 @@ def test_a_turn_of_the_aircraft_does_not_throw_a_narrow_view(gimbal):
 
 @pytest.mark.parametrize(("side", "locked"), [(1, False), (-1, True)])
 def test_a_yaw_stop_at_180_degrees_is_not_pushed_and_a_gimbal_without_one_turns_on(side, locked):
-    turn = {"speed": 0, "turn_rate": -60 * side * DEGREE, "turn_seconds": 3.3, "yaw_lock": locked, "seconds": 5}
+    turn = {
+        "speed": 0,
+        "turn_rate": -60 * side * DEGREE,
+        "turn_at": 0,
+        "turn_seconds": 3.3,
+        "yaw_lock": locked,
+        "seconds": 5,
+    }
     stopped, controller = flown(**turn, stops=(Attitude(-math.pi, -2), Attitude(math.pi, 1)))
     assert controller.follower.at_limit and np.abs(stopped.after(3.6).commands[:, 0]).max() < DEGREE
     free, controller = flown(**turn, stops=(Attitude(-99, -2), Attitude(99, 1)))

@@ -1,6 +1,7 @@
 """The camera protocol, against a pymavlink peer. Numbers are written out as MAVLink's common.xml gives them."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 from bridge_support import (  # noqa: F401
@@ -20,7 +21,6 @@ from bridge_support import (  # noqa: F401
 from mavlink_support import CAMERA, STATION, peer  # noqa: F401
 
 from siamfcpp_ros.estimate import NO_BOX, Box, State
-from siamfcpp_ros.mavlink.camera_status import RtpVideo
 from siamfcpp_ros.mavlink.target import TargetView
 
 SEEN = seen()
@@ -154,7 +154,7 @@ def test_recording_is_announced_and_obeyed_only_where_the_tracker_offers_it(comp
 
 def test_video_is_announced_only_while_it_is_sent(companion, peer):
     assert not announced(companion) & 256 and companion.command(REQUEST, 269) == [DENIED]
-    companion.bridge.status.video = RtpVideo(5600, 25.0, 1280, 720, 2_000_000)
+    companion.bridge.status.video = SimpleNamespace(port=5600, rate=25.0, width=1280, height=720, bit_rate=2_000_000)
     assert announced(companion) & 256
     for request in (REQUEST, 269), (2504, 0):
         assert companion.command(*request) == [ACCEPTED]

@@ -30,7 +30,7 @@ from siamfcpp_ros.imaging.drawing import STATE_COLOURS
 from siamfcpp_ros.live.recorder import Recorder
 from siamfcpp_ros.msg import Track, VideoStream
 from siamfcpp_ros.nodes.common.messages import LATCHED, time_message
-from siamfcpp_ros.nodes.tracker.shots import MessageReader
+from siamfcpp_ros.nodes.tracker.camera import MessageReader
 from siamfcpp_ros.tracking.encodings import decode_compressed
 
 CALIBRATION = {

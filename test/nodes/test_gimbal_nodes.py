@@ -97,8 +97,8 @@ def test_binning_a_region_and_rectified_images_are_read_from_camera_info(ros):
 def test_a_camera_info_made_for_another_size_is_refused_with_a_reason(ros):
     camera = Calibrated(ros)
     info = CameraInfo(width=1280, height=720, k=np.array([277, 0, 160, 0, 277, 120, 0, 0, 1.0]))
-    ros.until(lambda: camera.bearings.warning, lambda: camera.infos.publish(info))
-    assert "made for 320x240" in camera.bearings.warning and np.isnan(camera.fill(1, size=(1280, 720))).all()
+    ros.until(lambda: camera.bearings.lenses.warning, lambda: camera.infos.publish(info))
+    assert "made for 320x240" in camera.bearings.lenses.warning and np.isnan(camera.fill(1, size=(1280, 720))).all()
     ros.node.set_parameters([Parameter("horizontal_fov", value=90)])
     assert camera.fill(1, size=(1280, 720))[0] == pytest.approx(math.atan(-219.5 / 640))
 
@@ -221,10 +221,10 @@ def test_a_picture_that_repeats_while_the_gimbal_turns_is_frozen_until_it_change
 
     ros.until(lambda: moving(commands), lambda: frame(False))
     ros.spin(1.5, lambda: frame(True))
-    assert not camera.bearings.frozen  # a still scene, and a gimbal that stands still
-    ros.until(lambda: camera.bearings.frozen and not moving(commands), lambda: frame(True, 0.2))
+    assert not camera.bearings.meter.freeze.frozen  # a still scene, and a gimbal that stands still
+    ros.until(lambda: camera.bearings.meter.freeze.frozen and not moving(commands), lambda: frame(True, 0.2))
     ros.until(lambda: diagnosed(ros, statuses, "frozen") == "True" and "frozen" in follower.log, lambda: frame(True))
-    ros.until(lambda: moving(commands) and not camera.bearings.frozen, lambda: frame(False))
+    ros.until(lambda: moving(commands) and not camera.bearings.meter.freeze.frozen, lambda: frame(False))
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGHUP])

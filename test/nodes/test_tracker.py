@@ -16,7 +16,7 @@ from node_support import FOOTAGE, Rig, box_of, has_no_box, stamp_of
 from rcl_interfaces.srv import DescribeParameters, GetParameters
 from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import ReliabilityPolicy
-from ros_support import ROOT, ros  # noqa: F401
+from ros_support import ROOT, image_message, ros  # noqa: F401
 from sensor_msgs.msg import CompressedImage, Image
 from std_srvs.srv import Trigger
 
@@ -156,13 +156,13 @@ def test_parameters(ros):
         assert not ros.set_parameter("tracker", name, value).successful
     rig.choose()
     before = rig.step()
-    assert ros.set_parameter("tracker", "resize_rate", 0).successful
+    assert ros.set_parameter("tracker", "coast_seconds", 0).successful
     rig.step()
-    sizes = {box_of(rig.step())[2:] for _ in range(4)}
-    assert len(sizes) == 1 and before.state == Track.TRACKING
+    blank = image_message(np.zeros((240, 320, 3), np.uint8), stamp_of(rig.index + 1))
+    assert (before.state, rig.step(blank).state) == (Track.TRACKING, Track.LOST)  # with no coasting between
     settings = dict(zip(rig.choices[-1].setting_names, rig.choices[-1].setting_values, strict=True))
     assert rig.choices[-1].action == TargetChoice.SETTINGS
-    assert settings == dataclasses.asdict(Tracker(settings={"resize_rate": 0, "window_influence": 0}).settings)
+    assert settings == dataclasses.asdict(Tracker(settings={"coast_seconds": 0, "window_influence": 0}).settings)
 
 
 @pytest.mark.parametrize(

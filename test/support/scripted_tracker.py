@@ -10,8 +10,8 @@ from siamfcpp_ros.engines import selection
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.nodes.tracker import parameters
-from siamfcpp_ros.nodes.tracker.__main__ import main
+from siamfcpp_ros.nodes.common.running import run
+from siamfcpp_ros.nodes.tracker import node
 
 SLOW = 0.05
 
@@ -55,5 +55,5 @@ class ScriptedEngine(Engine):
 
 
 if __name__ == "__main__":
-    parameters.open_engine = ScriptedEngine
-    main()
+    node.open_engine = ScriptedEngine
+    run(node.TrackerNode, publishes_images=True)

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from typing import Any
 
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
@@ -13,7 +14,7 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.history import Shot, shot_of
 from siamfcpp_ros.live.pacing import in_real_time
-from siamfcpp_ros.nodes.common.messages import time_message
+from siamfcpp_ros.nodes.common.messages import nanoseconds, stamp_at
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.sources import Source, open_source
 from siamfcpp_ros.sources.addresses import is_live, redacted
@@ -52,7 +53,7 @@ class CameraSource:
         elif name:
             self.source = generated_footage() if name == "generated" else open_source(name, self._fps or None)
         self._info = read_calibration(calibration) if calibration else None
-        self._infos = node.create_publisher(CameraInfo, "camera_info", 2) if calibration else None
+        self._infos: Any = calibration and node.create_publisher(CameraInfo, "camera_info", 2)
 
     def play(self, deliver: Callable[[Shot], None], stopped: threading.Event) -> None:
         """Returns when `stopped` is set, or a file that does not loop has ended."""
@@ -60,10 +61,9 @@ class CameraSource:
         def stamped(moment: float, frame: Frame) -> None:
             if stopped.is_set():
                 return
-            stamp_ns = max(self._node.get_clock().now().nanoseconds - round((time.monotonic() - moment) * 1e9), 0)
-            header = Header(stamp=time_message(stamp_ns), frame_id=self._frame_id)
-            deliver(shot_of(header, stamp_ns, frame, time.monotonic(), 3))
-            if self._info is not None and self._infos is not None:
+            header = Header(stamp=stamp_at(self._node, moment), frame_id=self._frame_id)
+            deliver(shot_of(header, nanoseconds(header.stamp), frame, time.monotonic(), 3))
+            if self._info is not None:
                 self._info.header = header
                 self._infos.publish(self._info)
 

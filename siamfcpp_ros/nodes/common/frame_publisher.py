@@ -6,7 +6,6 @@ from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
-from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.history import Shot
 from siamfcpp_ros.live.jpeg import CompactJpeg
 from siamfcpp_ros.live.worker import Worker
@@ -46,13 +45,14 @@ class FramePublisher:
     def subscribers(self) -> int:
         return sum(each.get_subscription_count() for each in (self._raw, self._compressed) if each)
 
-    def publish(self, header: Header, frame: Frame) -> None:
+    def publish(self, shot: Shot) -> None:
+        frame = shot.decode()
         if self._raw and self._raw.get_subscription_count():
-            self._raw.publish(image_message(header, frame.bgr()))
+            self._raw.publish(image_message(shot.header, frame.bgr()))
         if self._compressed.get_subscription_count():
-            self._compressed.publish(jpeg_message(header, self._jpeg.encode(frame)))
+            self._compressed.publish(jpeg_message(shot.header, self._jpeg.encode(frame)))
 
     def offer(self, shot: Shot) -> None:
         """Returns at once."""
         if self.subscribers:
-            self.worker.offer(lambda: self.publish(shot.header, shot.decode()))
+            self.worker.offer(lambda: self.publish(shot))

@@ -1,15 +1,20 @@
 """What the messages of every node need."""
 
+import functools
 import importlib
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from builtin_interfaces.msg import Time
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from std_msgs.msg import Header
 
 from siamfcpp_ros.errors import UserError
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # hears either kind of publisher
 
 
 def message_class(type_name: str) -> Any:
@@ -27,8 +32,23 @@ def nanoseconds(stamp: Time) -> int:
 
 
 def time_message(stamp_ns: int) -> Time:
-    seconds, rest = divmod(stamp_ns, 10**9)
-    return Time(sec=seconds, nanosec=rest)
+    return Time(sec=stamp_ns // 10**9, nanosec=stamp_ns % 10**9)
+
+
+def stamp_of(node: Node, header: Header, age: float = 0.0) -> int:
+    """In nanoseconds. A message without a stamp counts as `age` seconds old, if that is plausible."""
+    return nanoseconds(header.stamp) or node.get_clock().now().nanoseconds - round(age * 1e9 if abs(age) < 10 else 0)
+
+
+def stamp_at(node: Node, moment: float) -> Time:
+    """The node's time at a moment on `time.monotonic()`."""
+    return time_message(max(node.get_clock().now().nanoseconds - round((time.monotonic() - moment) * 1e9), 0))
+
+
+def latched(node: Node, kind: type, topic: str) -> Callable[[object], None]:
+    """Publishes each value that differs from the last, as a message's `data`."""
+    publisher = node.create_publisher(kind, topic, LATCHED)
+    return functools.lru_cache(maxsize=1)(lambda value: publisher.publish(kind(data=value)))
 
 
 def filled(kind: type, values: Iterable[float]) -> Any:

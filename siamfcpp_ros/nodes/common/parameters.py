@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.exceptions import InvalidParameterValueException
@@ -21,34 +21,23 @@ KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "
 
 
 def declare(
-    node: Node,
-    name: str,
-    default: Value,
-    description: str,
-    low: float | None = None,
-    high: float | None = None,
-    choices: Sequence[str] | None = None,
-    live: bool = False,
+    node: Node, name: str, default: Value, meaning: str, *limits: float, choices: Sequence[str] = (), live: bool = False
 ) -> Value:
-    """Returns the value at the start. A choice is taken in any letter case, and returned in lower case."""
+    """Returns the value at the start. `limits` are the lowest and the highest. A choice may be in any letter case."""
     kind = type(default)
-    descriptor = ParameterDescriptor(description=description, read_only=not live, dynamic_typing=True)
+    descriptor = ParameterDescriptor(description=meaning, read_only=not live, dynamic_typing=True)
     wanted = f"one of {', '.join(choices)}" if choices else KINDS[kind]
-    if low is not None and high is not None:
+    if limits:
+        low, high = map(kind, limits)
         wanted += f" from {low:g} to {high:g}"
-        if kind is int:
-            descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=int(high))]
-        else:
-            descriptor.floating_point_range = [FloatingPointRange(from_value=float(low), to_value=float(high))]
+        ranges = descriptor.integer_range if kind is int else descriptor.floating_point_range
+        ranges.append((IntegerRange if kind is int else FloatingPointRange)(from_value=low, to_value=high))
     descriptor.additional_constraints = wanted
 
     def allowed(value: Any) -> bool:
-        return (
-            type(value) in ACCEPTED[kind]
-            and (low is None or value >= low)
-            and (high is None or value <= high)
-            and (not choices or str(value).lower() in choices)
-        )
+        if type(value) not in ACCEPTED[kind]:
+            return False
+        return low <= value <= high if limits else not choices or str(value).lower() in choices
 
     def check(parameters: list[Parameter]) -> SetParametersResult:
         wrong = [each.value for each in parameters if each.name == name and not allowed(each.value)]
@@ -65,7 +54,7 @@ def declare(
 def declare_settings(
     node: Node, usual: Settings, prefix: str = "", on_change: Callable[[Settings], None] | None = None
 ) -> Settings:
-    """Declares each field that `siamfcpp_ros.settings` made. With `on_change`, they can be changed in flight."""
+    """Declares each field that has a description. With `on_change`, they can be changed in flight."""
     fields = {prefix + each.name: each for each in dataclasses.fields(usual) if each.metadata}
     values: dict[str, Any] = {}
 
@@ -84,6 +73,8 @@ def declare_settings(
 
     node.add_on_set_parameters_callback(change)  # callbacks run last first, so it sees only values in their range
     for name, each in fields.items():
-        more = {**each.metadata.get("more", {}), "live": on_change is not None}
-        values[name] = declare(node, name, *each.metadata["declared"], **more)
+        value, about = getattr(usual, each.name), each.metadata
+        default = round(math.degrees(value), 9) if "angle" in about else cast(type, each.type)(value)
+        choices, live = about.get("choices", ()), on_change is not None
+        values[name] = declare(node, name, default, about["description"], *about["range"], choices=choices, live=live)
     return settings(values)

@@ -22,25 +22,28 @@ from rclpy.timer import Timer
 
 from siamfcpp_ros.errors import UserError, needed_for
 from siamfcpp_ros.imaging.buffers import keep_image_buffers
+from siamfcpp_ros.nodes.common.dds import use_shared_memory
 from siamfcpp_ros.nodes.common.overrides import refuse_unknown
 from siamfcpp_ros.sources.addresses import redacted
 
 PR_SET_PDEATHSIG = 1  # from prctl.h
+SIGNAL_PERIOD = 0.1
 # The launch file starts a node again after a crash, but not after a refusal, which would only repeat.
 REFUSED, CRASHED = 1, os.EX_SOFTWARE
 
 
-def run(make_node: Callable[[], Node]) -> None:
+def run(make_node: Callable[[], Node], publishes_images: bool = False) -> None:
     """A node ends by raising SystemExit or UserError, in a callback or a thread. `destroy_node` is always called."""
     _end_with_launch()
     keep_image_buffers()
+    if publishes_images:  # or one would fill the segment that all the node's other messages go through
+        use_shared_memory()
     try:
         # rclpy's own handlers shut the context down under threads that are still publishing.
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         sys.exit(f"Error: ROS cannot start with these arguments: {redacted(str(error))}")
-    signalled, errors = _signal_pipe()
-    handler = _ToRosLog()
+    endings, handler = _endings(), _ToRosLog()
     library_log = logging.getLogger("siamfcpp_ros")
     library_log.addHandler(handler)
     library_log.setLevel(logging.INFO)
@@ -51,15 +54,15 @@ def run(make_node: Callable[[], Node]) -> None:
             node = make_node()
             handler.logger = node.get_logger()
             refuse_unknown(node)
-            _spin(node, signalled, errors)
+            _spin(node, endings)
     except UserError as error:
         handler.logger.fatal(redacted(str(error)))
         status = REFUSED
     except Exception:
         handler.logger.fatal(redacted(traceback.format_exc()))
         status = REFUSED if node is None else CRASHED
-    except SystemExit as request:
-        status = request.code if isinstance(request.code, int) else int(request.code is not None)
+    except SystemExit:
+        pass
     finally:
         if node is not None:
             node.destroy_node()
@@ -67,7 +70,7 @@ def run(make_node: Callable[[], Node]) -> None:
         with contextlib.suppress(AttributeError):
             rclpy.try_shutdown()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C may come twice: from the terminal, and from the launch
-    if any(thread.daemon and thread.name != "signals" for thread in threading.enumerate()):
+    if any(thread.daemon for thread in threading.enumerate()):
         # An engine build cannot be interrupted, and aborts the process if Python is torn down around it.
         sys.stdout.flush()
         os._exit(status)
@@ -79,44 +82,27 @@ def steady_timer(node: Node, period: float, callback: Callable[[], object]) -> T
     return node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
-def _spin(node: Node, signalled: int, errors: list[BaseException]) -> None:
-    def end() -> None:
-        raise errors[0] if errors else SystemExit
-
-    def wait_for_signal() -> None:
-        os.read(signalled, 1)
-        ending.trigger()
-
-    executor, ending = SingleThreadedExecutor(), node.create_guard_condition(end)
+def _spin(node: Node, endings: list[BaseException]) -> None:
+    executor = SingleThreadedExecutor()
     executor.add_node(node)
-    threading.Thread(target=wait_for_signal, name="signals", daemon=True).start()
-    while rclpy.ok():
+    steady_timer(node, SIGNAL_PERIOD, lambda: None)  # Python handles no signal while its main thread waits inside ROS
+    while not endings:
         try:
             executor.spin_once()
         except rclpy_implementation.RCLError as error:  # a client that died, or a transition that is not allowed
             node.get_logger().error(f"a request failed: {error}", throttle_duration_sec=1.0)
+    raise endings[0]
 
 
-def _signal_pipe() -> tuple[int, list[BaseException]]:
-    """Becomes readable on SIGINT, SIGTERM or SIGHUP, even while the main thread waits inside ROS.
-
-    So it does when an error ends another thread, and the list then holds that.
-    """
-
-    def on_error(ended: threading.ExceptHookArgs) -> None:
-        errors.append(ended.exc_value or ended.exc_type())
-        os.write(writing, b"\0")
-
-    (reading, writing), errors = os.pipe(), list[BaseException]()
-    threading.excepthook = on_error
-    os.set_blocking(writing, False)
-    signal.set_wakeup_fd(writing)
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: None)
-    # A dropped SSH link must not leave the gimbal turning, nor end a node under nohup.
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, lambda *_: None)
-    return reading, errors
+def _endings() -> list[BaseException]:
+    """Grows on SIGINT, SIGTERM or SIGHUP, and when an error ends another thread."""
+    endings: list[BaseException] = []
+    threading.excepthook = lambda ended: endings.append(ended.exc_value or ended.exc_type())
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        # A dropped SSH link must not leave the gimbal turning, nor end a node under nohup.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: endings.append(SystemExit()))
+    return endings
 
 
 def _end_with_launch() -> None:
@@ -134,10 +120,7 @@ class _ToRosLog(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         text = redacted(self.format(record))
-        # rclpy ties a severity to the line that logs.
-        if record.levelno >= logging.ERROR:
-            self.logger.error(text)
-        elif record.levelno >= logging.WARNING:
+        if record.levelno >= logging.WARNING:  # rclpy ties a severity to the line that logs
             self.logger.warning(text)
         else:
             self.logger.info(text)

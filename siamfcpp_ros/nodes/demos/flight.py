@@ -13,7 +13,7 @@ from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.files.outputs import check_outputs
 from siamfcpp_ros.imaging.video import VideoWriter
 from siamfcpp_ros.msg import CameraEstimate, Track
-from siamfcpp_ros.nodes.common.dds import confine_to_this_machine, use_shared_memory
+from siamfcpp_ros.nodes.common.dds import confine_to_this_machine
 from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
 from siamfcpp_ros.nodes.common.running import run
 from siamfcpp_ros.nodes.demos.tracking import Processes, choose_target
@@ -34,8 +34,7 @@ def fly(world: World | AerialWorld, model: str, out: Path | None, seconds: float
     check_outputs([folder / f"{kind}.mp4", folder / chart], [], overwrite)
     folder.mkdir(parents=True, exist_ok=True)
     confine_to_this_machine()
-    use_shared_memory()
-    run(lambda: FlightDemo(world, model, seconds, folder / f"{kind}.mp4", folder / chart))
+    run(lambda: FlightDemo(world, model, seconds, folder / f"{kind}.mp4", folder / chart), publishes_images=True)
 
 
 class FlightDemo(SimulatorNode):
@@ -52,7 +51,7 @@ class FlightDemo(SimulatorNode):
         self._asked = self._has_box = False
         self._ticks = self.create_publisher(Clock, "/clock", 1)
         self._learnt = CameraEstimate(delay=math.nan)
-        self.create_subscription(CameraEstimate, "track/camera_estimate", self._on_estimate, 1)
+        self.create_subscription(CameraEstimate, "track/camera_estimate", lambda new: setattr(self, "_learnt", new), 1)
         self.create_subscription(Odometry, "target/odometry", self._on_location, 100)
         self._init_target = self.create_client(InitTarget, "init_target")
         self._nodes, self._awaited = Processes(), ["gimbal/rates"]
@@ -113,9 +112,6 @@ class FlightDemo(SimulatorNode):
         elif not self._asked and track.updated and self._others_are_ready():
             self._asked = True
             choose_target(self._init_target, self.world.box(0, frame.attitude), track)
-
-    def _on_estimate(self, estimate: CameraEstimate) -> None:
-        self._learnt = estimate
 
     def _on_location(self, odometry: Odometry) -> None:
         place, velocity = odometry.pose.pose.position, odometry.twist.twist.linear

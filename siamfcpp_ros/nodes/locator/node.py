@@ -6,27 +6,28 @@ import operator
 import time
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PointStamped, QuaternionStamped
 from nav_msgs.msg import Odometry
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import NavSatFix, NavSatStatus, Range
-from std_msgs.msg import Header
+from std_msgs.msg import String
 
 from siamfcpp_ros.camera.lens import Lens
 from siamfcpp_ros.camera.reports import LensSource
 from siamfcpp_ros.estimate import Box, State
 from siamfcpp_ros.geometry.attitude import is_rotation
 from siamfcpp_ros.geometry.ground import Mount, error_ellipse
+from siamfcpp_ros.live.health import warn
 from siamfcpp_ros.locating.footing import angular_size, implied_lens, tells_size
 from siamfcpp_ros.locating.geodesy import Fix, Georeference, is_on_earth
 from siamfcpp_ros.locating.locator import NO_TARGET, Bearing, Location, Locator, LocatorSettings
 from siamfcpp_ros.locating.terrain import LASER, RANGE_FINDER, TERRAIN
 from siamfcpp_ros.msg import CameraEstimate, Prediction, Track
-from siamfcpp_ros.nodes.common.messages import nanoseconds, time_message
+from siamfcpp_ros.nodes.common.messages import latched, nanoseconds, stamp_of, time_message
 from siamfcpp_ros.nodes.common.parameters import declare, declare_settings
-from siamfcpp_ros.nodes.common.status import Status
+from siamfcpp_ros.nodes.common.status import diagnose, status
 from siamfcpp_ros.nodes.locator.outputs import Outputs
 from siamfcpp_ros.nodes.tracker.lenses import StatedLenses
 
@@ -55,13 +56,12 @@ class LocatorNode(Node):
         self._locator, self._outputs = Locator(settings), Outputs(self)
         self._on_camera_estimate(CameraEstimate(delay=math.nan))
         self._earth = Georeference(self._locator.poses, settings.position_error)
-        self._fix_status = NavSatStatus()
-        self._stated_lenses = StatedLenses(self)
+        self._fix_status, self._stated_lenses = NavSatStatus(), StatedLenses(self)
+        self._publish_doubt = latched(self, String, "target/doubt")
         self._implied_lens: Lens | None = None
         self._target_id, self._tracked_at = 0, time.monotonic() + STARTUP
         self._reckoned_at = -math.inf
         self._latest: tuple[Location, bool] | None = None
-        self._status = Status(self, "locating")
         self.create_subscription(Odometry, "vehicle/odometry", self._on_odometry, STREAM)
         self.create_subscription(NavSatFix, "vehicle/fix", self._on_fix, STREAM)
         self.create_subscription(PointStamped, "vehicle/home", self._on_home, STREAM)
@@ -73,7 +73,7 @@ class LocatorNode(Node):
             self.create_subscription(Prediction, "track/prediction", self._on_prediction, STREAM)
         self.create_subscription(CameraEstimate, "track/camera_estimate", self._on_camera_estimate, STREAM)
         self.create_subscription(Track, "track", self._on_track, STREAM)
-        self.create_timer(1.0, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        diagnose(self, self._check)
 
     def _declare_mount(self) -> Mount:
         x, y, z = (declare(self, f"camera_{axis}", 0.0, f"Metres {way}.", -100, 100) for axis, way in OFFSETS.items())
@@ -98,7 +98,7 @@ class LocatorNode(Node):
         self._publish()
 
     def _bearing(self, track: Track) -> Bearing:
-        exposure = max(self._stamp(track.header, track.latency) - round(self._delay * 1e9), 0)
+        exposure = max(stamp_of(self, track.header, track.latency) - round(self._delay * 1e9), 0)
         box, image = Box(track.x, track.y, track.width, track.height), (track.image_width, track.image_height)
         source, lens = self._stated_lenses.at(nanoseconds(track.header.stamp), image)
         if source is not LensSource.CALIBRATED:  # the tracker's lens is then an ideal one, which it may have learnt
@@ -110,19 +110,17 @@ class LocatorNode(Node):
     def _on_odometry(self, odometry: Odometry) -> None:
         position, quaternion = XYZ(odometry.pose.pose.position), XYZW(odometry.pose.pose.orientation)
         if not (is_rotation(quaternion) and math.hypot(*position) < FARTHEST):
-            self._status.warn("vehicle/odometry is ignored: it needs a finite position and a unit quaternion")
-            return
+            return warn("vehicle/odometry is ignored: it needs a finite position and a unit quaternion")
         self._outputs.world_frame = odometry.header.frame_id or "map"
         self._outputs.vehicle_frame = odometry.child_frame_id or "base_link"
         variances = odometry.pose.covariance[::7].tolist()
-        self._locator.add_pose(self._stamp(odometry.header) * 1e-9, position, quaternion, variances)
+        self._locator.add_pose(stamp_of(self, odometry.header) * 1e-9, position, quaternion, variances)
         self._publish()
 
     def _on_attitude(self, message: QuaternionStamped) -> None:
         if not is_rotation(quaternion := XYZW(message.quaternion)):
-            self._status.warn("gimbal/attitude is ignored: it is not a unit quaternion")
-            return
-        self._locator.add_attitude(self._stamp(message.header) * 1e-9, quaternion)
+            return warn("gimbal/attitude is ignored: it is not a unit quaternion")
+        self._locator.add_attitude(stamp_of(self, message.header) * 1e-9, quaternion)
         self._publish()
 
     def _on_prediction(self, prediction: Prediction) -> None:
@@ -137,12 +135,12 @@ class LocatorNode(Node):
         covariance = np.nan_to_num(np.reshape(fix.position_covariance, (3, 3)), posinf=0)
         covariance *= fix.position_covariance_type != NavSatFix.COVARIANCE_TYPE_UNKNOWN
         place = fix.latitude, fix.longitude, fix.altitude
-        self._earth.fixes.append(Fix(self._stamp(fix.header) * 1e-9, *place, covariance))
+        self._earth.fixes.append(Fix(stamp_of(self, fix.header) * 1e-9, *place, covariance))
 
     def _on_range(self, source: str, message: Range) -> None:
         # Many range finders report their limit, or zero, when they see nothing.
         if max(message.min_range, 0) < message.range < (message.max_range or math.inf):
-            self._locator.add_range(source, self._stamp(message.header) * 1e-9, message.range)
+            self._locator.add_range(source, stamp_of(self, message.header) * 1e-9, message.range)
 
     def _on_home(self, message: PointStamped) -> None:
         if math.hypot(*(position := XYZ(message.point))) < FARTHEST:
@@ -150,15 +148,11 @@ class LocatorNode(Node):
 
     def _on_terrain(self, message: PointStamped) -> None:
         if math.hypot(*(position := XYZ(message.point))) < FARTHEST:
-            self._locator.add_terrain(self._stamp(message.header) * 1e-9, position)
+            self._locator.add_terrain(stamp_of(self, message.header) * 1e-9, position)
 
     def _on_camera_estimate(self, estimate: CameraEstimate) -> None:
         self._delay = estimate.delay if math.isfinite(estimate.delay) else self._stated_delay
         self._locator.delay_known = math.isfinite(estimate.delay) or self._stated_delay > 0
-
-    def _stamp(self, header: Header, age: float = 0.0) -> int:
-        """A message without a stamp counts as `age` seconds old."""
-        return nanoseconds(header.stamp) or self.get_clock().now().nanoseconds - round(age * 1e9 if age < 10 else 0)
 
     def _publish(self) -> None:
         self._locator.ground_height = self.get_parameter("ground_height").value
@@ -168,17 +162,17 @@ class LocatorNode(Node):
             if fix := self._earth.fix(location.bearing.time, location.position, location.covariance):
                 self._outputs.publish_fix(fix, stamp, self._fix_status)
             self._latest = location, fix is not None
-        self._outputs.publish_doubt(self._locator.doubt)
+        self._publish_doubt(self._locator.doubt)
         if self._locator.doubt:
-            self._status.warn(f"the target's place is in doubt: {self._locator.doubt}")
+            warn(f"the target's place is in doubt: {self._locator.doubt}")
         if self._locator.reason not in ("", NO_TARGET):
-            self._status.warn(f"the target's place is not known: {self._locator.reason}")
+            warn(f"the target's place is not known: {self._locator.reason}")
 
-    def _report(self) -> None:
+    def _check(self) -> list[DiagnosticStatus]:
         reason = self._locator.reason
         if time.monotonic() - self._tracked_at > SILENCE:
             reason = "there is no track from the tracker"
-            self._status.warn(f"the target's place is not known: {reason}")
+            warn(f"the target's place is not known: {reason}")
         values = {"camera_delay": f"{self._delay:.3f}"}
         if not reason and self._latest is not None:
             location, has_fix = self._latest
@@ -187,4 +181,4 @@ class LocatorNode(Node):
             values["error_95_m"] = f"{error_ellipse(location.covariance)[0]:.1f}"
             values["fix"] = "published" if has_fix else "none: there is no recent vehicle/fix"
         reason = reason or self._locator.doubt
-        self._status.publish(reason or "located", values, ok=reason in ("", NO_TARGET))
+        return [status("locating", reason in ("", NO_TARGET), reason or "located", **values)]

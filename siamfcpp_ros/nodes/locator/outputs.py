@@ -9,13 +9,13 @@ from geometry_msgs.msg import Point, Quaternion, Transform, TransformStamped, Ve
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import NavSatFix, NavSatStatus
-from std_msgs.msg import ColorRGBA, Header, String
+from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker
 
 from siamfcpp_ros.geometry.ground import BodyPose, error_ellipse, rotation_quaternion
 from siamfcpp_ros.locating.geodesy import Fix
 from siamfcpp_ros.locating.locator import Location
-from siamfcpp_ros.nodes.common.messages import LATCHED, filled
+from siamfcpp_ros.nodes.common.messages import filled
 from siamfcpp_ros.nodes.common.parameters import declare
 
 try:
@@ -36,7 +36,6 @@ class Outputs:
         self._odometries = node.create_publisher(Odometry, "target/odometry", 10)
         self._fixes = node.create_publisher(NavSatFix, "target/fix", 10)
         self._markers = node.create_publisher(Marker, "target/marker", 10)
-        self._doubts, self._doubt = node.create_publisher(String, "target/doubt", LATCHED), ""
         self._transforms = node.create_publisher(TFMessage, "/tf", 100) if TFMessage else None
 
     def publish(self, location: Location, stamp: Time) -> None:
@@ -54,11 +53,6 @@ class Outputs:
             frames = self.vehicle_frame, self._camera_frame, self._target_frame
             self._transforms.publish(TFMessage(transforms=transforms(location, stamp, frames)))
 
-    def publish_doubt(self, doubt: str) -> None:
-        if doubt != self._doubt:
-            self._doubt = doubt
-            self._doubts.publish(String(data=doubt))
-
     def publish_fix(self, fix: Fix, stamp: Time, status: NavSatStatus) -> None:
         message = NavSatFix(header=Header(stamp=stamp, frame_id=self._target_frame), status=status)
         message.latitude, message.longitude, message.altitude = fix.latitude, fix.longitude, fix.altitude
@@ -71,16 +65,14 @@ def transforms(location: Location, stamp: Time, frames: Sequence[str]) -> list[T
     """From the vehicle to the camera, and on to the target; `frames` names the three."""
     camera = location.camera._replace(rotation=location.camera.rotation @ OPTICAL_AXES)
     links = camera.relative_to(location.vehicle), BodyPose(location.position, np.eye(3)).relative_to(camera)
-    return [
-        TransformStamped(
-            header=Header(stamp=stamp, frame_id=parent),
-            child_frame_id=child,
-            transform=Transform(
-                translation=filled(Vector3, position), rotation=filled(Quaternion, rotation_quaternion(rotation))
-            ),
+    stamped = []
+    for parent, child, (position, rotation) in zip(frames, frames[1:], links, strict=False):
+        link = Transform(
+            translation=filled(Vector3, position), rotation=filled(Quaternion, rotation_quaternion(rotation))
         )
-        for parent, child, (position, rotation) in zip(frames, frames[1:], links, strict=False)
-    ]
+        header = Header(stamp=stamp, frame_id=parent)
+        stamped.append(TransformStamped(header=header, child_frame_id=child, transform=link))
+    return stamped
 
 
 def _markers(header: Header, location: Location) -> list[Marker]:

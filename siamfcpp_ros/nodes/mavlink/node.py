@@ -8,38 +8,36 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile
 from sensor_msgs.msg import NavSatFix
-from std_msgs.msg import Bool, Header, String
+from std_msgs.msg import Bool, String
 
 from siamfcpp_ros.estimate import Box, State
 from siamfcpp_ros.geometry.attitude import Rates
 from siamfcpp_ros.geometry.ground import level_error
 from siamfcpp_ros.mavlink.bridge import Bridge, BridgeSettings
-from siamfcpp_ros.mavlink.camera_status import RtpVideo
 from siamfcpp_ros.mavlink.follow_me.consent import FollowMeSettings
 from siamfcpp_ros.mavlink.gimbal import Owner
 from siamfcpp_ros.mavlink.link import FORMS, Link, read_key
 from siamfcpp_ros.mavlink.target import TargetPlace, TargetView
 from siamfcpp_ros.msg import PictureMotion, Track, VideoStream
-from siamfcpp_ros.nodes.common.messages import LATCHED, nanoseconds
+from siamfcpp_ros.nodes.common.messages import LATCHED, NEWEST, latched, nanoseconds
 from siamfcpp_ros.nodes.common.parameters import declare, declare_settings
+from siamfcpp_ros.nodes.common.running import steady_timer
+from siamfcpp_ros.nodes.common.status import diagnose, status
 from siamfcpp_ros.nodes.mavlink.telemetry import TelemetryTopics
 from siamfcpp_ros.nodes.mavlink.tracker_client import TrackerClient
 
 TICK = 0.01
 SURVEY = 0.25  # seconds between looks at what else is running
 DISCOVERY = 1.0  # seconds from the tracker's first frame until its services and its video are surely known
-NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class MavlinkNode(Node):
@@ -54,33 +52,32 @@ class MavlinkNode(Node):
         self._bridge = Bridge(self._link, self._tracker, settings, time.monotonic())
         self._telemetry = TelemetryTopics(self)
         self._odometry, self._fix = Odometry(), NavSatFix()
-        self._first_frame_at, self._focal_length = math.inf, math.nan
-        self._published: dict[Any, bool] = {}
+        self._first_frame_at, self._picture = math.inf, PictureMotion(focal_length=math.nan)
 
+        camera = self._bridge.status
         self._listen(Track, "track", self._on_track, NEWEST)
         self._places = self._listen(Odometry, "target/odometry", self._on_place, NEWEST)
         self._listen(NavSatFix, "target/fix", self._on_place, NEWEST)
-        self._videos = self._listen(VideoStream, "track/video", self._on_video, LATCHED)
-        self._listen(Bool, "recording", lambda on, now: self._bridge.status.set_recording(on.data, now), LATCHED)
+        self._videos = self._listen(VideoStream, "track/video", lambda it, _: setattr(camera, "video", it), LATCHED)
+        self._listen(Bool, "recording", lambda on, now: camera.set_recording(on.data, now), LATCHED)
         if follow_me := self._bridge.follow_me:
-            self._listen(PictureMotion, "track/picture_motion", self._on_lens, NEWEST)
+            self._listen(PictureMotion, "track/picture_motion", lambda it, _: setattr(self, "_picture", it), NEWEST)
             self._listen(String, "target/doubt", lambda doubt, _: setattr(follow_me, "doubt", doubt.data), LATCHED)
         if self._bridge.gimbal:
             self._listen(TwistStamped, "gimbal/rates", self._on_rates, NEWEST)
-            self._yaw_lock = self.create_publisher(Bool, "gimbal/yaw_lock", LATCHED)
-            self._steering = self.create_publisher(Bool, "gimbal/steering", LATCHED)
+            self._yaw_lock = latched(self, Bool, "gimbal/yaw_lock")
+            self._steering = latched(self, Bool, "gimbal/steering")
 
         self._link.keep_open()
         self._ending = threading.Event()
-        self._thread = ThreadPoolExecutor(1, "link")
-        self._serving = self._thread.submit(self._serve)
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        for period, callback in (SURVEY, self._survey), (1.0, self._report):
-            self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._thread = threading.Thread(target=self._serve, name="link", daemon=True)
+        self._thread.start()
+        steady_timer(self, SURVEY, self._survey)
+        diagnose(self, self._check)
 
     def destroy_node(self) -> None:
         self._ending.set()
-        self._thread.shutdown()
+        self._thread.join()
         self._bridge.close(time.monotonic())
         super().destroy_node()
 
@@ -110,45 +107,30 @@ class MavlinkNode(Node):
                 self._telemetry.publish(reading)
 
     def _survey(self) -> None:
-        if self._serving.done():
-            self._serving.result()  # raises the link thread's error here, which ends the node
-        bridge, status = self._bridge, self._bridge.status
-        bridge.wanted, status.can_record = self._telemetry.wanted(), self._tracker.can_record()
-        status.can_locate = self.count_publishers(self._places.topic_name) > 0
+        bridge, camera = self._bridge, self._bridge.status
+        bridge.wanted, camera.can_record = self._telemetry.wanted(), self._tracker.can_record()
+        camera.can_locate = self.count_publishers(self._places.topic_name) > 0
         if not self.count_publishers(self._videos.topic_name):
-            status.video = None
+            camera.video = None
         bridge.is_announced = time.monotonic() - self._first_frame_at > DISCOVERY
         if bridge.gimbal:
-            steering = bridge.gimbal.owner is not Owner.PILOT and not bridge.gimbal.is_withheld
-            for publisher, value in (self._yaw_lock, bridge.gimbal.yaw_lock), (self._steering, steering):
-                if self._published.get(publisher) != value:
-                    self._published[publisher] = value
-                    publisher.publish(Bool(data=value))
+            self._yaw_lock(bridge.gimbal.yaw_lock)
+            self._steering(bridge.gimbal.owner is not Owner.PILOT and not bridge.gimbal.is_withheld)
 
-    def _report(self) -> None:
+    def _check(self) -> list[DiagnosticStatus]:
         with self._lock:
             health = self._bridge.health(time.monotonic())
-        array = DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()))
-        for part, (is_well, state) in health.items():
-            level, name = DiagnosticStatus.OK if is_well else DiagnosticStatus.WARN, self.get_fully_qualified_name()
-            array.status.append(DiagnosticStatus(level=level, name=f"{name}: {part}", message=state))
-        self._diagnostics.publish(array)
-
-    def _on_lens(self, picture: PictureMotion, now: float) -> None:
-        self._focal_length = picture.focal_length
+        return [status(part, *state) for part, state in health.items()]
 
     def _on_track(self, track: Track, now: float) -> None:
         box, size = Box(track.x, track.y, track.width, track.height), (track.image_width, track.image_height)
-        self._bridge.see(TargetView(State(track.state), track.target_id, box, size, self._focal_length), now)
+        self._bridge.see(TargetView(State(track.state), track.target_id, box, size, self._picture.focal_length), now)
         self._tracker.see(track)
         if all(size):
             self._first_frame_at = min(self._first_frame_at, now)
 
     def _on_rates(self, message: TwistStamped, now: float) -> None:
         self._bridge.steer(Rates.from_ros_axes(message.twist.angular.y, message.twist.angular.z), now)
-
-    def _on_video(self, video: VideoStream, now: float) -> None:
-        self._bridge.status.video = RtpVideo(video.port, video.rate, video.width, video.height, video.bit_rate)
 
     def _on_place(self, message: Odometry | NavSatFix, now: float) -> None:
         """Joins the locator's two messages about one frame."""

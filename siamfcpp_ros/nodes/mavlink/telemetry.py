@@ -1,19 +1,18 @@
 """Publishes what the autopilot and the gimbal measure, in ROS's axes and on ROS's clock."""
 
 import math
-import time
 from typing import Any
 
 from geometry_msgs.msg import Point, PointStamped, Quaternion, QuaternionStamped, Vector3
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import NavSatFix, NavSatStatus, Range
-from std_msgs.msg import Float32
+from std_msgs.msg import Float32, Header
 
 from siamfcpp_ros.geometry.ground import rotation_quaternion
 from siamfcpp_ros.mavlink import readings
 from siamfcpp_ros.mavlink.mount import MountReport
-from siamfcpp_ros.nodes.common.messages import filled, time_message
+from siamfcpp_ros.nodes.common.messages import filled, stamp_at
 
 TOPICS = {  # and each one's type and frame
     MountReport: ("gimbal/attitude", QuaternionStamped, "gimbal_base"),
@@ -29,7 +28,7 @@ TOPICS = {  # and each one's type and frame
 
 class TelemetryTopics:
     def __init__(self, node: Node) -> None:
-        self._clock = node.get_clock()
+        self._node = node
         self._publishers = {kind: node.create_publisher(of, topic, 10) for kind, (topic, of, _) in TOPICS.items()}
 
     def wanted(self) -> set[type]:
@@ -40,8 +39,7 @@ class TelemetryTopics:
         if (publisher := self._publishers[type(reading)]).get_subscription_count():
             message = _message(reading)
             if not isinstance(reading, readings.FieldOfView):
-                stamp = self._clock.now().nanoseconds - round((time.monotonic() - reading.time) * 1e9)
-                message.header.stamp, message.header.frame_id = time_message(max(stamp, 0)), TOPICS[type(reading)][2]
+                message.header = Header(stamp=stamp_at(self._node, reading.time), frame_id=TOPICS[type(reading)][2])
             publisher.publish(message)
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from geometry_msgs.msg import Vector3Stamped
+from geometry_msgs.msg import Vector3, Vector3Stamped
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Header
@@ -13,7 +13,7 @@ from siamfcpp_ros.camera.lens import NO_RAY, angles, horizontal_view
 from siamfcpp_ros.camera.reports import LearntCamera, LensSource
 from siamfcpp_ros.estimate import Estimate, State
 from siamfcpp_ros.msg import CameraEstimate, PictureMotion
-from siamfcpp_ros.nodes.common.messages import nanoseconds
+from siamfcpp_ros.nodes.common.messages import filled, nanoseconds, stamp_of
 from siamfcpp_ros.nodes.tracker.lenses import StatedLenses
 
 
@@ -43,15 +43,14 @@ class Bearings:
         self, header: Header, target_id: int, size: tuple[int, int], estimate: Estimate, repeat: Repeat = Repeat.NO
     ) -> tuple[float, float, float, float]:
         """The azimuth, the elevation and their rates. Call it once for each frame, before its Track is published."""
-        choice = self.lenses.at(nanoseconds(header.stamp), size)
-        report, ray, rates = self.meter.measure(self._seconds(header), target_id, size, estimate, repeat, choice)
+        stamp, choice = stamp_of(self._node, header) * 1e-9, self.lenses.at(nanoseconds(header.stamp), size)
+        report, ray, rates = self.meter.measure(stamp, target_id, size, estimate, repeat, choice)
         self._source, self._view = choice[0], horizontal_view(size[0], report.focal_length)
         if self._motions.get_subscription_count():
             self._motions.publish(PictureMotion(header=header, **vars(report)))
         if self._rays.get_subscription_count():
-            message = Vector3Stamped(header=header)
-            message.vector.x, message.vector.y, message.vector.z = ray if estimate.state is State.TRACKING else NO_RAY
-            self._rays.publish(message)
+            seen = filled(Vector3, ray if estimate.state is State.TRACKING else NO_RAY)
+            self._rays.publish(Vector3Stamped(header=header, vector=seen))
         return *angles(ray), *rates
 
     def aside(self, header: Header, size: tuple[int, int], estimate: Estimate) -> tuple[float, float, float, float]:
@@ -63,8 +62,5 @@ class Bearings:
 
     def _on_estimate(self, message: CameraEstimate) -> None:
         learnt = LearntCamera(message.delay, message.focal_length, message.zoom, message.lens_source, message.frozen)
-        self.meter.hear(self._seconds(message.header), learnt)
+        self.meter.hear(stamp_of(self._node, message.header) * 1e-9, learnt)
         self.lenses.delay_ns = round(message.delay * 1e9) if math.isfinite(message.delay) else 0
-
-    def _seconds(self, header: Header) -> float:
-        return (nanoseconds(header.stamp) or self._node.get_clock().now().nanoseconds) * 1e-9

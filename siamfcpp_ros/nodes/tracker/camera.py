@@ -2,22 +2,26 @@
 
 import functools
 import time
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.imaging.packets import PacketDecoder, message_codec
 from siamfcpp_ros.live.health import warn
-from siamfcpp_ros.live.history import Shot
+from siamfcpp_ros.live.history import Shot, shot_numbers, shot_of
 from siamfcpp_ros.live.loop import LiveTracking
 from siamfcpp_ros.live.worker import Background
 from siamfcpp_ros.nodes.common.camera_source import CameraSource
 from siamfcpp_ros.nodes.common.frame_publisher import FramePublisher, camera_topics
-from siamfcpp_ros.nodes.common.messages import message_class
+from siamfcpp_ros.nodes.common.messages import message_class, nanoseconds
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import steady_timer
-from siamfcpp_ros.nodes.tracker.shots import MessageReader
+from siamfcpp_ros.tracking.encodings import claimed_size, decode_compressed, decode_raw
 
 TRANSPORTS, RELIABILITIES = ("auto", "raw", "compressed"), ("auto", "reliable", "best_effort")
 RAW = ("sensor_msgs/msg/Image",)
@@ -37,6 +41,35 @@ class CameraRoute(NamedTuple):
     type_name: str
     topic: str
     reliability: ReliabilityPolicy
+
+
+class MessageReader:
+    """For one subscription. A still image is decoded only if the tracker gets to it. Every packet of a video is
+    decoded at once, since later frames are built on it.
+    """
+
+    def __init__(self) -> None:
+        self.decoder: PacketDecoder[Header] | None = None
+
+    def shots(self, message: Any, arrived: float) -> Iterator[Shot]:
+        """Raises UserError for a malformed message. A video gives nothing before its first key frame."""
+        data = message.data
+        # Foxglove's CompressedVideo has no header.
+        header = getattr(message, "header", None) or Header(stamp=message.timestamp, frame_id=message.frame_id)
+        if codec := message_codec(message):
+            if self.decoder is None or self.decoder.codec != codec:
+                self.decoder = PacketDecoder(codec)
+            for own_header, frame in self.decoder.decode(data, lambda: (nanoseconds(header.stamp), header)):
+                yield shot_of(own_header, nanoseconds(own_header.stamp), frame, arrived, 1.5)
+            return
+        if isinstance(message, Image):
+            size = message.width, message.height
+            decode = functools.partial(decode_raw, message.encoding, *size, message.step, message.is_bigendian, data)
+            decode()  # checks the layout, and converts nothing
+        else:
+            size = claimed_size(data)
+            decode = functools.partial(decode_compressed, data, getattr(message, "format", ""))
+        yield Shot(next(shot_numbers), nanoseconds(header.stamp), arrived, size, len(data), decode, header)
 
 
 class Camera:
@@ -88,7 +121,7 @@ class Camera:
     def stop(self) -> None:
         self._playing.stop()
         self._timer.cancel()
-        self._listen(None, MessageReader())
+        self._listen(None)
 
     def _search(self) -> None:
         route, before = self._offered(), self._found
@@ -98,9 +131,9 @@ class Camera:
         settled = route is None or route == before or (route.type_name in types and route.topic == topic)
         if settled and route != self._route:
             try:
-                self._listen(route, MessageReader())
+                self._listen(route)
             except UserError as error:
-                warn("type", f"cannot read the camera: {error}")
+                warn(f"cannot read the camera: {error}", "type")
             if self._route:
                 self._node.get_logger().info(f"reading {self.description}")
 
@@ -113,16 +146,15 @@ class Camera:
                 return CameraRoute(publishers[0].topic_type, topic, reliability)
         return None
 
-    def _listen(self, route: CameraRoute | None, reader: MessageReader) -> None:
+    def _listen(self, route: CameraRoute | None, reader: MessageReader | None = None) -> None:
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
-        self._route = self._subscription = None
+        self._route, self._subscription, reader = None, None, reader or MessageReader()
         if route is not None:
             raw = route.type_name in RAW and not reader.decoder
             qos = QoSProfile(depth=RAW_DEPTH if raw else COMPRESSED_DEPTH, reliability=route.reliability)
-            self._subscription = self._node.create_subscription(
-                message_class(route.type_name), route.topic, functools.partial(self._receive, reader), qos
-            )
+            kind, receive = message_class(route.type_name), functools.partial(self._receive, reader)
+            self._subscription = self._node.create_subscription(kind, route.topic, receive, qos)
             self._route, self._last_read = route, (RAW if raw else COMPRESSED, route.topic)
 
     def _receive(self, reader: MessageReader, message: Any) -> None:

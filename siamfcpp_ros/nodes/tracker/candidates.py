@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Header
 
 from siamfcpp_ros.estimate import Box, State
 from siamfcpp_ros.live.hints import HintSource
 from siamfcpp_ros.msg import Track
-from siamfcpp_ros.nodes.common.messages import nanoseconds
+from siamfcpp_ros.nodes.common.messages import NEWEST, nanoseconds
 
 try:
     from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
@@ -19,7 +18,6 @@ except ImportError:  # the ROS 2 wheels and ros-base lack it
     Detection2D = Detection2DArray = None
 
 MOST_CANDIDATES = 32
-NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # hears either kind of publisher
 
 
 def listen_for_candidates(node: Node, hints: HintSource) -> None:

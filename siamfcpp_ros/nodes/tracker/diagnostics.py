@@ -5,6 +5,7 @@ import time
 from collections import deque
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 
 from siamfcpp_ros.estimate import State
@@ -12,7 +13,7 @@ from siamfcpp_ros.imaging.drawing import Overview
 from siamfcpp_ros.live.health import warn
 from siamfcpp_ros.live.loop import LiveTracking
 from siamfcpp_ros.live.session import Report
-from siamfcpp_ros.nodes.common.status import Status
+from siamfcpp_ros.nodes.common.status import diagnose, status
 from siamfcpp_ros.nodes.tracker.bearings import Bearings
 from siamfcpp_ros.nodes.tracker.camera import Camera
 from siamfcpp_ros.nodes.tracker.recording import FlightRecording
@@ -25,11 +26,11 @@ class Diagnostics:
     def __init__(
         self, node: Node, live: LiveTracking, camera: Camera, bearings: Bearings, recording: FlightRecording
     ) -> None:
-        self._status, self._live = Status(node, "tracking"), live
-        self._camera, self._bearings, self._recording = camera, bearings, recording
+        self._live, self._camera, self._bearings, self._recording = live, camera, bearings, recording
         self._latencies: deque[tuple[float, float]] = deque(maxlen=2000)
         self._overview, self._outage, self._handled = Overview(State.IDLE), "", 0
         self._started = time.monotonic()
+        diagnose(node, self._check)
 
     def note(self, report: Report, latency: float) -> None:
         self._overview, self._outage = report.overview, ""
@@ -39,9 +40,9 @@ class Diagnostics:
         if report.overview.state is State.NO_CAMERA and self._live.active:
             words = "the picture is frozen: {} repeats one frame" if report.shot else "no frames on {}"
             self._outage = words.format(self._camera.description)
-            warn("camera", f"{self._outage}, so nothing is tracked")
+            warn(f"{self._outage}, so nothing is tracked", "camera")
 
-    def publish(self) -> None:
+    def _check(self) -> list[DiagnosticStatus]:
         now, health, targets = time.monotonic(), self._live.health, self._live.session.targets
         engine = targets.tracker.engine if targets else None
         lasting = engine.warning if engine else ""  # no other message may hide it
@@ -69,7 +70,9 @@ class Diagnostics:
         }
         warning, broken = self._problem(now)
         message = "; ".join(filter(None, [warning or self._overview.state.name, lasting]))
-        self._status.publish(message, values, not (warning or lasting), broken, str(values["engine"]))
+        entry = status("tracking", not (warning or lasting), message, **values)
+        entry.hardware_id, entry.level = str(values["engine"]), DiagnosticStatus.ERROR if broken else entry.level
+        return [entry]
 
     def _problem(self, now: float) -> tuple[str, bool]:
         """The worst, if there is any, and whether it is an error."""

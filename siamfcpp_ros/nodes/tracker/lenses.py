@@ -8,9 +8,10 @@ from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Float32
 
 from siamfcpp_ros.camera.choice import LensChoice
-from siamfcpp_ros.camera.lens import Lens, check_principal_point, lens_from_calibration
+from siamfcpp_ros.camera.lens import Lens, calibrated_lens
 from siamfcpp_ros.camera.reports import LensSource
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.live.health import warn
 from siamfcpp_ros.nodes.common.messages import LATCHED, nanoseconds
 from siamfcpp_ros.nodes.common.parameters import declare
 from siamfcpp_ros.nodes.common.running import steady_timer
@@ -45,18 +46,15 @@ class StatedLenses:
         now, typed = self._node.get_clock().now().nanoseconds, self._node.get_parameter("horizontal_fov").value
         exposed = stamp_ns - self.delay_ns if abs(now - stamp_ns) < OTHER_CLOCK_NS else now
         choice = self._choice.at(stamp_ns, exposed, size, math.radians(typed))
-        if self._choice.mismatch:
-            self._warn()
+        if warning := self.warning:
+            warn(f"{warning}. Bearings are NaN unless the field of view is stated or learnt.", "lens")
         return choice
 
     def _on_view(self, message: Float32) -> None:
-        if not 0 < message.data < math.pi:
-            self._node.get_logger().warning(
-                f"camera/field_of_view is ignored: {message.data:g} is not between 0 and pi radians",
-                throttle_duration_sec=10,
-            )
-            return
-        self._choice.add_view(self._node.get_clock().now().nanoseconds, message.data)
+        if 0 < message.data < math.pi:
+            self._choice.add_view(self._node.get_clock().now().nanoseconds, message.data)
+        else:
+            warn(f"camera/field_of_view is ignored: {message.data:g} is not between 0 and pi radians", "view")
 
     def _seek_latched(self) -> None:
         """A calibration that was published once, before we listened, reaches only a transient-local subscriber."""
@@ -73,26 +71,7 @@ class StatedLenses:
         self._timer.cancel()
         rectified, trusted = (self._node.get_parameter(name).value for name in ("rectified", "trust_camera_info"))
         try:
-            lens, self._refusal = _lens_of(info, rectified, trusted), ""
+            lens, self._refusal = calibrated_lens(info, rectified, trusted), ""
         except UserError as error:
             lens, self._refusal = None, str(error)
-            self._warn()
         self._choice.add_calibration(nanoseconds(info.header.stamp), lens)
-
-    def _warn(self) -> None:
-        self._node.get_logger().warning(
-            f"{self.warning}. Bearings are NaN unless the field of view is stated or learnt.", throttle_duration_sec=10
-        )
-
-
-def _lens_of(info: CameraInfo, rectified: bool, trusted: bool) -> Lens | None:
-    matrix = (info.p.reshape(3, 4)[:, :3].ravel() if rectified else info.k).tolist()
-    if matrix[0] == 0:
-        return None
-    model, coefficients = ("", []) if rectified else (info.distortion_model, list(info.d))
-    roi = info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
-    size, binning = (info.width, info.height), (info.binning_x, info.binning_y)
-    lens = lens_from_calibration(size, matrix, model, coefficients, binning, roi)
-    if not trusted and info.k[0]:  # not P, whose principal point a stereo pair's rectification moves
-        check_principal_point(size, info.k.tolist())
-    return lens

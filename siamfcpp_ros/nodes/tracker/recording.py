@@ -12,8 +12,9 @@ from std_srvs.srv import SetBool
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.live.health import warn
 from siamfcpp_ros.live.recorder import Recorder, recorder_command
-from siamfcpp_ros.nodes.common.messages import LATCHED
+from siamfcpp_ros.nodes.common.messages import latched
 from siamfcpp_ros.nodes.common.parameters import declare
+from siamfcpp_ros.nodes.common.running import steady_timer
 
 TOPICS = (
     *("camera_info", "camera/field_of_view", "target_choice", "tracker_input", "/diagnostics"),
@@ -38,8 +39,9 @@ class FlightRecording:
             raise UserError(f"record.topics: {error}") from error
         self._image_topic, command = image_topic, recorder_command()
         self.recorder = Recorder([*command, *["--use-sim-time"] * node.get_parameter("use_sim_time").value], bag)
-        self._state, self._announced = node.create_publisher(Bool, "recording", LATCHED), False
-        self._state.publish(Bool(data=False))
+        self._announce = latched(node, Bool, "recording")
+        self._announce(False)
+        steady_timer(node, 1.0, self._check)
         if command:
             node.create_service(SetBool, "record", self._on_request)
         elif self._wanted:
@@ -49,32 +51,24 @@ class FlightRecording:
     def failing(self) -> bool:
         return self._wanted and self.recorder.bag is None
 
-    def check(self) -> str:
-        """Call it every so often. Returns why no recorder could be started, if none could."""
-        self._announce()  # before a recorder that has died is replaced
+    def _check(self) -> str:
+        """Returns why no recorder could be started, if none could."""
+        self._announce(bool(self.recorder.bag))  # before a recorder that has died is replaced
         try:
             if self._wanted:
                 self.recorder.keep_recording(list(dict.fromkeys([self._image_topic(self._compact), *self._topics])))
             else:
                 self.recorder.stop()
         except UserError as error:
-            warn("recording", str(error))
+            warn(str(error), "recording")
             return str(error)
         finally:
-            self._announce()
+            self._announce(bool(self.recorder.bag))
         return ""
-
-    def _announce(self) -> None:
-        if bool(self.recorder.bag) != self._announced:
-            self._announced = not self._announced
-            self._state.publish(Bool(data=self._announced))
 
     def _on_request(self, request: Any, response: Any) -> Any:
         self._wanted = request.data
-        problem = self.check()
-        response.success = not self.failing
-        if response.success:
-            response.message = f"recording into {self.recorder.bag}" if request.data else "not recording"
-        else:
-            response.message = problem or "the recorder keeps ending: see the log"
+        problem = self._check() or "the recorder keeps ending: see the log"
+        done = f"recording into {self.recorder.bag}" if request.data else "not recording"
+        response.success, response.message = not self.failing, problem if self.failing else done
         return response

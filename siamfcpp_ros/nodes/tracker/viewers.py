@@ -87,9 +87,7 @@ class Viewers:
         )
         if camera and overlay:
             own = " or ".join(f"{raw}/click" for raw, _ in self._topics)
-            raise UserError(
-                f"Foxglove shows both the camera and a reduced overlay: set each panel's click topic to {own}"
-            )
+            raise UserError(f"Foxglove shows the camera and a reduced overlay: set each panel's click topic to {own}")
         return overlay
 
 
