@@ -5,12 +5,11 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import av
-import cv2
 import numpy as np
 
-from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.imaging.frame import BgrFrame, Frame
 from siamfcpp_ros.imaging.limits import MOST_PIXELS, check_sides
-from siamfcpp_ros.imaging.raw_frames import PackedFrame, PlanarYuvFrame, yuv_matrix
+from siamfcpp_ros.imaging.raw_frames import PlanarYuvFrame, yuv_matrix
 
 Token = TypeVar("Token")
 
@@ -22,14 +21,10 @@ BT709, FULL_RANGE = 1, 2  # FFmpeg's AVCOL_SPC_BT709 and AVCOL_RANGE_JPEG
 PLANAR_FORMATS = {f"yuv{full}{cells}p" for full in ("", "j") for cells in (420, 422, 444)}
 
 
-def video_codec(format_: str) -> str | None:
-    """FFmpeg's name for the codec that a message's `format` or `encoding` names, or None if it is not video."""
-    return next((codec for codec, pattern in CODEC_NAMES.items() if re.search(pattern, format_.lower())), None)
-
-
 def message_codec(message: Any) -> str | None:
-    """Of any kind of image message."""
-    return video_codec(message.format if hasattr(message, "format") else message.encoding)
+    """FFmpeg's name for the codec that any kind of image message names, or None if it is not video."""
+    named = (message.format if hasattr(message, "format") else message.encoding).lower()
+    return next((codec for codec, pattern in CODEC_NAMES.items() if re.search(pattern, named)), None)
 
 
 class PictureJoiner(Generic[Token]):
@@ -117,7 +112,8 @@ class PacketDecoder(Generic[Token]):
         found = []
         for picture in pictures:
             if picture.key_frame or not self._context.has_b_frames:
-                self._forget_before(picture.pts or 0)
+                # Earlier packets that are still waiting gave no picture, and never will.
+                self._waiting = {each: entry for each, entry in self._waiting.items() if each >= (picture.pts or 0)}
             if self._waiting:
                 frame = _frame(picture)
                 frame.pixel_aspect = float(self._context.sample_aspect_ratio or 1)
@@ -125,18 +121,12 @@ class PacketDecoder(Generic[Token]):
                 found.append((self._waiting.pop(earliest)[1], frame))
         return found
 
-    def _forget_before(self, number: int) -> None:
-        """Earlier packets that are still waiting gave no picture, and never will."""
-        self._waiting = {each: entry for each, entry in self._waiting.items() if each >= number}
-
 
 def _frame(picture: Any) -> Frame:
     """In the decoder's own planes, so that only the crops are converted."""
     check_sides(picture.width, picture.height)
-    if picture.format.name not in PLANAR_FORMATS:
-        # All of its depth is kept, since a thermal picture may need it.
-        pixels = picture.to_ndarray(format="rgb48le")
-        return PackedFrame(pixels, cv2.COLOR_RGB2BGR)
+    if picture.format.name not in PLANAR_FORMATS:  # all of its depth is kept, since a thermal picture may need it
+        return BgrFrame(picture.to_ndarray(format="bgr48le"))
     planes = [np.ndarray((each.height, each.width), np.uint8, each, 0, (each.line_size, 1)) for each in picture.planes]
     full_range = picture.format.name.startswith("yuvj") or picture.color_range == FULL_RANGE
     return PlanarYuvFrame(planes, yuv_matrix(picture.colorspace == BT709, full_range))

@@ -3,6 +3,7 @@
 A video plays up to the point where its run ended, whatever ended it: it is written in fragments that need no index.
 """
 
+import contextlib
 import io
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -42,18 +43,18 @@ def video_size(width: int, height: int, longest_side: float) -> tuple[int, int]:
     return width, height
 
 
-class VideoWriter:
-    """A context manager. The first picture sets the size, up to `longest_side`; others are fitted into it.
+class VideoWriter(contextlib.AbstractContextManager):
+    """The first picture sets the size, up to `LONGEST_SIDE`; others are fitted into it.
 
     Pictures are encoded on another thread, so a later call may raise for an earlier picture.
     """
 
-    def __init__(self, path: str | Path, fps: float, longest_side: int = LONGEST_SIDE, pixel_aspect: float = 0) -> None:
+    def __init__(self, path: str | Path, fps: float, pixel_aspect: float = 0) -> None:
         """Without a `pixel_aspect`, it is that of the first frame."""
         self.path = Path(path)
         check_video_name(self.path)
         self._rate = Fraction(min(max(fps, 0.1), 1000)).limit_denominator(1001)
-        self._longest_side, self._pixel_aspect = longest_side, pixel_aspect
+        self._pixel_aspect = pixel_aspect
         self._encoder: _Encoder | None = None
         self._thread = ThreadPoolExecutor(1, "encoder")
         self._waiting: deque[Future[None]] = deque()
@@ -74,7 +75,7 @@ class VideoWriter:
         height, width = picture.shape[:2]
         if self._encoder is None:
             aspect = self._pixel_aspect or (image.pixel_aspect if isinstance(image, Frame) else 1)
-            self._encoder = _Encoder(self.path, self._rate, video_size(width, height, self._longest_side), aspect)
+            self._encoder = _Encoder(self.path, self._rate, video_size(width, height, LONGEST_SIDE), aspect)
             for earlier in self._missing:
                 self.write(None, stamp=earlier)
         full_width, full_height = self._encoder.size
@@ -99,9 +100,6 @@ class VideoWriter:
         self._thread.shutdown()
         while self._waiting:
             self._waiting.popleft().result()
-
-    def __enter__(self) -> "VideoWriter":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -139,12 +137,10 @@ class _Encoder:
         self._mux(frame)
 
     def close(self) -> None:
-        try:
+        with contextlib.closing(self._file.disk):
             with self._container:
                 self._mux(None)
             self._file.finish()
-        finally:
-            self._file.release()
 
     def _mux(self, frame: Any) -> None:
         for packet in self._stream.encode(frame):
@@ -160,23 +156,23 @@ class _MuxedFile:
     """
 
     def __init__(self, path: Path) -> None:
-        self._file = GrowingFile(path)
+        self.disk = GrowingFile(path)
         self._position = 0
         self._new = io.BytesIO()
         self._changes: list[tuple[int, bytes]] = []
 
     def write(self, data: bytes) -> int:
-        old = min(max(self._file.size - self._position, 0), len(data))
+        old = min(max(self.disk.size - self._position, 0), len(data))
         if old:
             self._changes.append((self._position, data[:old]))
         if old < len(data):
-            self._new.seek(self._position + old - self._file.size)
+            self._new.seek(self._position + old - self.disk.size)
             self._new.write(data[old:])
         self._position += len(data)
         return len(data)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._file.size + len(self._new.getvalue()))[whence]
+        self._position = offset + (0, self._position, self.disk.size + len(self._new.getvalue()))[whence]
         return self._position
 
     def tell(self) -> int:
@@ -184,12 +180,9 @@ class _MuxedFile:
 
     def commit(self) -> None:
         content, self._new = self._new.getvalue(), io.BytesIO()
-        self._file.append(content)
+        self.disk.append(content)
 
     def finish(self) -> None:
         self.commit()
         for position, data in self._changes:
-            self._file.change(position, data)
-
-    def release(self) -> None:
-        self._file.close()
+            self.disk.change(position, data)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pymap3d
 
-from siamfcpp_ros.locating.history import PoseHistory
+from siamfcpp_ros.geometry.series import PoseHistory
 
 FIX_LIFE = 5.0  # seconds
 

@@ -4,6 +4,7 @@ Times are seconds on any one clock, and only stamps are compared, so a bag may b
 """
 
 import contextlib
+import functools
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -14,10 +15,10 @@ import numpy as np
 
 from siamfcpp_ros.geometry.attitude import Attitude, direction, rotation_matrix
 from siamfcpp_ros.geometry.ground import UP, BodyPose, Mount, along_ray, meet_ground
+from siamfcpp_ros.geometry.series import PoseHistory
 from siamfcpp_ros.locating import terrain
 from siamfcpp_ros.locating.filter import GroundFilter, GroundSighting, JitterMeter
 from siamfcpp_ros.locating.footing import foot_ray, upright_size
-from siamfcpp_ros.locating.history import PoseHistory
 from siamfcpp_ros.locating.terrain import BOX, HOME, LASER, PARALLAX, RANGE_FINDER, Level
 from siamfcpp_ros.locating.witnesses import Witnesses
 from siamfcpp_ros.settings import angle, setting
@@ -95,6 +96,7 @@ class Locator:
         self._ranges = {RANGE_FINDER: terrain.RangeFinder(), LASER: terrain.RangeFinder()}
         self._waiting: deque[Bearing] = deque(maxlen=256)
         self._jumped_at, self._witnessed_home = math.inf, ground_height
+        self._new_witnesses = functools.partial(Witnesses, settings.tilt_error, settings.heading_error)
         self.forget()
 
     def add_pose(
@@ -140,9 +142,6 @@ class Locator:
             else:
                 self.reason = ""
                 yield location
-
-    def _new_witnesses(self) -> Witnesses:
-        return Witnesses(self.settings.tilt_error, self.settings.heading_error)
 
     def _must_wait(self) -> bool:
         time = self._waiting[0].time

@@ -1,5 +1,6 @@
 """A window that shows the picture, and takes choices from the mouse and the keys. The wheel magnifies it."""
 
+import contextlib
 import functools
 import os
 import time
@@ -52,7 +53,7 @@ def has_screen() -> bool:
     return False
 
 
-class Window:
+class Window(contextlib.AbstractContextManager):
     def __init__(self, title: str, hint: str = HINT) -> None:
         if not has_screen():
             raise UserError("there is no screen to open a window on")
@@ -67,9 +68,6 @@ class Window:
         self._size = 1, 1  # of the picture on the screen, whose corner is the window's
         self._view = 0, 0, 1, 1  # the part of the frame that is shown
         self._modifiers = 0  # by the events, since the keys may have been let go by the time that a click is read
-
-    def __enter__(self) -> "Window":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -26,8 +26,7 @@ class ImageFiles(Source):
         self._stamps = times or [index / self.fps for index in range(len(paths))]
 
     def __iter__(self) -> Iterator[tuple[float, Frame]]:
-        for stamp, path in zip(self._stamps, self.paths, strict=True):
-            yield stamp, read_image(path)
+        return zip(self._stamps, map(read_image, self.paths), strict=True)
 
     def rows(self, start: float = 0) -> Iterator[tuple[float, Frame | None]]:
         for stamp, path in zip(self._stamps, self.paths, strict=True):

@@ -2,9 +2,9 @@
 
 import contextlib
 import logging
+import queue
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 
 import cv2
@@ -63,25 +63,22 @@ class LiveSource(Source):
 
     def __iter__(self) -> Iterator[tuple[float, Frame]]:
         """Never ends. Frames that arrive while the caller is busy are passed over."""
-        newest: deque[tuple[float, Frame]] = deque(maxlen=1)
-        arrival, stop = threading.Condition(), threading.Event()
+        newest: queue.Queue[tuple[float, Frame]] = queue.Queue()
+        stop, start = threading.Event(), None
 
         def deliver(moment: float, frame: Frame) -> None:
-            with arrival:
-                newest.append((moment, frame))
-                arrival.notify()
+            with contextlib.suppress(queue.Empty):
+                newest.get_nowait()
+            newest.put((moment, frame))
 
         reader = threading.Thread(target=self.run, args=(deliver, stop), name="source", daemon=True)
         reader.start()
-        start = None
         try:
             while reader.is_alive():
-                with arrival:
-                    if not arrival.wait_for(lambda: newest, RETRY_SECONDS):
-                        continue
-                    moment, frame = newest.pop()
-                start = moment if start is None else start
-                yield moment - start, frame
+                with contextlib.suppress(queue.Empty):
+                    moment, frame = newest.get(timeout=RETRY_SECONDS)
+                    start = moment if start is None else start
+                    yield moment - start, frame
             raise UserError(f"reading {self} failed")
         finally:
             stop.set()

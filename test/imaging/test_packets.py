@@ -1,10 +1,11 @@
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from video_support import packets
 
-from siamfcpp_ros.imaging.packets import PacketDecoder, video_codec
+from siamfcpp_ros.imaging.packets import PacketDecoder, message_codec
 from siamfcpp_ros.synthetic import Footage
 
 FOOTAGE = Footage((160, 120), 24, fps=10)
@@ -15,6 +16,10 @@ def nearest(frame):
     errors = [np.abs(frame.bgr().astype(int) - picture).mean() for picture in PICTURES]
     assert min(errors) < 5
     return int(np.argmin(errors))
+
+
+def video_codec(name):
+    return message_codec(SimpleNamespace(format=name))
 
 
 def label(stamp):

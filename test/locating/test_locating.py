@@ -11,9 +11,9 @@ from siamfcpp_ros.camera.lens import angles, lens_from_view
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.geometry.attitude import Attitude, bearing, rotation_matrix
 from siamfcpp_ros.geometry.ground import CHI_SQUARE_95, BodyPose, Mount
+from siamfcpp_ros.geometry.series import PoseHistory
 from siamfcpp_ros.locating.footing import angular_size, implied_lens
 from siamfcpp_ros.locating.geodesy import Fix, Georeference
-from siamfcpp_ros.locating.history import PoseHistory
 from siamfcpp_ros.locating.locator import Bearing, Locator, LocatorSettings
 from siamfcpp_ros.locating.terrain import LASER, RANGE_FINDER
 from siamfcpp_ros.simulation.aircraft import Aircraft, Sensors
