@@ -55,11 +55,10 @@ class Engine(ABC):
 class Backend(ABC):
     """Runs a model's graphs by name, with one library on one device. `selection.ENGINES` lists the kinds."""
 
-    precision: str
-    device: str
+    precision = "FP32"
 
     def __init__(self, model: ModelFolder, name: str, threads: int) -> None:
-        self.model, self.name = model, name
+        self.model, self.name, self.threads = model, name, threads
         self.device = f"CPU, {threads} thread{'s' * (threads > 1)}"
 
     @abstractmethod

@@ -31,14 +31,21 @@ def load_or_build(key: Mapping[str, object], build: Callable[[], bytes], load: C
     path = cache_folder() / f"{hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:32]}.plan"
     with _sole_use(path):
         try:
-            return load(_read(path))
+            content = path.read_bytes()
+            # TensorRT trusts its input: a damaged plan can crash the process, or load and give wrong numbers.
+            if hashlib.sha256(plan := content[DIGEST_BYTES:]).digest() != content[:DIGEST_BYTES]:
+                raise StalePlan("it does not match its checksum")
+            return load(plan)
         except (FileNotFoundError, NotADirectoryError):
             pass
         except (OSError, StalePlan) as error:
             log.warning("the cached engine %s is unusable (%s), so it is built again", path, str(error))
         plan = build()
         loaded = load(plan)
-        _write(path, plan)
+        try:
+            write_atomically(path, hashlib.sha256(plan).digest() + plan)
+        except OSError as error:
+            log.warning("cannot write to %s (%s), so the engine is built at every start", path.parent, error.strerror)
         return loaded
 
 
@@ -60,19 +67,3 @@ def _sole_use(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def _read(path: Path) -> bytes:
-    content = path.read_bytes()
-    plan = content[DIGEST_BYTES:]
-    # TensorRT trusts its input: a damaged plan can crash the process, or load and give wrong numbers.
-    if hashlib.sha256(plan).digest() != content[:DIGEST_BYTES]:
-        raise StalePlan("it does not match its checksum")
-    return plan
-
-
-def _write(path: Path, plan: bytes) -> None:
-    try:
-        write_atomically(path, hashlib.sha256(plan).digest() + plan)
-    except OSError as error:
-        log.warning("cannot write to %s (%s), so the engine will be built at every start", path.parent, error.strerror)

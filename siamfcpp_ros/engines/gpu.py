@@ -11,9 +11,8 @@ from cuda.bindings import driver
 
 from siamfcpp_ros.errors import UserError
 
-
-class CudaError(RuntimeError):
-    """A CUDA call failed."""
+# Jetson Orins all have one name and compute capability, and differ in their multiprocessors.
+TRAITS = "COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR", "MULTIPROCESSOR_COUNT"
 
 
 def _release(device: Any, context: Any, owned: contextlib.ExitStack) -> None:
@@ -28,7 +27,7 @@ def call(name: str, *arguments: Any) -> Any:
     """The driver function's result, if it has one."""
     status, *results = getattr(driver, name)(*arguments)
     if status != driver.CUresult.CUDA_SUCCESS:
-        raise CudaError(f"{name} failed with {status.name}")
+        raise RuntimeError(f"{name} failed with {status.name}")
     return results[0] if results else None
 
 
@@ -45,16 +44,8 @@ class Gpu:
             raise UserError("no NVIDIA GPU is visible")
         device = call("cuDeviceGet", 0)
         self.name = call("cuDeviceGetName", 256, device).split(b"\0")[0].decode()
-        attribute = driver.CUdevice_attribute
-        # Jetson Orins all have one name and compute capability, and differ in their multiprocessors.
-        self.traits = [
-            call("cuDeviceGetAttribute", each, device)
-            for each in (
-                attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-                attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-                attribute.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
-            )
-        ]
+        names = (getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{each}") for each in TRAITS)
+        self.traits = [call("cuDeviceGetAttribute", each, device) for each in names]
         self.owned = contextlib.ExitStack()  # released by `close`, last first
         # The primary context is the one that TensorRT and torch use.
         self._context = call("cuDevicePrimaryCtxRetain", device)
@@ -67,7 +58,7 @@ class Gpu:
                 # Waiting on a stream spins a core. Waiting on this event sleeps.
                 flags = driver.CUevent_flags.CU_EVENT_BLOCKING_SYNC | driver.CUevent_flags.CU_EVENT_DISABLE_TIMING
                 self._done = self._own(call("cuEventCreate", int(flags)), "cuEventDestroy")
-        except CudaError:
+        except RuntimeError:
             self.close()
             raise
 
@@ -85,12 +76,6 @@ class Gpu:
         host = self._own(call("cuMemHostAlloc", size, 0), "cuMemFreeHost")
         address = self._own(call("cuMemAlloc", size), "cuMemFree")
         return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(int(host))), int(address)
-
-    def upload(self, address: int, host: np.ndarray) -> None:
-        call("cuMemcpyHtoDAsync", address, host.ctypes.data, host.nbytes, self.stream)
-
-    def download(self, host: np.ndarray, address: int) -> None:
-        call("cuMemcpyDtoHAsync", host.ctypes.data, address, host.nbytes, self.stream)
 
     def wait(self) -> None:
         call("cuEventRecord", self._done, self.stream)

@@ -1,30 +1,26 @@
 """ONNX Runtime on the CPU: the engine that every install has."""
 
-from pathlib import Path
-
 import numpy as np
 import onnxruntime
 
 from siamfcpp_ros.engines.base import Backend, LoadedGraph
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.model.folder import ModelFolder, graph_file
+from siamfcpp_ros.model.folder import graph_file
 from siamfcpp_ros.model.session import open_session
 
 
 class OnnxRuntimeBackend(Backend):
     """Takes a graph's INT8 file where the model has one."""
 
-    precision = "FP32"
-
-    def __init__(self, model: ModelFolder, name: str, threads: int) -> None:
-        super().__init__(model, name, threads)
-        self._threads = threads
-
     def load(self, graph: str) -> LoadedGraph:
         quantized = graph_file(graph, int8=True) in self.model.checksums
         if quantized:
             self.precision = "INT8"
-        session = self._open(self.model.graph_path(graph, int8=quantized))
+        path = self.model.graph_path(graph, int8=quantized)
+        try:
+            session = open_session(path, self.threads)
+        except Exception as error:  # its errors share no other base
+            raise UserError(f"ONNX Runtime {onnxruntime.__version__} cannot load {path}: {error}") from error
         tensors = *session.get_inputs(), *session.get_outputs()
         self.model.check_shapes(graph, {each.name: each.shape for each in tensors})
 
@@ -42,9 +38,3 @@ class OnnxRuntimeBackend(Backend):
             return output
 
         return run
-
-    def _open(self, graph: Path) -> onnxruntime.InferenceSession:
-        try:
-            return open_session(graph, self._threads)
-        except Exception as error:  # its errors share no other base
-            raise UserError(f"ONNX Runtime {onnxruntime.__version__} cannot load {graph}: {error}") from error

@@ -18,8 +18,6 @@ WARM_UP_PASSES = 3  # cuDNN times its kernels and cuBLAS takes its memory in the
 
 
 class TorchBackend(Backend):
-    precision = "FP32"
-
     def __init__(self, model: ModelFolder, name: str, threads: int, on_gpu: bool = False) -> None:
         """`on_gpu`, it is no listed engine, but the baseline that the GPU engines are timed against."""
         super().__init__(model, name, threads)

@@ -35,6 +35,7 @@ ENGINE_NAMES = ("auto", *ENGINES)
 GPU_ENGINES = tuple(name for name, kind in ENGINES.items() if kind.gpu)
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 NVIDIA = "0x10de"
+IDLE_GPU = "running on the CPU beside an NVIDIA GPU, because {}. {}, and restart"
 log = logging.getLogger(__name__)
 
 
@@ -47,8 +48,8 @@ def open_engine(model: Model, name: str = "auto", threads: int = 1) -> Engine:
         # A GPU's kernels are chosen on the spot, and wrong ones would give confident wrong boxes.
         if ENGINES[name].gpu and not (deviation := deviation_of(engine)).within(limit := LIMITS[engine.precision]):
             raise UserError(f"it differs from the model's reference outputs by {deviation}, where the limit is {limit}")
-        if not ENGINES[name].gpu:
-            engine.warning = _idle_gpu(f"the engine is set to {name}", "Set it to auto")
+        if not ENGINES[name].gpu and has_nvidia_gpu():
+            engine.warning = IDLE_GPU.format(f"the engine is set to {name}", "Set it to auto")
         return engine
 
 
@@ -83,10 +84,6 @@ def has_nvidia_gpu() -> bool:
     return has_nvidia_driver() or any(each.read_text().strip() == NVIDIA for each in PCI_DEVICES.glob("*/vendor"))
 
 
-def _idle_gpu(cause: str, cure: str) -> str:
-    return f"running on the CPU beside an NVIDIA GPU, because {cause}. {cure}, and restart" if has_nvidia_gpu() else ""
-
-
 @contextlib.contextmanager
 def _opening(model: ModelFolder, name: str, threads: int) -> Iterator[Backend]:
     """Gives the engine's backend, which is closed again only if the block fails."""
@@ -117,6 +114,7 @@ def _fastest(model: Model, threads: int) -> Engine:
             causes.append(str(error))
     else:
         engine = open_engine(model, FALLBACK, threads)
-        engine.warning = _idle_gpu(" and ".join(causes), "Mend that, check it with `siamfcpp doctor`")
+        if engine.warning:
+            engine.warning = IDLE_GPU.format(" and ".join(causes), "Mend that, check it with `siamfcpp doctor`")
     log.info("engine: %s, as %s", str(engine), " and ".join(causes) or "the fastest there is")
     return engine

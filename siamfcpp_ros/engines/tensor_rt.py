@@ -13,7 +13,7 @@ import numpy as np
 
 from siamfcpp_ros.engines.base import Backend, LoadedGraph
 from siamfcpp_ros.engines.cache import StalePlan, load_or_build
-from siamfcpp_ros.engines.gpu import Gpu
+from siamfcpp_ros.engines.gpu import Gpu, call
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.model.folder import ModelFolder
 
@@ -37,9 +37,7 @@ def _import_tensorrt(name: str) -> ModuleType:
             raise UserError(f"{error} (on the Jetson itself, sudo apt install nvidia-l4t-dla-compiler)") from error
         raise
     if name == "tensorrt" and int(trt.__version__.split(".")[0]) < 10:
-        raise UserError(
-            f"TensorRT {trt.__version__} is too old (install 10 or newer; on a Jetson, JetPack 6.1 or later)"
-        )
+        raise UserError(f"TensorRT {trt.__version__} is too old: install 10 or newer, or on a Jetson JetPack 6.1")
     return trt
 
 
@@ -99,10 +97,11 @@ class LoadedPlan:
             log.warning("no CUDA graph (%s): kernels are launched one by one, which is slower", str(error))
 
     def _enqueue(self) -> None:
-        self._gpu.upload(self._address, self._input_block)
-        if not self._parts[-1].execute_async_v3(int(self._gpu.stream)):
+        inputs, output, stream = self._input_block, self._output, self._gpu.stream
+        call("cuMemcpyHtoDAsync", self._address, inputs.ctypes.data, inputs.nbytes, stream)
+        if not self._parts[-1].execute_async_v3(int(stream)):
             raise RuntimeError("TensorRT could not run the engine")
-        self._gpu.download(self._output, self._address + self._input_block.nbytes)
+        call("cuMemcpyDtoHAsync", output.ctypes.data, self._address + inputs.nbytes, output.nbytes, stream)
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
         if not self._parts:

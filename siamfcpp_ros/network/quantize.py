@@ -1,32 +1,24 @@
 """INT8 copies of a light network's graphs, for ONNX Runtime on a CPU."""
 
+import functools
 import math
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
 
-from siamfcpp_ros.model.session import open_session
-from siamfcpp_ros.network.rewrite import Graph, attributes_of
+from siamfcpp_ros.network.rewrite import Feed, Graph, attributes_of
 
-Feed = dict[str, np.ndarray]
 # With 8-bit weights, sums saturate on x86 processors that lack VNNI. Up to 64 they are exact on every processor.
 LARGEST_WEIGHT = 64
 MOVES = "Cast", "Transpose", "Slice", "Reshape", "Flatten", "Unsqueeze"
 GROUP = 4  # pixels of a row that the first convolution reads as one
-
-
-class _Feeds(quantization.CalibrationDataReader):
-    def __init__(self, feeds: Iterable[Feed]) -> None:
-        self._feeds = iter(feeds)
-
-    def get_next(self) -> Feed | None:
-        return next(self._feeds, None)
 
 
 def quantized(content: bytes, feeds: Sequence[Feed]) -> bytes:
@@ -34,16 +26,18 @@ def quantized(content: bytes, feeds: Sequence[Feed]) -> bytes:
     graph = Graph(content)
     _sample_before_cast(graph)
     pixels, zero = _regroup_stem(graph)
-    model = onnx.load_from_string(graph.content())
-    names = _integer_nodes(model)
-    _round_weights(model, names, feeds)
+    graph = Graph(graph.content())  # without the nodes that those left idle
+    names = _integer_nodes(graph)
+    _round_weights(graph, names, feeds)
+    reader: Any = SimpleNamespace(get_next=functools.partial(next, iter(feeds), None))
     with tempfile.TemporaryDirectory() as scratch:
         source, path = Path(scratch) / "fp32.onnx", Path(scratch) / "int8.onnx"
-        quantization.quant_pre_process(model, source, skip_optimization=True, skip_symbolic_shape=True)
+        source.write_bytes(graph.content())
+        quantization.quant_pre_process(source, source, skip_optimization=True, skip_symbolic_shape=True)
         quantization.quantize_static(
             source,
             path,
-            _Feeds(feeds),
+            reader,
             per_channel=True,
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
@@ -56,11 +50,10 @@ def quantized(content: bytes, feeds: Sequence[Feed]) -> bytes:
     return graph.content()
 
 
-def _integer_nodes(model: onnx.ModelProto) -> list[str]:
+def _integer_nodes(graph: Graph) -> list[str]:
     """Convolutions and what lies between them. The comparison with the template and the outputs stay in floats."""
-    integer = {each.name for each in model.graph.initializer}
-    names = []
-    for node in model.graph.node:
+    integer, names = set(graph.constants), []
+    for node in graph.nodes:
         is_inner_conv = node.op_type == "Conv" and "/out/" not in node.name
         is_link = node.op_type in ("Relu", "Clip", "Add", "Concat") and integer.issuperset(node.input)
         if is_inner_conv or is_link:
@@ -69,24 +62,19 @@ def _integer_nodes(model: onnx.ModelProto) -> list[str]:
     return names
 
 
-def _round_weights(model: onnx.ModelProto, names: list[str], feeds: Sequence[Feed]) -> None:
+def _round_weights(graph: Graph, names: list[str], feeds: Sequence[Feed]) -> None:
     """Round weights as the quantizer will, and take from each bias the mean error that this causes."""
-    convs = [node for node in model.graph.node if node.op_type == "Conv" and node.name in names]
-    inputs = sorted({conv.input[0] for conv in convs})
-    probe = onnx.load_from_string(model.SerializeToString())
-    probe.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in inputs)
-    session = open_session(probe.SerializeToString())
-    means = [[each.mean(axis=(0, 2, 3)) for each in session.run(inputs, feed)] for feed in feeds]
-    stored = {each.name: each for each in model.graph.initializer}
+    convs = [node for node in graph.nodes if node.op_type == "Conv" and node.name in names]
+    measured = graph.measured(sorted({conv.input[0] for conv in convs}), feeds)
+    means = [{name: value.mean(axis=(0, 2, 3)) for name, value in each.items()} for each in measured]
     for conv in convs:
-        weights, bias = (numpy_helper.to_array(stored[name]) for name in conv.input[1:])
+        weights, bias = (graph.constants[name] for name in conv.input[1:])
         step = np.abs(weights).max(axis=(1, 2, 3), keepdims=True).clip(1e-12) / LARGEST_WEIGHT
         rounded = (weights / step).round() * step
-        mean = np.mean([each[inputs.index(conv.input[0])] for each in means], axis=0)
+        mean = np.mean([each[conv.input[0]] for each in means], axis=0)
         # Reshaped so, a depth-wise convolution's outputs each meet their own input channel.
         drift = ((rounded - weights).sum(axis=(2, 3)) * mean.reshape(-1, weights.shape[1])).sum(axis=1)
-        for name, value in zip(conv.input[1:], (rounded, bias - drift), strict=True):
-            stored[name].CopyFrom(numpy_helper.from_array(value, name))
+        graph.constants.update(zip(conv.input[1:], (rounded, bias - drift), strict=True))
 
 
 def _regroup_stem(graph: Graph) -> tuple[str, np.ndarray]:
@@ -124,11 +112,11 @@ def _regroup_stem(graph: Graph) -> tuple[str, np.ndarray]:
     wide = np.zeros((written, outputs, depth, side, taps * GROUP), np.float32)
     for index in range(written):
         wide[index, ..., index * stride : index * stride + side] = weights
-    regrouped = (
-        wide.reshape(-1, depth, side, taps, GROUP).transpose(0, 4, 1, 2, 3).reshape(-1, depth * GROUP, side, taps)
-    )
+    regrouped = wide.reshape(-1, depth, side, taps, GROUP).transpose(0, 4, 1, 2, 3)
     shifted_bias = np.tile(bias + weights.sum(axis=(2, 3)) @ (zero - mean), written)
-    convolved = graph.add("Conv", pixels, regrouped, shifted_bias, strides=[stride, 1])
+    convolved = graph.add(
+        "Conv", pixels, regrouped.reshape(-1, depth * GROUP, side, taps), shifted_bias, strides=[stride, 1]
+    )
     groups = graph.add(relu.op_type, convolved, *relu.input[1:])
     if written > 1:
         single = graph.reshape(graph.add("Transpose", groups, perm=[0, 2, 3, 1]), 1, (size + 1) // stride, -1, outputs)

@@ -2,12 +2,17 @@
 
 import itertools
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import NodeProto, helper, numpy_helper
+
+from siamfcpp_ros.model.session import open_session
+
+Feed = dict[str, np.ndarray]
 
 
 class Graph:
@@ -18,11 +23,11 @@ class Graph:
         graph = self._model.graph
         self.nodes = list(graph.node)
         self.constants = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
-        self.shapes = {
-            each.name: [side.dim_value for side in each.type.tensor_type.shape.dim]
-            for each in (*graph.input, *graph.value_info)
-        }
-        self.picture = graph.input[0].name
+        types = {each.name: each.type.tensor_type for each in (*graph.input, *graph.value_info, *graph.output)}
+        self.shapes = {name: [side.dim_value for side in each.shape.dim] for name, each in types.items()}
+        self.floats = {name for name, each in types.items() if each.elem_type == onnx.TensorProto.FLOAT}
+        self.floats |= {name for name, each in self.constants.items() if each.dtype == np.float32}
+        self.picture, self.output = graph.input[0].name, graph.output[0].name
         self._added: list[NodeProto] = []
 
     def add(self, kind: str, *inputs: str | np.ndarray, **attributes: object) -> str:
@@ -49,32 +54,30 @@ class Graph:
 
     def stem(self) -> dict[str, NodeProto]:
         """By kind, the first convolution and the nodes that lead to it from the picture."""
-        writers = {name: node for node in self.nodes for name in node.output}
-        node = next(each for each in self.nodes if each.op_type == "Conv" and self._reads_colours(each))
+        colours = [3, *self.shapes[self.picture][1:3]]
+        node = next(each for each in self.nodes if each.op_type == "Conv" and self.shapes[each.input[0]][1:] == colours)
         chain = {"Conv": node}
-        while node.input[0] != self.picture:
-            node = writers[node.input[0]]
-            chain[node.op_type] = node
+        while earlier := self.writer(node.input[0]):
+            chain[earlier.op_type] = node = earlier
         return chain
 
-    def _reads_colours(self, conv: NodeProto) -> bool:
-        return self.shapes[conv.input[0]][1:] == [3, *self.shapes[self.picture][1:3]]
-
-    def content(self) -> bytes:
+    def content(self, *more_outputs: str) -> bytes:
         """The model, without what no output depends on."""
-        graph = self._model.graph
-        needed, nodes = {each.name for each in graph.output}, []
-        for node in reversed(self.nodes):
+        graph, needed, nodes = self._model.graph, {self.output, *more_outputs}, []
+        for node in reversed([*self.nodes, *self._added]):
             if needed.intersection(node.output):
                 needed.update(node.input)
                 nodes.append(node)
         weights = [numpy_helper.from_array(value, name) for name, value in self.constants.items() if name in needed]
-        model = helper.make_model(
-            helper.make_graph(nodes[::-1], graph.name, graph.input, graph.output, weights),
-            opset_imports=[each for each in self._model.opset_import if not each.domain],
-            ir_version=self._model.ir_version,
-        )
-        return model.SerializeToString()
+        outputs = [*graph.output, *map(helper.make_empty_tensor_value_info, more_outputs)]
+        pruned = helper.make_graph(nodes[::-1], graph.name, graph.input, outputs, weights)
+        opsets = [each for each in self._model.opset_import if not each.domain]
+        return helper.make_model(pruned, opset_imports=opsets, ir_version=self._model.ir_version).SerializeToString()
+
+    def measured(self, tensors: list[str], feeds: Iterable[Feed]) -> Iterator[Feed]:
+        """The values of these tensors, for each feed."""
+        session = open_session(self.content(*tensors))
+        return (dict(zip(tensors, session.run(tensors, feed), strict=True)) for feed in feeds)
 
 
 def simplified(content: bytes) -> bytes:
