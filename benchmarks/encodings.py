@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 
 from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
-from siamfcpp_ros.evaluation.speed import TimedEngine, summary
+from siamfcpp_ros.evaluation.speed import PASSES, summary, timed_copy
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.encodings import decode_raw
@@ -69,7 +69,7 @@ def outside_network(like: Tracker, clip: Footage, encoding: str, frames: int) ->
         seconds[-1] -= time.process_time()
         return result
 
-    tracker = Tracker(engine=TimedEngine(like.engine, left_out), plain=like.plain)
+    tracker = Tracker(engine=timed_copy(like.engine, left_out, *PASSES), plain=like.plain)
     tracker.settings = like.settings
     tracker.init(messages[0](), clip.box(0), 0)
     for index in range(1, frames + 1):

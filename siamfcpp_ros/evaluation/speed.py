@@ -1,10 +1,11 @@
 """Times the real tracker's `update`, and the parts of it that are spent cropping and in the network."""
 
+import copy
 import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from tqdm import tqdm
@@ -12,63 +13,45 @@ from tqdm import tqdm
 from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import State
-from siamfcpp_ros.imaging.frame import Colour, Frame
+from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.sources import Source
 from siamfcpp_ros.tracking.tracker import Tracker
 
 Clock = Callable[[], float]
 Timer = Callable[..., Any]  # calls a function with the further arguments, and counts the time
+Original = TypeVar("Original")
+PASSES = "embed", "search", "look"
 WARM_UP_FRAMES = 5
 # Taking turns spreads a change of clock speed or load over all. Turns of one frame would time cold caches.
 TURN_FRAMES = 20
 
 
-class TimedEngine(Engine):
-    def __init__(self, engine: Engine, timed: Timer) -> None:
-        super().__init__(engine.model)
-        self.name, self._engine, self._timed = engine.name, engine, timed
-        self.search_sizes = engine.search_sizes
-
-    def embed(self, template: np.ndarray) -> np.ndarray:
-        return self._timed(self._engine.embed, template)
-
-    def search(self, crop: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-        return self._timed(self._engine.search, crop, kernel)
-
-    def look(self, crop: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-        return self._timed(self._engine.look, crop, kernel)
+def timed_copy(original: Original, timed: Timer, *methods: str) -> Original:
+    """A copy whose `methods` are the original's, called through `timed`."""
+    twin = copy.copy(original)
+    vars(twin).update({name: functools.partial(timed, getattr(original, name)) for name in methods})
+    return twin
 
 
-class TimedFrame(Frame):
-    def __init__(self, frame: Frame, timed: Timer) -> None:
-        self.width, self.height, self._frame, self._timed = frame.width, frame.height, frame, timed
-
-    def sample(self, left: float, top: float, step: float, size: tuple[int, int], fill: Colour) -> np.ndarray:
-        return self._timed(self._frame.sample, left, top, step, size, fill)
-
-    def bgr(self) -> np.ndarray:
-        return self._timed(self._frame.bgr)
-
-    def exact(self) -> Frame:
-        return TimedFrame(self._frame.exact(), self._timed)
+def _timed_frame(frame: Frame, timed: Timer) -> Frame:
+    twin = timed_copy(frame, timed, "sample", "bgr")
+    vars(twin)["exact"] = lambda: _timed_frame(frame.exact(), timed)
+    return twin
 
 
 class TimedTracker:
     """A tracker like `like`, on the same engine unless another is given."""
 
     def __init__(self, like: Tracker, clock: Clock, engine: Engine | None = None) -> None:
-        network = TimedEngine(engine or like.engine, functools.partial(self._timed, "network"))
+        network = timed_copy(engine or like.engine, functools.partial(self._timed, "network"), *PASSES)
         self._clock, self._tracker = clock, Tracker(engine=network, plain=like.plain)
-        self._tracker.settings = like.settings
+        self._tracker.settings, self.init = like.settings, self._tracker.init
         self._spent: defaultdict[str, float] = defaultdict(float)
         self._rows: list[tuple[float, float, float, bool]] = []
 
-    def init(self, frame: Frame, box: Sequence[float], stamp: float) -> None:
-        self._tracker.init(frame, box, stamp)
-
     def update(self, frame: Frame, stamp: float) -> None:
         (spent := self._spent).clear()
-        timed_frame = TimedFrame(frame, functools.partial(self._timed, "crop"))
+        timed_frame = _timed_frame(frame, functools.partial(self._timed, "crop"))
         state = self._timed("update", self._tracker.update, timed_frame, stamp).state
         self._rows.append((spent["update"], spent["crop"], spent["network"], state == State.TRACKING))
 
