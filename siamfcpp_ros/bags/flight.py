@@ -162,9 +162,8 @@ class Flight:
         if low == high:
             return NO_FRAME
         after = low + np.searchsorted(self._times[low:high], time)
-        nearest = min(
-            max(after - 1, low), min(after, high - 1), key=lambda index: abs(int(self._times[index]) - int(time))
-        )
+        around = max(after - 1, low), min(after, high - 1)
+        nearest = min(around, key=lambda index: abs(int(self._times[index]) - int(time)))
         return int(self._by_stamp[nearest])
 
     def _own(self, index: BagIndex, type_: str, name: str, trackers: int) -> list[tuple[int, Any]]:
@@ -193,9 +192,8 @@ def _choose(
     if asked is not None:
         if (name := f"/{asked.strip('/')}") in topics or (name := asked) in topics:
             return name
-        raise UserError(
-            f"the bag has no {kind} messages on {asked}. It has them on: {', '.join(sorted(topics)) or '-'}"
-        )
+        others = ", ".join(sorted(topics)) or "-"
+        raise UserError(f"the bag has no {kind} messages on {asked}. It has them on: {others}")
     found = sorted(topics if likely is None else likely)
     if len(found) > 1:
         raise UserError(f"the bag has several {kind} topics. Choose one with {option}: {', '.join(found)}")

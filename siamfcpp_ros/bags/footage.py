@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from siamfcpp_ros.bags import messages
-from siamfcpp_ros.bags.formats import BagRecord
-from siamfcpp_ros.bags.storage import Bag
+from siamfcpp_ros.bags.messages import frame_of, whole
+from siamfcpp_ros.bags.storage import Bag, BagRecord
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.imaging.packets import PacketDecoder, message_codec
@@ -16,7 +15,7 @@ LONGEST_REORDERING = 10**9  # nanoseconds; a stamp that goes back farther starts
 
 
 class RecordedFootage:
-    """Frames are numbered from 0 in the order of recording, or for video in the order of display."""
+    """One topic's frames, numbered from 0 in the order of recording, or for video in the order of display."""
 
     def __init__(self, bag: Bag, topic: str, rows: np.ndarray, video: bool, notes: list[str]) -> None:
         """`rows` has one for each frame's message. What is wrong with the frames is added to `notes` as it is met."""
@@ -59,7 +58,7 @@ class RecordedFootage:
             return number, number
 
         for record in self._records():
-            if (message := messages.whole(record)) and (codec := message_codec(message)):
+            if (message := whole(record)) and (codec := message_codec(message)):
                 if decoder is None or decoder.codec != codec:
                     yield from decoder.flush() if decoder else ()
                     decoder = PacketDecoder(codec)
@@ -76,7 +75,7 @@ class RecordedFootage:
         try:
             if content is None:
                 raise UserError("its packet is damaged, or comes before the first key frame")
-            return messages.frame_of(content)
+            return frame_of(content)
         except UserError as error:
             if not any(note.startswith("malformed") for note in self._notes):
                 self._notes.append(f"malformed frames were skipped, such as frame {number}: {error}")

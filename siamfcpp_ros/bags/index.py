@@ -8,8 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from siamfcpp_ros.bags import messages
-from siamfcpp_ros.bags.formats import BagRecord, Topic
-from siamfcpp_ros.bags.storage import Bag
+from siamfcpp_ros.bags.storage import Bag, BagRecord, Topic
 from siamfcpp_ros.estimate import Box, Estimate, State
 from siamfcpp_ros.imaging.drawing import Overview
 from siamfcpp_ros.imaging.packets import PictureJoiner, message_codec

@@ -8,7 +8,7 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from siamfcpp_ros.bags.formats import BagRecord
+from siamfcpp_ros.bags.storage import BagRecord
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.interfaces import SHARE
@@ -19,7 +19,6 @@ FOXGLOVE_VIDEO, FFMPEG_PACKET = "foxglove_msgs/msg/CompressedVideo", "ffmpeg_ima
 PICTURES = IMAGE, COMPRESSED_IMAGE, FOXGLOVE_VIDEO, FFMPEG_PACKET
 TRACK, CHOICE, INPUT = "siamfcpp_ros/msg/Track", "siamfcpp_ros/msg/TargetChoice", "siamfcpp_ros/msg/TrackerInput"
 CAMERA_ESTIMATE = "siamfcpp_ros/msg/CameraEstimate"
-NESTED = ("builtin_interfaces/msg/Time", "std_msgs/msg/Header")
 
 # As their packages define them, for bags that carry no definitions.
 VIDEO_LAYOUTS = {
@@ -29,25 +28,18 @@ VIDEO_LAYOUTS = {
 }
 
 
-def deserialise(record: BagRecord) -> Any:
-    name, type_, definition = record.topic
-    try:
-        store = _standard_types() if type_ in _standard_types().fielddefs else _typestore(type_, definition)
-        return store.deserialize_cdr(memoryview(record.data), type_)  # as bytes, an image would be copied
-    except (SerdeError, TypesysError, struct.error, AssertionError, ValueError, LookupError) as error:
-        raise UserError(f"a message on {name} is not a whole {type_}") from error
-
-
 def whole(record: BagRecord) -> Any:
     """The message, or None if it is damaged."""
+    _, type_, definition = record.topic
     try:
-        return deserialise(record)
-    except UserError:
+        return _typestore(type_, definition).deserialize_cdr(memoryview(record.data), type_)  # bytes would be copied
+    except (SerdeError, TypesysError, struct.error, AssertionError, ValueError, LookupError):
         return None
 
 
 def frame_of(record: BagRecord) -> Frame:
-    image = deserialise(record)
+    if (image := whole(record)) is None:
+        raise UserError(f"a message on {record.topic.name} is not a whole {record.topic.type}")
     if record.topic.type in VIDEO_LAYOUTS:
         named = image.format if record.topic.type == FOXGLOVE_VIDEO else image.encoding
         raise UserError(f"video in {named[:40]!r} cannot be read, only H.264 and H.265")
@@ -65,19 +57,15 @@ def nanoseconds(stamp: Any) -> int:
 
 
 @functools.cache
-def _standard_types() -> Typestore:
-    return get_typestore(Stores.ROS2_HUMBLE)
-
-
-@functools.cache
 def _typestore(type_: str, definition: str) -> Typestore:
     """Humble's bags have no definitions, and outlive releases. So the fields of a released message never change."""
-    store = get_typestore(Stores.EMPTY)
-    store.register({name: _standard_types().fielddefs[name] for name in NESTED})
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    if type_ in store.fielddefs:
+        return store
     own = SHARE / f"msg/{type_.rpartition('/')[2]}.msg"
     known = get_types_from_msg(VIDEO_LAYOUTS.get(type_, "").replace(",", "\n") or own.read_text("utf-8"), type_)
     types = get_types_from_msg(definition, type_) if definition else known
     if not set(known[type_][1]) <= set(types[type_][1]):  # a later release may have more
         raise ValueError("the bag's definition lacks fields")
-    store.register({name: fields for name, fields in types.items() if name not in NESTED})
+    store.register({name: fields for name, fields in types.items() if name not in store.fielddefs})
     return store

@@ -8,6 +8,7 @@ from siamfcpp_ros.sources import natural_key
 
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 METADATA = "metadata.yaml"
+JOURNAL = re.compile("-(wal|shm|journal)$")
 
 
 def is_bag(path: Path) -> bool:
@@ -25,9 +26,7 @@ def bag_parts(path: Path) -> list[Path]:
     """All that belongs to the recording, even if `path` names only one of its files."""
     folders = [path] if path.is_dir() else {path.parent, path.resolve().parent}
     files = [file for folder in folders for file in folder.iterdir()]
-    return [
-        f for f in files if f.name == METADATA or _is_storage(f.with_name(re.sub("-(wal|shm|journal)$", "", f.name)))
-    ]
+    return [f for f in files if f.name == METADATA or _is_storage(f.with_name(JOURNAL.sub("", f.name)))]
 
 
 def storage_files(folder: Path) -> list[Path]:

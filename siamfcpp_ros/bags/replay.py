@@ -22,28 +22,28 @@ from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.live.hints import Hints
 from siamfcpp_ros.live.history import seconds
 from siamfcpp_ros.live.targets import WITH_BOX, Action
-from siamfcpp_ros.model.tracker_model import MANIFEST, SHIPPED, load_model
+from siamfcpp_ros.model.tracker_model import load_model, shipped_models
 from siamfcpp_ros.sources.ahead import read_ahead
 from siamfcpp_ros.tracking.tracker import Tracker
 
-# The name and release of each model that no longer ships, by the fingerprint that bags hold.
+# The models that no longer ship, by the fingerprint that bags hold.
 FORMER_MODELS = {
-    "d69528dcc8b18e579ebabc3cdacef78947d2af0eef05eeee906aa41ce9eeb2d9": ("default", "0.3.0"),
-    "b8e4cf73800c743a3d3e5f5d2d1d346cfa6c304f8552502e2708270ef7211246": ("fast", "0.3.0"),
-    "84823465869a9707dee5a51c561181dc1355537795aaf47974ee35516958ff9c": ("default", "0.4.0"),
-    "1f4ff991fb63355452945cc9893066cefa2ca361de26d27cae0da6fbf91190c1": ("fast", "0.4.0"),
+    "d69528dcc8b18e579ebabc3cdacef78947d2af0eef05eeee906aa41ce9eeb2d9": "default of release 0.3.0",
+    "b8e4cf73800c743a3d3e5f5d2d1d346cfa6c304f8552502e2708270ef7211246": "fast of release 0.3.0",
+    "84823465869a9707dee5a51c561181dc1355537795aaf47974ee35516958ff9c": "default of release 0.4.0",
+    "1f4ff991fb63355452945cc9893066cefa2ca361de26d27cae0da6fbf91190c1": "fast of release 0.4.0",
 }
 
 
-def shipped_names() -> dict[str, str]:
+def model_names() -> dict[str, str]:
     """By fingerprint."""
-    return {load_model(path.parent).fingerprint: path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}")}
+    return FORMER_MODELS | {load_model(name).fingerprint: name for name in shipped_models()}
 
 
 def flown_model(flight: Flight) -> str | None:
     """The name of the shipped model that flew, or that has replaced the one that flew."""
-    names = shipped_names() | {fingerprint: name for fingerprint, (name, _) in FORMER_MODELS.items()}
-    return min((names[each.message.model] for each in flight.choices if each.message.model in names), default=None)
+    flown = {each.message.model for each in flight.choices}
+    return min((name.split()[0] for key, name in model_names().items() if key in flown), default=None)
 
 
 class Replay:
@@ -181,8 +181,7 @@ class Replay:
             yield f"the bag lacks {lost} tracks, whose frames the replay passes over"
 
     def _other_model(self, choice: Any) -> str:
-        former = FORMER_MODELS.get(choice.model)
-        flew = f"the model `{former[0]}` of release {former[1]}" if former else "another model"
+        flew = f"the model {FORMER_MODELS[choice.model]}" if choice.model in FORMER_MODELS else "another model"
         own, recorded = vars(self._tracker.settings), self._still_known(choice)
         unused = ", ".join(f"{name}={value:g}" for name, value in recorded.items() if own[name] != value)
         ran = f"{flew} flew, but the replay ran other weights, those in {self._tracker.engine.model.folder}"

@@ -14,7 +14,7 @@ from siamfcpp_ros.bags.footage import NO_FRAME
 from siamfcpp_ros.bags.index import as_overview
 from siamfcpp_ros.bags.map import GEOJSON, KML, map_parts
 from siamfcpp_ros.bags.pictures import thumbnail
-from siamfcpp_ros.bags.replay import FORMER_MODELS, shipped_names
+from siamfcpp_ros.bags.replay import model_names
 from siamfcpp_ros.bags.steering import steering_parts
 from siamfcpp_ros.bags.truth import Truth, score_table
 from siamfcpp_ros.estimate import State
@@ -68,7 +68,7 @@ def _facts(flight: Flight) -> tuple[list[str], list[list[object]]]:
     latencies = latencies[~np.isnan(latencies)]
     spread = np.percentile(latencies, [50, 99, 100]) if len(latencies) else None
     camera = f"{flight.image_topic}: {len(flight.images)} frames at {flight.fps:.1f} Hz"
-    names = shipped_names() | {key: f"{name} of release {release}" for key, (name, release) in FORMER_MODELS.items()}
+    names = model_names()
     flown = sorted({f"{names.get(each.model, each.model[:12])} on {each.engine}" for each, *_ in flight.choices})
     return ["Flight", f"{flight.track_times[-1]:.1f} s"], [
         ["Camera", camera if flight.image_topic else "not recorded"],

@@ -1,29 +1,32 @@
-"""The `siamfcpp` command. Each module of `cli.commands` is a subcommand, imported only when it is needed."""
+"""The `siamfcpp` command. A subcommand's module is imported only when it is needed."""
 
-import importlib
 import logging
 import pkgutil
 from typing import Any
 
 import click
 
-from siamfcpp_ros.cli import commands
 from siamfcpp_ros.errors import UserError, needed_for
 from siamfcpp_ros.imaging.buffers import keep_image_buffers
 from siamfcpp_ros.interfaces import package_version
 from siamfcpp_ros.sources.addresses import redacted
 
-MODULES = {module.name.rstrip("_").replace("_", "-"): module.name for module in pkgutil.iter_modules(commands.__path__)}
+# These modules of `cli.commands` have a function for each of their commands. The others have one `command`.
+GROUPS = {
+    "demos": ("demo", "simulate", "map_demo"),
+    "models": ("train", "train_click", "outline", "export", "import_"),
+    "scores": ("eval_", "score", "trax"),
+}
+COMMANDS = {name: f"{name}:command" for name in ("bench", "calibrate", "doctor", "node", "report", "track")}
+COMMANDS |= {name.rstrip("_").replace("_", "-"): f"{module}:{name}" for module in GROUPS for name in GROUPS[module]}
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(MODULES)
+        return sorted(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in MODULES:
-            return None
-        return importlib.import_module(f"{commands.__name__}.{MODULES[cmd_name]}").command
+        return pkgutil.resolve_name(f"{__package__}.commands.{COMMANDS[cmd_name]}") if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

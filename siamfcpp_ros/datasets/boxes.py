@@ -4,8 +4,7 @@ import re
 
 import numpy as np
 
-from siamfcpp_ros.datasets.columns import BOX_SPELLINGS
-from siamfcpp_ros.datasets.tables import Table
+from siamfcpp_ros.datasets.tables import BOX_SPELLINGS, Table
 
 PLAIN = ["x", "y", "width", "height", "confidence", "seconds"]
 NAME_THEM = "name the columns in a header, such as x,y,width,height or x1,y1,x2,y2 or cx,cy,width,height"
@@ -41,10 +40,8 @@ def named_boxes(table: Table) -> np.ndarray:
     if not readings:
         raise table.error(f"the columns {names} do not make a box in pixels: {NAME_THEM}")
     for other in readings[1:]:
-        table.refuse(
-            (np.abs(other - readings[0]) > AGREEMENT).any(axis=1) & (readings[0][:, 2:] > 0).all(axis=1),
-            f"the columns {names} describe two different boxes: keep four of them",
-        )
+        differs = (np.abs(other - readings[0]) > AGREEMENT).any(axis=1) & (readings[0][:, 2:] > 0).all(axis=1)
+        table.refuse(differs, f"the columns {names} describe two different boxes: keep four of them")
     boxes = checked_boxes(table, readings[0])
     if (angle := table.column("angle")) is not None:
         table.refuse(np.abs(angle) > 0, "the box is rotated by an angle of unknown unit: give it as a polygon")
@@ -85,9 +82,7 @@ def unnamed_boxes(table: Table, values: np.ndarray, truth: bool = True) -> np.nd
     How the numbers move is held only against the `truth`. Results are held against that instead.
     """
     if values.shape[1] not in (4, 8):
-        raise table.error(
-            f"{values.shape[1]} numbers, but a box is 4 (x, y, width, height) and a polygon 8: {NAME_THEM}"
-        )
+        raise table.error(f"{values.shape[1]} numbers, but a box has 4 and a polygon 8: {NAME_THEM}")
     boxes = checked_boxes(table, values)
     shown = values[~np.isnan(boxes[:, 0])]
     if values.shape[1] == 8:
@@ -121,10 +116,7 @@ def checked_boxes(table: Table, values: np.ndarray) -> np.ndarray:
         values = upright_bounds(values.reshape(-1, 4, 2))
     shown = values[:, 2:].min(axis=1) > 0
     if shown.any() and values[shown, 2:].max(axis=0).min() < SMALLEST_IN_PIXELS:
-        raise table.error(
-            "the boxes are no more than a pixel wide or high, so they look normalised: give them in pixels",
-            int(shown.argmax()),
-        )
+        table.refuse(shown, "the boxes are no more than a pixel across, so they look normalised: give them in pixels")
     return np.where(shown[:, None], values, np.nan)
 
 

@@ -128,9 +128,8 @@ def _is_outside(shape: Element) -> bool:
 def _box(shape: Element) -> list[float]:
     """The upright bounds. CVAT turns a box about its centre, in degrees."""
     if shape.tag == "polygon":
-        box = upright_bounds(
-            np.array([point.split(",") for point in shape.attrib["points"].split(";")], float)
-        ).tolist()
+        points = [point.split(",") for point in shape.attrib["points"].split(";")]
+        box = upright_bounds(np.array(points, float)).tolist()
     else:
         left, top, right, bottom = (float(shape.attrib[name]) for name in ("xtl", "ytl", "xbr", "ybr"))
         angle = math.radians(float(shape.get("rotation", 0)))

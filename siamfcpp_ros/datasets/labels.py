@@ -53,9 +53,7 @@ def label_scale(path: Path, labelled: tuple[int, int] | None, actual: tuple[int,
         return np.ones(4)
     across, down = np.divide(actual, labelled)
     if abs(across / down - 1) > 0.02:
-        raise UserError(
-            f"{path} labels a {labelled[0]}x{labelled[1]} video, but the frames are {actual[0]}x{actual[1]}"
-        )
+        raise UserError("{} labels a {}x{} video, but the frames are {}x{}".format(path, *labelled, *actual))
     return np.array([across, down] * 2)
 
 

@@ -3,14 +3,15 @@
 A layout looks at a folder and offers the subsets that it finds there, the default first, without reading them yet.
 """
 
+import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from siamfcpp_ros.datasets.attributes import with_attributes
 from siamfcpp_ros.datasets.boxfiles import read_boxes, row_boxes
 from siamfcpp_ros.datasets.labels import listed
 from siamfcpp_ros.datasets.sequence import Clip, ClipSet
@@ -50,6 +51,25 @@ UAV123_CUTS = {
 }
 UAV123_PARTS = {
     f"{video}_{part}": (video, first) for video, cuts in UAV123_CUTS.items() for part, first in enumerate((1, *cuts), 1)
+}
+
+ATTRIBUTE_FOLDERS = ("att", "attributes", "anno/att", "annos/att")
+# What makes a sequence hard, in the order of each toolkit's flags.
+ATTRIBUTES = {
+    "OTB": "illumination variation, out-of-plane rotation, scale variation, occlusion, deformation, motion blur, "
+    "fast motion, in-plane rotation, out of view, background clutter, low resolution",
+    "UAV123": "scale variation, aspect ratio change, low resolution, fast motion, full occlusion, partial occlusion, "
+    "out of view, background clutter, illumination variation, viewpoint change, camera motion, similar object",
+    "DTB70": "scale variation, aspect ratio change, occlusion, deformation, fast camera motion, in-plane rotation, "
+    "out-of-plane rotation, out of view, background clutter, similar object, motion blur",
+    "UAVDT": "background clutter, camera motion, object motion, small object, illumination variation, object blur, "
+    "scale variation, long-term tracking, large occlusion",
+    "VisDrone": "aspect ratio change, background clutter, camera motion, fast motion, full occlusion, "
+    "illumination variation, low resolution, out of view, partial occlusion, similar object, scale variation, "
+    "viewpoint change",
+    "LaSOT": "illumination variation, partial occlusion, deformation, motion blur, camera motion, rotation, "
+    "background clutter, viewpoint change, scale variation, full occlusion, fast motion, out of view, "
+    "low resolution, aspect ratio change",
 }
 
 
@@ -159,7 +179,7 @@ def lasot(root: Path) -> Subsets:
         path = sequences[name]
         truth = read_boxes(path / "groundtruth.txt" if path.is_dir() else path.parents[1] / path.name)
         for file in [path / "full_occlusion.txt", path / "out_of_view.txt"] if path.is_dir() else [path]:
-            truth[1:][_per_frame(file, truth)[1:] > 0] = np.nan
+            _hide(truth, file)
         start = 0 if name == "monkey-17" else None  # its toolkit keeps only the first frames
         return Clip(name, truth, path / "img" if path.is_dir() else None, 30, start, category=name.rpartition("-")[0])
 
@@ -175,19 +195,17 @@ def lasot(root: Path) -> Subsets:
 def got10k(root: Path) -> Subsets:
     def clip(folder: Path) -> Clip:
         truth, size = read_boxes(folder / "groundtruth.txt"), None
-        if (folder / "cover.label").is_file():
-            truth[1:][_per_frame(folder / "cover.label", truth)[1:] == 0] = np.nan
-        elif (folder / "absence.label").is_file():
-            truth[1:][_per_frame(folder / "absence.label", truth)[1:] > 0] = np.nan
+        if flags := found(folder, "cover.label", "absence.label"):
+            _hide(truth, flags[0], says_shown=flags[0].stem == "cover")
         if (folder / "meta_info.ini").is_file():
             match = re.search(rb"resolution: *\((\d+), *(\d+)\)", (folder / "meta_info.ini").read_bytes())
             size = (int(match[1]), int(match[2])) if match else None
         return Clip(folder.name, truth, folder, 10, withheld="_Test_" in folder.name and len(truth) == 1, size=size)
 
     def load(split: Path) -> ClipSet:
-        names = [folder.name for folder in found(split, "*" if (split / "list.txt").is_file() else "GOT-10k_*_[0-9]*")]
+        names = [folder.name for folder in found(split, "GOT-10k_*_[0-9]*")]
         if (split / "list.txt").is_file():
-            names = _listed_in(split / "list.txt", set(names))
+            names = _listed_in(split / "list.txt", {folder.name for folder in split.iterdir()})
         clips = [clip(split / name) for name in names]
         return ClipSet(f"GOT-10k {split.name}", clips, submission="GOT-10k" if clips[0].withheld else None)
 
@@ -219,11 +237,12 @@ def trackingnet(root: Path) -> Subsets:
     }
 
 
-def _per_frame(path: Path, truth: np.ndarray) -> np.ndarray:
-    values = read_table(path).values.ravel()
-    if len(values) < len(truth):
-        raise UserError(f"{path} holds {len(values)} values for {len(truth)} frames")
-    return values[: len(truth)]
+def _hide(truth: np.ndarray, path: Path, says_shown: bool = False) -> None:
+    """By a file with a flag for each frame. The first box stays, as the tracker starts on it."""
+    flags = read_table(path).values.ravel()
+    if len(flags) < len(truth):
+        raise UserError(f"{path} holds {len(flags)} values for {len(truth)} frames")
+    truth[1:][(flags[1 : len(truth)] > 0) != says_shown] = np.nan
 
 
 def _listed_in(listing: Path, present: set[str], whole: bool = True) -> list[str]:
@@ -234,3 +253,17 @@ def _listed_in(listing: Path, present: set[str], whole: bool = True) -> list[str
     if whole and (missing := [name for name in names if name not in present]):
         raise UserError(f"{listing} names sequences that are missing: {listed(missing)}")
     return [name for name in names if name in present]
+
+
+def with_attributes(clips: Iterable[Clip], benchmark: str, root: Path) -> list[Clip]:
+    """From each sequence's file of flags. One without a file has none."""
+    names = ATTRIBUTES[benchmark].split(", ")
+    paths = (path for folder in ATTRIBUTE_FOLDERS for path in (root / folder).glob("*.txt"))
+    files = {re.sub("_attr?$", "", path.stem.lower()): path for path in paths}
+    result = []
+    for clip in clips:
+        flags = read_table(path).values.ravel() if (path := files.get(clip.name.lower())) else np.zeros(len(names))
+        if len(flags) != len(names):
+            raise UserError(f"{path} holds {len(flags)} flags, but {benchmark} has {len(names)} attributes")
+        result.append(replace(clip, attributes=tuple(itertools.compress(names, flags > 0))))
+    return result

@@ -8,10 +8,9 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from siamfcpp_ros.datasets.discovery import open_dataset
+from siamfcpp_ros.datasets.discovery import label_files, open_dataset
 from siamfcpp_ros.datasets.indexed import ARCHIVE, Sighting, Track, is_indexed, read_indexed
 from siamfcpp_ros.datasets.layouts import benchmark_subsets, found, lasot
-from siamfcpp_ros.datasets.own import label_files
 from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.sources import ImageFiles

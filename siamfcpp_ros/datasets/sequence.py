@@ -1,19 +1,70 @@
-"""A data set's sequences, whatever layout they were found in."""
+"""A data set's sequences and their frames, whatever layout they were found in."""
 
+import contextlib
 import fnmatch
 import hashlib
+import itertools
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from siamfcpp_ros.datasets.footage import Excerpt, NumberedImages, Zipped
 from siamfcpp_ros.datasets.labels import listed
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.sources import DEFAULT_FPS, ImageFiles, Source, VideoFile, list_images
+from siamfcpp_ros.imaging.frame import Frame
+from siamfcpp_ros.sources import DEFAULT_FPS, ImageFiles, Source, VideoFile, list_images, natural_key
+from siamfcpp_ros.sources.images import decode_image
 
 SAMPLE_BYTES = 1 << 16
+
+
+@contextlib.contextmanager
+def opened_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+        raise UserError(f"{path} is damaged: {error}") from error
+
+
+class Zipped(Source):
+    """JPEGs in a zip file, as TrackingNet comes."""
+
+    def __init__(self, path: Path, fps: float) -> None:
+        with opened_zip(path) as archive:
+            names = [name for name in archive.namelist() if PurePosixPath(name).match("[!.]*.jpg")]
+        self.path, self.fps, self._names, self.length = path, fps, sorted(names, key=natural_key), len(names)
+
+    def __iter__(self) -> Iterator[tuple[float, Frame]]:
+        with opened_zip(self.path) as archive:
+            for index, name in enumerate(self._names):
+                yield index / self.fps, decode_image(archive.read(name), f"{name} in {self.path}")
+
+
+class NumberedImages(Source):
+    """Some of a video's frames, by their numbers in it. Each is a file, or the content of one."""
+
+    def __init__(self, images: Sequence[tuple[int, Path | bytes]], fps: float | None) -> None:
+        self.images, self.length = images, len(images)
+        self.fps, self.assumed_fps = fps or DEFAULT_FPS, fps is None
+
+    def __iter__(self) -> Iterator[tuple[float, Frame]]:
+        for number, image in self.images:
+            content, name = (image.read_bytes(), str(image)) if isinstance(image, Path) else (image, f"frame {number}")
+            yield (number - self.images[0][0]) / self.fps, decode_image(content, name)
+
+
+class Excerpt(Source):
+    """A stretch of a source that can only be read from its beginning."""
+
+    def __init__(self, whole: Source, span: range) -> None:
+        self._whole, self._span, self.fps, self.length = whole, span, whole.fps, len(span)
+
+    def __iter__(self) -> Iterator[tuple[float, Frame]]:
+        return itertools.islice(self._whole, self._span.start, self._span.stop)
 
 
 @dataclass(frozen=True)
@@ -70,12 +121,12 @@ class Clip:
         source: Source
         if self.footage.is_dir():
             source = ImageFiles(self._images(self.footage), self.fps)
+        elif self.footage.suffix == ".zip":
+            source = Zipped(self.footage, self.fps or DEFAULT_FPS)
         else:
-            if self.footage.suffix == ".zip":
-                source = Zipped(self.footage, self.fps or DEFAULT_FPS)
-            else:
-                source = VideoFile(self.footage, self.fps, self._counted)
-            source = Excerpt(source, self.span) if self.span else source
+            source = VideoFile(self.footage, self.fps, self._counted)
+        if self.span and not isinstance(source, ImageFiles):
+            source = Excerpt(source, self.span)
         if not isinstance(source, VideoFile):  # whose header may only estimate its length
             self.check_length(source.length or 0)
         return source
@@ -89,9 +140,8 @@ class Clip:
     def check_length(self, frames: int) -> None:
         if not frames or (frames != len(self.truth) and not self.withheld):
             after = f" from frame {self.span.start}" if self.span and self.span.start else ""
-            raise UserError(
-                f"{self.name}: {frames} frames in {self.footage}{after} for {len(self.truth)} rows of truth"
-            )
+            cause = f"{frames} frames in {self.footage}{after} for {len(self.truth)} rows of truth"
+            raise UserError(f"{self.name}: {cause}")
 
     def _images(self, folder: Path) -> list[Path]:
         images = list_images(folder)
@@ -134,6 +184,10 @@ class ClipSet:
 
     def __iter__(self) -> Iterator[Clip]:
         return iter(self.clips)
+
+    @property
+    def files(self) -> list[Path | None]:
+        return [path for clip in self for path in (clip.labels, clip.footage)]
 
     def only(self, patterns: Sequence[str]) -> "ClipSet":
         """The sequences that a name or a shell pattern picks; all of them if there is none."""

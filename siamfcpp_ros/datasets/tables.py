@@ -1,22 +1,83 @@
-"""Text files of numbers, as programs and spreadsheets save them."""
+"""Text files of numbers as programs and spreadsheets save them, and what the names of their columns mean."""
 
 import contextlib
 import csv
+import itertools
 import math
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from siamfcpp_ros.datasets.columns import BOX_SPELLINGS, FLAG_COLUMNS, UNKNOWN, meaning, says_pixels
 from siamfcpp_ros.errors import UserError
+
+FILLERS = {
+    "bb", "bbox", "box", "bounding", "rect", "roi", "corner", "coord", "coordinate", "pos", "position",
+    "in", "px", "pix", "pixel", "pixels",
+    "gt", "true", "truth", "target", "obj", "object", "track", "tracker", "pred", "predicted", "det", "is",
+}  # fmt: skip
+NEAR_CORNER = "min start tl ul topleft lefttop upperleft"
+FAR_CORNER = "max end br lr bottomright rightbottom lowerright"
+CENTRE = "c ctr center centre mid"
+
+
+def _along(axis: str, qualifiers: str) -> str:
+    return " ".join(f"{axis}{each} {each}{axis}" for each in qualifiers.split())
+
+
+BOX_SPELLINGS = {
+    "x": f"x left {_along('x', f'left {NEAR_CORNER}')}",
+    "y": f"y top {_along('y', f'top {NEAR_CORNER}')}",
+    "right": f"right {_along('x', f'right {FAR_CORNER}')}",
+    "bottom": f"bottom {_along('y', f'bottom {FAR_CORNER}')}",
+    "cx": _along("x", CENTRE),
+    "cy": _along("y", CENTRE),
+    "width": f"width w bw {_along('x', 'size')}",
+    "height": f"height h bh {_along('y', 'size')}",
+    **{axis + index: axis + index for axis, index in itertools.product("xy", "01234")},
+}
+OTHER_SPELLINGS = {
+    "angle": "angle rotation theta",
+    "confidence": "confidence conf score notignored",
+    "seconds": "seconds",
+    "frame": "frame frameindex frameidx framenumber framenum frameno framenr frameid",
+    "index": "index",
+    "stamp": "stamp timestamp headerstamp stampns timestampns",
+    "time": "time t",
+    "sec": "sec",
+    "nanosec": "nanosec nsec",
+    "absent": "absent absence outside outofview lost",
+    "present": "present presence visible exist exists",
+    "id": "id",
+}
+MEANINGS = {word: name for name, words in (BOX_SPELLINGS | OTHER_SPELLINGS).items() for word in words.split()}
+FRAME_COLUMNS = ("frame", "index")
+STAMP_COLUMNS = ("stamp", "time", "seconds", "sec")
+FLAG_COLUMNS = ("absent", "present")
+UNKNOWN = "?"
 
 NOT_A_NUMBER = {"", "na", "n/a", "#n/a", "null", "none"}
 FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 MAY_HOLD_TEXT = ("", UNKNOWN, "id", "index", "time")
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
+
+
+def meaning(cell: str) -> str:
+    """A key of the tables above, UNKNOWN, or nothing for an empty cell. `BBox Left (px)` means `x`."""
+    if not cell:
+        return ""
+    if name := MEANINGS.get(_letters(cell)):
+        return name
+    # A remark in brackets may change what a box's column means, as in `x (%)`. Elsewhere it is only a unit.
+    name = MEANINGS.get(_letters(re.sub(r"[(\[].*", "", cell)), UNKNOWN)
+    return UNKNOWN if name in BOX_SPELLINGS else name
+
+
+def _letters(cell: str) -> str:
+    words = re.findall(r"[^\W_]+|%", re.sub("(?<=[a-z])(?=[A-Z])", " ", cell).lower())
+    return "".join(word for word in words if word not in FILLERS)
 
 
 @dataclass(frozen=True)
@@ -45,9 +106,6 @@ class Table:
         """The column with the first of `meanings` that the header has."""
         header = self.header
         return next((self.values[:, header.index(each)] for each in meanings if each in header), None)
-
-    def rows(self, which: np.ndarray) -> "Table":
-        return replace(self, values=self.values[which], lines=self.lines[which])
 
 
 def read_table(path: Path, content: bytes | None = None) -> Table:
@@ -89,18 +147,15 @@ def _parse(path: Path, text: list[str]) -> Table:
                 header, usual = list(map(meaning, names)), None if comment else _separator(line)
             elif len(cells) == len(header) and not comment:
                 units = [unit for unit, kind in zip(cells, header, strict=True) if kind in BOX_SPELLINGS]
-                if all(units) and not all(map(says_pixels, units)):
+                if all(units) and any(map(_letters, units)):
                     raise UserError(f"{path}, line {number}: {','.join(units)} is neither a box nor a unit of pixels")
             continue
         if words:
             raise UserError(f"{path}, line {number}: {words[0][:40]!r} is not a number")
         rows.append([value for value in row if value is not None])
         lines.append(number)
-        with_commas += [
-            (number, cell)
-            for cell, kind in zip(cells, kinds, strict=False)
-            if "," in cell and kind not in MAY_HOLD_TEXT
-        ]
+        numeric = (cell for cell, kind in zip(cells, kinds, strict=False) if kind not in MAY_HOLD_TEXT)
+        with_commas += [(number, cell) for cell in numeric if "," in cell]
     if not rows:
         raise UserError(f"{path} holds no rows of numbers")
     if with_commas and all(THOUSANDS.fullmatch(cell) for _, cell in with_commas):
@@ -108,13 +163,8 @@ def _parse(path: Path, text: list[str]) -> Table:
         raise UserError(f"{path}, line {number}: the comma in {cell!r} may mark decimals or thousands: write a point")
     values = _rectangular(path, rows, lines)
     names = _header(titles, _separator(text[lines[0] - 1]), values.shape[1])
-    return Table(
-        path,
-        values,
-        np.array(lines),
-        names,
-        "\n".join(line for line, each in titles if each[: len(names)] != names or not names),
-    )
+    others = "\n".join(line for line, each in titles if each[: len(names)] != names or not names)
+    return Table(path, values, np.array(lines), names, others)
 
 
 def _header(titles: list[tuple[str, list[str]]], separator: str | None, width: int) -> list[str]:
@@ -185,7 +235,6 @@ def _rectangular(path: Path, rows: list[list[float]], lines: list[int]) -> np.nd
     if short := [index for index, row in enumerate(rows) if filled[index] and len(row) < width]:
         full = filled.index(width)
         odd, usual = (short[0], full) if len(short) <= filled.count(width) else (full, short[0])
-        raise UserError(
-            f"{path}, line {lines[odd]}: {filled[odd]} numbers, but line {lines[usual]} has {filled[usual]}"
-        )
+        cause = f"{filled[odd]} numbers, but line {lines[usual]} has {filled[usual]}"
+        raise UserError(f"{path}, line {lines[odd]}: {cause}")
     return np.array([(row + [math.nan] * width)[:width] for row in rows])

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from siamfcpp_ros.engines.base import Engine
-from siamfcpp_ros.model.reference import Reference, centre_crop
-from siamfcpp_ros.model.tracker_model import BOX_ROWS
+from siamfcpp_ros.model.tracker_model import BOX_ROWS, centre_crop
 
 COMPARED_CELLS = 5
 
@@ -22,32 +21,26 @@ class Deviation(NamedTuple):
         return f"{self.score:.2g} in score and {self.pixels:.2g} px"
 
 
-LIMITS = {
-    "FP32": Deviation(0.002, 0.1),
-    "FP16": Deviation(0.05, 2),
-    "INT8": Deviation(0.2, 8),
-}
+LIMITS = {"FP32": Deviation(0.002, 0.1), "FP16": Deviation(0.05, 2), "INT8": Deviation(0.2, 8)}
 
 
 def deviation_of(engine: Engine) -> Deviation:
     """The worst over the engine's search sizes. It is NaN, which is within no limit, if the engine returns one."""
     reference = engine.model.reference()
     kernel = engine.embed(reference.template)
-    deviations = [_compare(engine, kernel, reference, size) for size in engine.search_sizes]
-    return Deviation(*np.max(deviations, axis=0).tolist())
-
-
-def _compare(engine: Engine, kernel: np.ndarray, reference: Reference, size: int) -> Deviation:
-    found, wanted = engine.look(centre_crop(reference.search, size), kernel), reference.cells_at(size)
-    if not np.isfinite(found).all():
-        return Deviation(np.nan, np.nan)
-    # Away from the target, only the score and the quality are trained and used, and rounding moves the rest freely.
-    best = np.argsort(wanted[0] * wanted[1])[-COMPARED_CELLS:]
-    score = np.abs(found[: BOX_ROWS.start] - wanted[: BOX_ROWS.start]).max()
-    if len(found) > BOX_ROWS.stop:
-        identities = (each[BOX_ROWS.stop :, best] for each in (found, wanted))
-        units = [each / np.linalg.norm(each, axis=0).clip(1e-9) for each in identities]
-        score = max(score, np.abs(units[0] - units[1]).max())
-    # Rounding grows with an edge's distance, and one far outside the crop is of no use anyway.
-    edges = [each[BOX_ROWS, best].clip(-size, 2 * size) for each in (found, wanted)]
-    return Deviation(float(score), float(np.abs(edges[0] - edges[1]).max()))
+    scores, pixels = [], []
+    for size in engine.search_sizes:
+        found, wanted = engine.look(centre_crop(reference.search, size), kernel), reference.cells_at(size)
+        if not np.isfinite(found).all():
+            return Deviation(np.nan, np.nan)
+        # Away from the target, only the score and the quality are trained and used, and rounding moves the rest freely.
+        best = np.argsort(wanted[0] * wanted[1])[-COMPARED_CELLS:]
+        scores.append(np.abs(found[: BOX_ROWS.start] - wanted[: BOX_ROWS.start]).max())
+        if len(found) > BOX_ROWS.stop:
+            identities = (each[BOX_ROWS.stop :, best] for each in (found, wanted))
+            units = [each / np.linalg.norm(each, axis=0).clip(1e-9) for each in identities]
+            scores.append(np.abs(units[0] - units[1]).max())
+        # Rounding grows with an edge's distance, and one far outside the crop is of no use anyway.
+        edges = [each[BOX_ROWS, best].clip(-size, 2 * size) for each in (found, wanted)]
+        pixels.append(np.abs(edges[0] - edges[1]).max())
+    return Deviation(float(np.max(scores)), float(np.max(pixels)))

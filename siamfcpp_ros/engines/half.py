@@ -6,17 +6,14 @@ TensorRT 11 takes precision only from the graph, and 10 does so for a strongly t
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from siamfcpp_ros.model.folder import ModelFolder
 from siamfcpp_ros.model.graphs import whole_graph
-from siamfcpp_ros.model.reference import Reference, centre_crop
 from siamfcpp_ros.model.session import open_session
-from siamfcpp_ros.model.tracker_model import TEMPLATE_GRAPH, Model
-from siamfcpp_ros.network.rewrite import simplified
+from siamfcpp_ros.model.tracker_model import TEMPLATE_GRAPH, Model, Reference, centre_crop
+from siamfcpp_ros.network.rewrite import Feed, Graph, simplified
 
-Feed = dict[str, np.ndarray]
 HALF, SINGLE = TensorProto.FLOAT16, TensorProto.FLOAT
 # A camera may excite a layer more than the probes do, and a partial sum may exceed its total.
 HEADROOM = 32
@@ -60,18 +57,10 @@ def to_half(content: bytes, probes: Sequence[Feed]) -> bytes:
 
     So does all that follows the last convolutions: exp, and coordinates that need more than FP16's three digits.
     """
-    model = onnx.shape_inference.infer_shapes(onnx.load_from_string(content), strict_mode=True)
-    graph = model.graph
-    constants = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
-    floats = {each.name for each in graph.initializer if each.data_type == SINGLE}
-    described = (*graph.input, *graph.value_info, *graph.output)
-    floats |= {each.name for each in described if each.type.tensor_type.elem_type == SINGLE}
-    large = _large_tensors(model, floats, constants, probes)
-    body = _feeding_convolutions(graph)
-
-    types = dict.fromkeys(floats, SINGLE)
-    nodes: list[onnx.NodeProto] = []
-    for node in graph.node:
+    graph, large = Graph(content), _large_tensors(Graph(content), probes)
+    body, constants, floats = _feeding_convolutions(graph), graph.constants, graph.floats
+    types, nodes = dict.fromkeys(floats, SINGLE), []
+    for node in graph.nodes:
         is_safe = not large.intersection((*node.input, *node.output))
         wanted = HALF if is_safe and body.intersection(node.output) else SINGLE
         for index, name in enumerate(node.input):
@@ -87,33 +76,24 @@ def to_half(content: bytes, probes: Sequence[Feed]) -> bytes:
             next(each for each in node.attribute if each.name == "to").i = wanted
         types |= dict.fromkeys(floats.intersection(node.output), wanted)
         nodes.append(node)
-
-    used = {name for node in nodes for name in node.input}
-    weights = [numpy_helper.from_array(value, name) for name, value in constants.items() if name in used]
-    half = helper.make_graph(nodes, graph.name, graph.input, graph.output, weights)
-    return helper.make_model(half, opset_imports=model.opset_import, ir_version=model.ir_version).SerializeToString()
+    graph.nodes = nodes
+    return graph.content()
 
 
-def _feeding_convolutions(graph: onnx.GraphProto) -> set[str]:
-    """The tensors that a convolution writes or depends on, but for the graph's outputs."""
+def _feeding_convolutions(graph: Graph) -> set[str]:
+    """The tensors that a convolution writes or depends on, but for the graph's output."""
     tensors: set[str] = set()
-    for node in reversed(graph.node):
+    for node in reversed(graph.nodes):
         if node.op_type == "Conv" or tensors.intersection(node.output):
             tensors.update(node.input, node.output)
-    return tensors - {each.name for each in graph.output}
+    return tensors - {graph.output}
 
 
-def _large_tensors(model: onnx.ModelProto, floats: set[str], constants: Feed, probes: Sequence[Feed]) -> set[str]:
-    computed = [name for node in model.graph.node for name in node.output if name in floats]
-    measured = onnx.load_from_string(model.SerializeToString())
-    del measured.graph.output[:]
+def _large_tensors(graph: Graph, probes: Sequence[Feed]) -> set[str]:
+    computed = [name for node in graph.nodes for name in node.output if name in graph.floats]
     # Reduced inside the graph, so that a large network's activations are never all held at once.
-    for name in computed:
-        measured.graph.node.append(helper.make_node("Abs", [name], [f"{name}/abs"]))
-        measured.graph.node.append(helper.make_node("ReduceMax", [f"{name}/abs"], [f"{name}/peak"], keepdims=0))
-        measured.graph.output.append(helper.make_tensor_value_info(f"{name}/peak", SINGLE, []))
-    session = open_session(measured.SerializeToString())
-    values = list(constants.items())
-    for feed in probes:
-        values += [*feed.items(), *zip(computed, session.run(None, feed), strict=True)]
-    return {name for name, value in values if name in floats and not np.abs(value).max(initial=0) <= LARGEST_SAFE}
+    peaks = [graph.add("ReduceMax", graph.add("Abs", name), keepdims=0) for name in computed]
+    values = list(graph.constants.items())
+    for feed, measured in zip(probes, graph.measured(peaks, probes), strict=True):
+        values += [*feed.items(), *zip(computed, measured.values(), strict=True)]
+    return graph.floats & {name for name, value in values if not np.abs(value).max(initial=0) <= LARGEST_SAFE}

@@ -22,8 +22,7 @@ from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.evaluation.speed import WARM_UP_FRAMES, summary
 from siamfcpp_ros.interfaces import package_version
-from siamfcpp_ros.model.reference import centre_crop
-from siamfcpp_ros.model.tracker_model import Model, load_model
+from siamfcpp_ros.model.tracker_model import Model, centre_crop, load_model
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.tracker import Tracker
 

@@ -47,7 +47,7 @@ def precision_curve(errors: np.ndarray, thresholds: np.ndarray = PIXEL_THRESHOLD
 
 
 def long_term_curves(
-    overlap: np.ndarray, confidence: np.ndarray, target_frames: int, thresholds: np.ndarray = CONFIDENCE_THRESHOLDS
+    overlap: np.ndarray, confidence: np.ndarray, target_frames: int, thresholds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """VOT-LT's precision and recall, when only boxes of at least each threshold's confidence count as reported.
 
@@ -57,10 +57,6 @@ def long_term_curves(
     count = np.searchsorted(-confidence[order], -thresholds, "right")
     total = np.append(0, overlap[order].cumsum())[count]
     return np.where(count > 0, total / np.maximum(count, 1), 1.0), total / target_frames
-
-
-def f_score(precision: np.ndarray, recall: np.ndarray) -> np.ndarray:
-    return 2 * precision * recall / np.maximum(precision + recall, 1e-12)
 
 
 def max_gm(true_positive_rate: float, true_negative_rate: float) -> float:

@@ -97,9 +97,8 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], groups: Sequ
         return "<tr>" + "".join(f"<{tag}{style}>{escaped(cell_text(cell))}</{tag}>" for style, cell in pairs) + "</tr>"
 
     titles = "".join(f'<th class="group" colspan="{span}">{escaped(title)}</th>' for title, span in groups)
-    body = "\n".join(
-        [f"<tr>{titles}</tr>" if groups else "", line("th", columns), *(line("td", each) for each in rows)]
-    )
+    heads = [f"<tr>{titles}</tr>" if groups else "", line("th", columns)]
+    body = "\n".join([*heads, *(line("td", each) for each in rows)])
     return Html(f'<div class="scroll"><table>{body}</table></div>')
 
 

@@ -14,7 +14,8 @@ from siamfcpp_ros.datasets.boxfiles import result_line
 from siamfcpp_ros.datasets.labels import listed
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.files.atomic import write_atomically
-from siamfcpp_ros.model.manifest import ForeignManifest, read_manifest, sha256, write_manifest
+from siamfcpp_ros.model.folder import sha256
+from siamfcpp_ros.model.manifest import ForeignManifest, read_manifest, write_manifest
 from siamfcpp_ros.tracking.tracker import Tracker
 
 FORMAT = "siamfcpp_ros results"
@@ -22,7 +23,7 @@ VERSION = 1
 MANIFEST = "run.json"
 REPORT = "report.html"
 SUBMISSION = "submission.zip"
-TRACKING_CODE = tuple(f"{folder}/**/*.py" for folder in ("tracking", "engines", "geometry", "imaging", "sources"))
+TRACKING_CODE = "tracking/*.json", "tracking/*.py", "engines/*.py", "geometry/*.py", "imaging/*.py", "sources/*.py"
 ADVICE = "choose another --out, or pass --overwrite to replace them"
 
 
@@ -66,8 +67,8 @@ class RunManifest:
             raise UserError(
                 f"{folder} holds {listed(names)}, which `siamfcpp eval` did not write: choose another --out"
             )
-        if record and self._entries and (changes := _changes(record["tracker"], tracker)):
-            problem = f"{folder} holds results from before a change of {changes}"
+        if record and self._entries and (changes := [k for k in tracker if record["tracker"].get(k) != tracker[k]]):
+            problem = f"{folder} holds results from before a change of {', '.join(changes)}"
             if others := [name for name in self._entries if name not in inputs]:
                 raise UserError(f"{problem}, some for other sequences ({listed(others)}): choose another --out")
             if not overwrite:
@@ -117,7 +118,3 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-def _changes(old: dict[str, Any], new: dict[str, Any]) -> str:
-    return ", ".join(key for key in new if old.get(key) != new[key])

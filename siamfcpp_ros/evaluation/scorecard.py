@@ -1,10 +1,11 @@
 """One tracker's results on a data set: found, scored, and broken down by sequence and by attribute."""
 
+import itertools
 import logging
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,8 @@ from siamfcpp_ros.datasets.layouts import any_case
 from siamfcpp_ros.datasets.sequence import Clip, ClipSet
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.evaluation.agreement import check_same_layout
-from siamfcpp_ros.evaluation.realtime import delayed
 from siamfcpp_ros.evaluation.run_manifest import read_record
+from siamfcpp_ros.evaluation.running import UNTIMED, in_real_time
 from siamfcpp_ros.evaluation.scoring import LABELS, Summary, compare, summarise, text_table
 from siamfcpp_ros.sources import DEFAULT_FPS
 
@@ -37,45 +38,31 @@ class Scorecard:
         return f"{self.name} (real time)" if self.realtime else self.name
 
 
-def score(dataset: ClipSet, path: Path, name: str, realtime: bool = False) -> Scorecard:
-    """`path` is a folder of results, or the file of a data set's only sequence."""
+def score(dataset: ClipSet, paths: Sequence[Path], realtime: bool = False) -> list[Scorecard]:
+    """Each of `paths` is a tracker's folder of results, or its file for a data set's only sequence."""
     if withheld := [clip.name for clip in dataset if clip.withheld]:
         raise UserError(f"{dataset.name} gives only the first box of {listed(withheld)}: its own server scores it")
+    # A tracker is named by the last part of its path that tells it from the others, and is not the data set's name.
+    parts = [[part for part in path.resolve().parts if part != dataset.name][::-1] for path in paths]
+    names = next((each for each in zip(*parts, strict=False) if len(set(each)) == len(paths)), map(str, paths))
+    return [_card(dataset, path, name.removesuffix(".txt"), realtime) for path, name in zip(paths, names, strict=True)]
+
+
+def _card(dataset: ClipSet, path: Path, name: str, realtime: bool) -> Scorecard:
     record = read_record(path if path.is_dir() else path.parent)
     ran_in_real_time = bool(record and record["tracker"].get("realtime"))
-    if realtime and not ran_in_real_time and any(map(_is_untimed, dataset)):
-        log.warning(
-            "%s: no frame rate is known, so %g a second is assumed. Set it with --fps", dataset.name, DEFAULT_FPS
-        )
-    runs = []
+    if (delaying := realtime and not ran_in_real_time) and any(map(_is_untimed, dataset)):
+        log.warning(UNTIMED, dataset.name)
+    runs = {}
     for clip, file in zip(dataset, _files(dataset, path), strict=True):
-        results = _read(clip, file)
-        if realtime and not ran_in_real_time:
-            if results.seconds is None:
-                raise UserError(f"{file} has no seconds (its sixth column), which --realtime needs")
-            results = delayed(results, _stamps(clip))
-        rows = clip.scored_rows
-        runs.append(compare(clip.name, clip.truth[rows], results.at(rows), dataset.rules, clip.size))
+        results, rows = _delayed(clip, file) if delaying else _read(clip, file), clip.scored_rows
+        runs[clip.name] = compare(clip.name, clip.truth[rows], results.at(rows), dataset.rules, clip.size)
+    sequences = {name: summarise([run]).figures for name, run in runs.items()}
     attributes = {
-        attribute: summarise([run for run, clip in zip(runs, dataset, strict=True) if attribute in clip.attributes])
+        attribute: summarise([runs[clip.name] for clip in dataset if attribute in clip.attributes]).figures
         for attribute in sorted({attribute for clip in dataset for attribute in clip.attributes})
     }
-    return Scorecard(
-        name,
-        realtime or ran_in_real_time,
-        summarise(runs),
-        {run.name: summarise([run]).figures for run in runs},
-        {attribute: summary.figures for attribute, summary in attributes.items()},
-    )
-
-
-def tracker_names(paths: Sequence[Path], dataset: ClipSet) -> list[str]:
-    """From each path, the last part that tells it from the others and is not the data set's name."""
-    parts = [[part for part in path.resolve().parts if part != dataset.name][::-1] for path in paths]
-    for names in zip(*parts, strict=False):
-        if len(set(names)) == len(paths):
-            return [name.removesuffix(".txt") for name in names]
-    return [str(path) for path in paths]
+    return Scorecard(name, realtime or ran_in_real_time, summarise([*runs.values()]), sequences, attributes)
 
 
 def as_json(dataset: ClipSet, card: Scorecard) -> dict[str, Any]:
@@ -132,12 +119,17 @@ def _is_untimed(clip: Clip) -> bool:
     return not clip.fps and (not clip.footage or getattr(clip.open(), "assumed_fps", False))
 
 
-def _stamps(clip: Clip) -> np.ndarray:
+def _delayed(clip: Clip, file: Path) -> Results:
+    """An offline run as if in real time. Optimistic: its tracker did see the frames that this drops."""
+    if (results := _read(clip, file)).seconds is None:
+        raise UserError(f"{file} has no seconds (its sixth column), which --realtime needs")
+    seconds = np.nan_to_num(results.seconds)
+    stamps = [number / (clip.fps or DEFAULT_FPS) for number in clip.frame_numbers]
     if not clip.fps and not _is_untimed(clip):
-        stamps = np.array([stamp for stamp, _ in clip.open()])
+        stamps = [stamp for stamp, _ in clip.open()]
         clip.check_length(len(stamps))
-        return stamps
-    return np.array(clip.frame_numbers) / (clip.fps or DEFAULT_FPS)
+    shown = in_real_time(zip(stamps, itertools.count()), lambda _, index: (index, seconds[index]))
+    return replace(results.at(shown[:, 0].astype(int)), seconds=seconds)
 
 
 def _without_missing_frames(clip: Clip, file: Path) -> Results:

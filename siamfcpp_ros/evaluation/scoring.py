@@ -31,15 +31,10 @@ LABELS = {
 class Comparison:
     """One run over one sequence."""
 
-    name: str
     curves: dict[str, np.ndarray]  # success, precision and normalised_precision
-    present: np.ndarray  # a frame each, like the next three
-    reported: np.ndarray
-    overlap: np.ndarray
-    confidence: np.ndarray  # NaN without a box; 1 if the tracker gives none
-    has_confidence: bool
-    tracked_overlap: np.ndarray  # for AO and SR: after the first frame, where the target is present
-    seconds: np.ndarray
+    frames: dict[str, np.ndarray]  # values that are pooled over sequences, each from the frames that it counts
+    overlap: np.ndarray  # on every frame
+    target_frames: int
 
 
 @dataclass(frozen=True)
@@ -54,8 +49,6 @@ def compare(
     name: str, truth: np.ndarray, results: Results, rules: str = "standard", size: tuple[int, int] | None = None
 ) -> Comparison:
     """The first frame is the given one. With the image's `size`, AO and SR clip boxes to it."""
-    if len(results.boxes) != len(truth):
-        raise UserError(f"{name}: {len(results.boxes)} result rows for {len(truth)} rows of ground truth")
     present = metrics.present(truth)
     if not present.any():
         raise UserError(f"{name}: the ground truth never shows the target")
@@ -64,18 +57,19 @@ def compare(
         boxes[0] = truth[0]
     reported, overlap = metrics.present(boxes), metrics.overlaps(boxes, truth)
     inside = overlap if size is None else metrics.overlaps(metrics.clipped(boxes, size), metrics.clipped(truth, size))
-    seconds = np.empty(0) if results.seconds is None else results.seconds[1:]
-    return Comparison(
-        name,
-        _short_term_curves(boxes, truth, rules),
-        present,
-        reported,
-        overlap,
-        confidence=np.where(reported, 1.0 if results.confidence is None else results.confidence, np.nan),
-        has_confidence=results.confidence is not None,
-        tracked_overlap=inside[1:][present[1:]],
-        seconds=seconds[~np.isnan(seconds)],
-    )
+    confidence = np.where(reported, 1.0 if results.confidence is None else results.confidence, np.nan)
+    seconds = np.full(len(truth), np.nan) if results.seconds is None else results.seconds
+    later = np.arange(len(truth)) > 0
+    rated = later & ~np.isnan(confidence) & (results.confidence is not None)
+    frames = {
+        "confidence": confidence,
+        "good": confidence[rated & (overlap >= GOOD_OVERLAP)],
+        "failed": confidence[rated & (overlap < FAILED_OVERLAP)],
+        "tracked": inside[later & present],
+        "rightly_absent": ~reported[~present],
+        "seconds": seconds[later & ~np.isnan(seconds)],
+    }
+    return Comparison(_short_term_curves(boxes, truth, rules), frames, overlap, int(present.sum()))
 
 
 def _short_term_curves(boxes: np.ndarray, truth: np.ndarray, rules: str) -> dict[str, np.ndarray]:
@@ -100,23 +94,16 @@ def _short_term_curves(boxes: np.ndarray, truth: np.ndarray, rules: str) -> dict
 
 def summarise(runs: Sequence[Comparison]) -> Summary:
     """Curves are means over sequences. AO, SR and MaxGM pool the frames, as their benchmarks do."""
-    success, precision, normalised = (
-        np.mean([run.curves[name] for run in runs], axis=0) for name in ("success", "precision", "normalised_precision")
-    )
-    thresholds = _confidence_thresholds(_pooled(run.confidence for run in runs))
-    long_precision, recall = np.mean(
-        [metrics.long_term_curves(run.overlap, run.confidence, run.present.sum(), thresholds) for run in runs], axis=0
-    )
-    f_score = metrics.f_score(long_precision, recall)
-    best = f_score.argmax()
-    tracked, seconds = _pooled(run.tracked_overlap for run in runs), _pooled(run.seconds for run in runs)
-    true_positives = _mean(tracked >= GOOD_OVERLAP)
-    true_negatives = _mean(_pooled(~run.reported[~run.present] for run in runs))
-    confidence = _pooled(run.confidence[1:] for run in runs if run.has_confidence)
-    overlap = _pooled(run.overlap[1:] for run in runs if run.has_confidence)
-    good, failed = (
-        confidence[which & ~np.isnan(confidence)] for which in (overlap >= GOOD_OVERLAP, overlap < FAILED_OVERLAP)
-    )
+    success, precision, normalised = (np.mean([run.curves[name] for run in runs], axis=0) for name in runs[0].curves)
+    pooled = {name: np.concatenate([run.frames[name] for run in runs]) for name in runs[0].frames}
+    known, thresholds = pooled["confidence"][~np.isnan(pooled["confidence"])], metrics.CONFIDENCE_THRESHOLDS
+    if ((known < 0) | (known > 1)).any():  # as some trackers' scores are
+        thresholds = np.quantile(known, thresholds)
+    each_run = [metrics.long_term_curves(r.overlap, r.frames["confidence"], r.target_frames, thresholds) for r in runs]
+    long_precision, recall = np.mean(each_run, axis=0)
+    f_score = 2 * long_precision * recall / np.maximum(long_precision + recall, 1e-12)
+    best, tracked, seconds = f_score.argmax(), pooled["tracked"], pooled["seconds"]
+    true_positives, true_negatives = _mean(tracked >= GOOD_OVERLAP), _mean(pooled["rightly_absent"])
     figures = {
         "success": success.mean(),
         "precision": precision[metrics.HEADLINE],
@@ -132,7 +119,7 @@ def summarise(runs: Sequence[Comparison]) -> Summary:
         "true_positive_rate": true_positives,
         "true_negative_rate": true_negatives,
         "max_gm": metrics.max_gm(true_positives, true_negatives),
-        "confidence_auroc": metrics.auroc(good, failed),
+        "confidence_auroc": metrics.auroc(pooled["good"], pooled["failed"]),
         "milliseconds": 1000 * np.median(seconds) if len(seconds) else math.nan,
     }
     curves = {
@@ -141,7 +128,7 @@ def summarise(runs: Sequence[Comparison]) -> Summary:
         "normalised_precision": (metrics.NORMALISED_THRESHOLDS, normalised),
         "f_score": (thresholds, f_score),
     }
-    return Summary({name: float(value) for name, value in figures.items()}, curves, good, failed)
+    return Summary({name: float(value) for name, value in figures.items()}, curves, pooled["good"], pooled["failed"])
 
 
 def cell_text(value: object) -> str:
@@ -155,17 +142,6 @@ def text_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [[cell_text(cell) for cell in row] for row in (columns, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in lines)
-
-
-def _confidence_thresholds(confidence: np.ndarray) -> np.ndarray:
-    """Some trackers' scores are not in 0..1."""
-    known = confidence[~np.isnan(confidence)]
-    within = ((known >= 0) & (known <= 1)).all()
-    return metrics.CONFIDENCE_THRESHOLDS if within else np.quantile(known, metrics.CONFIDENCE_THRESHOLDS)
-
-
-def _pooled(arrays: Iterable[np.ndarray]) -> np.ndarray:
-    return np.concatenate([np.empty(0), *arrays])
 
 
 def _mean(values: np.ndarray) -> float:

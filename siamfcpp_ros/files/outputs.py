@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from siamfcpp_ros.errors import UserError
@@ -33,6 +33,13 @@ def check_outputs(outputs: Paths, inputs: Paths, overwrite: bool = True) -> None
             raise UserError(f"{output} is named twice: writing it would replace {shared}, which is an input")
         if not overwrite:
             raise UserError(f"{output} exists already: choose another name, or pass --overwrite")
+
+
+def check_own_outputs(outputs: Sequence[Path], inputs: Sequence[Path | None], overwrite: bool = True) -> None:
+    """For files with names that no reader takes as input. They may lie in an input folder, unless they are links."""
+    links = [each for each in outputs if each.is_symlink() or (each.exists() and each.stat().st_nlink > 1)]
+    check_outputs(links, inputs)
+    check_outputs(outputs, [path for path in inputs if path and path.is_file()], overwrite)
 
 
 def _contents(paths: list[Path]) -> dict[tuple[int, int], Path]:

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.model.folder import SHIPPED, FolderManifest, ModelFolder, TensorSpec, graph_file, save_folder
+from siamfcpp_ros.model.folder import SHIPPED, FolderManifest, ModelFolder, TensorSpec
 from siamfcpp_ros.model.manifest import read_manifest
 
 FORMAT = "siamfcpp_ros click model"
@@ -30,7 +29,3 @@ def load_click_model(folder: Path) -> ClickModel:
     if not (folder / MANIFEST).is_file():
         raise UserError(f"{folder} is not a click model: expected a folder that holds {MANIFEST}")
     return ClickModel(folder, read_manifest(folder / MANIFEST, FORMAT, VERSION, FolderManifest).sha256)
-
-
-def save_click_model(folder: Path, graph: bytes, provenance: dict[str, Any]) -> None:
-    save_folder(folder / MANIFEST, FORMAT, VERSION, {"provenance": provenance}, {graph_file(CLICK_GRAPH): graph})

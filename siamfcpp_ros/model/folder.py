@@ -1,5 +1,6 @@
 """What the tracker's models and the click model share: a folder of checksummed files, with named ONNX graphs."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,13 @@ import msgspec
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.files.atomic import new_folder
-from siamfcpp_ros.model.manifest import Versioned, sha256, write_manifest
+from siamfcpp_ros.model.manifest import Versioned, write_manifest
 
 SHIPPED = Path(__file__).parent / "shipped"
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 class TensorSpec(NamedTuple):

@@ -1,6 +1,5 @@
 """Reads and writes the JSON manifests of models and runs, each of which names its format and version."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -48,7 +47,3 @@ def validated(table: Any, content: type[Content], path: Path) -> Content:
 
 def write_manifest(path: Path, format: str, version: int, content: Mapping[str, Any]) -> None:
     write_atomically(path, json.dumps({"format": format, "version": version, **content}, indent=2) + "\n")
-
-
-def sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

@@ -13,9 +13,8 @@ import numpy as np
 from msgspec import Meta
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.model.folder import SHIPPED, FolderManifest, ModelFolder, Signature, TensorSpec, save_folder
-from siamfcpp_ros.model.manifest import read_manifest, sha256, validated
-from siamfcpp_ros.model.reference import Reference
+from siamfcpp_ros.model.folder import SHIPPED, FolderManifest, ModelFolder, Signature, TensorSpec, save_folder, sha256
+from siamfcpp_ros.model.manifest import read_manifest, validated
 
 FORMAT = "siamfcpp_ros model"
 VERSION = 3
@@ -72,6 +71,24 @@ class ModelSpec:
         return self.cells - (self.search_size - size) // self.stride
 
 
+@dataclass(frozen=True)
+class Reference:
+    """Inputs and the outputs that torch gave for them at export, by which any engine can be checked anywhere."""
+
+    template: np.ndarray
+    search: np.ndarray
+    cells: np.ndarray
+    narrow_cells: np.ndarray | None = None  # for the middle of `search`
+
+    def content(self) -> bytes:
+        content = io.BytesIO()
+        np.savez_compressed(content, **{name: array for name, array in vars(self).items() if array is not None})
+        return content.getvalue()
+
+    def cells_at(self, size: int) -> np.ndarray:
+        return self.cells if size == len(self.search) or self.narrow_cells is None else self.narrow_cells
+
+
 @dataclass
 class ModelManifest(FolderManifest):
     spec: dict[str, Any]
@@ -113,9 +130,13 @@ class Model(ModelFolder):
         return reference
 
 
+def shipped_models() -> dict[str, Path]:
+    return {path.parent.name: path.parent for path in sorted(SHIPPED.glob(f"*/{MANIFEST}"))}
+
+
 def load_model(name: str | Path | None = None) -> Model:
     """`name` is a shipped model's name or a model's folder."""
-    shipped = {path.parent.name: path.parent for path in sorted(SHIPPED.glob(f"*/{MANIFEST}"))}
+    shipped = shipped_models()
     folder = name if isinstance(name, Path) else shipped.get(name or "default") or Path(str(name)).expanduser()
     if not (folder / MANIFEST).is_file():
         hint = "convert it with `siamfcpp import`" if folder.suffix == ".pkl" else f"shipped: {', '.join(shipped)}"
@@ -138,3 +159,8 @@ def save_model(folder: Path, spec: ModelSpec, files: Mapping[str, bytes]) -> Mod
 def _implied_by_version_1(architecture: str) -> dict[str, Any]:
     width = VERSION_1_WIDTHS.get(architecture, 0)
     return {"box_channels": [width, 2 * width], "narrow_size": None, "identity_size": 0}
+
+
+def centre_crop(crop: np.ndarray, size: int) -> np.ndarray:
+    start = (len(crop) - size) // 2
+    return np.ascontiguousarray(crop[start : start + size, start : start + size])

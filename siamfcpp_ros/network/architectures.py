@@ -5,12 +5,9 @@ from collections.abc import Callable
 import torch
 
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.network.alexnet import AlexNet
-from siamfcpp_ros.network.efficientnet import EfficientNet
-from siamfcpp_ros.network.googlenet import GoogLeNet
 from siamfcpp_ros.network.light import LightSiamFCpp
-from siamfcpp_ros.network.mobilenet import MobileNet
-from siamfcpp_ros.network.paper import PaperSiamFCpp
+from siamfcpp_ros.network.light_backbones import EfficientNet, MobileNet
+from siamfcpp_ros.network.paper import AlexNet, GoogLeNet, PaperSiamFCpp
 from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE, SiamFCpp
 
 ARCHITECTURES: dict[str, Callable[[], SiamFCpp]] = {

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.files.atomic import check_unused
-from siamfcpp_ros.model.manifest import sha256
+from siamfcpp_ros.model.folder import sha256
 from siamfcpp_ros.model.tracker_model import Model
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.export import export_model

@@ -1,12 +1,14 @@
 """The click network: from a crop centred on a click, the box of the object there and how far to trust it."""
 
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from siamfcpp_ros.model.click_model import CLICK, CROP, SIGNATURE
+from siamfcpp_ros.model.click_model import CLICK, CLICK_GRAPH, CROP, FORMAT, MANIFEST, SIGNATURE, VERSION
+from siamfcpp_ros.model.folder import graph_file, save_folder
 from siamfcpp_ros.network.export import traced
 from siamfcpp_ros.network.layers import Backbone, block, constant, pointwise, refining
 
@@ -70,6 +72,7 @@ class ClickGraph(nn.Module):
         return torch.cat([box, iou_logit.sigmoid()[:, None]], dim=1)
 
 
-def export_click_graph(network: ClickNetwork) -> bytes:
+def export_click_model(network: ClickNetwork, folder: Path, provenance: dict[str, Any]) -> None:
     crop, opinion = SIGNATURE
-    return traced(ClickGraph(network).cpu(), {crop.name: torch.zeros(crop.shape, dtype=torch.uint8)}, opinion.name)
+    graph = traced(ClickGraph(network).cpu(), {crop.name: torch.zeros(crop.shape, dtype=torch.uint8)}, opinion.name)
+    save_folder(folder / MANIFEST, FORMAT, VERSION, {"provenance": provenance}, {graph_file(CLICK_GRAPH): graph})

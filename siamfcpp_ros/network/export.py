@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import safetensors.torch
 import torch
@@ -15,7 +16,6 @@ from torch import Tensor, nn
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.files.atomic import check_unused
 from siamfcpp_ros.model.graphs import graph_files
-from siamfcpp_ros.model.reference import Reference, centre_crop, scene
 from siamfcpp_ros.model.session import open_session
 from siamfcpp_ros.model.tracker_model import (
     NARROW_GRAPH,
@@ -25,6 +25,8 @@ from siamfcpp_ros.model.tracker_model import (
     WEIGHTS,
     Model,
     ModelSpec,
+    Reference,
+    centre_crop,
     save_model,
 )
 from siamfcpp_ros.network.architectures import build_network
@@ -144,3 +146,23 @@ def traced(graph: nn.Module, inputs: dict[str, Tensor], output: str) -> bytes:
             dynamo=False,
         )
     return content.getvalue()
+
+
+def scene(template_size: int, search_size: int) -> tuple[np.ndarray, np.ndarray]:
+    """A template and a search crop that show one tiled object on tiled ground, a little off centre in the crop."""
+    random = np.random.default_rng(0)
+
+    def tiles(height: int, width: int, tile: int, low: int, high: int) -> np.ndarray:
+        colours = random.integers(low, high, (height // tile + 1, width // tile + 1, 3), np.uint8)
+        return colours.repeat(tile, axis=0).repeat(tile, axis=1)[:height, :width]
+
+    height, width = 56, 72
+    target = tiles(height, width, 12, 50, 190)
+    template = np.dstack([tiles(template_size, template_size, 9, 95, 125), np.zeros((template_size,) * 2, np.uint8)])
+    top, left = (template_size - height) // 2, (template_size - width) // 2
+    template[top : top + height, left : left + width] = np.dstack([target, np.full((height, width), 255, np.uint8)])
+    search = tiles(search_size, search_size, 9, 95, 125).copy()
+    top, left = (search_size - height) // 2 - 7, (search_size - width) // 2 + 11
+    search[top : top + height, left : left + width] = target
+    template[..., :3] = cv2.GaussianBlur(template[..., :3].copy(), (7, 7), 0)
+    return template, cv2.GaussianBlur(search, (7, 7), 0)

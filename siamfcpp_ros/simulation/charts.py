@@ -5,8 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from siamfcpp_ros.bags.map import draw_paths
-from siamfcpp_ros.bags.travel import Line
+from siamfcpp_ros.bags.map import Line, draw_paths
 from siamfcpp_ros.estimate import State
 from siamfcpp_ros.evaluation.page import new_plot
 from siamfcpp_ros.geometry.attitude import off_axis

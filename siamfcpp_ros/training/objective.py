@@ -9,7 +9,6 @@ from torch.nn import functional
 
 from siamfcpp_ros.network.light import LightSiamFCpp
 from siamfcpp_ros.network.siamfcpp import Prediction, SiamFCpp
-from siamfcpp_ros.training.distilling import imitation_loss
 from siamfcpp_ros.training.recipe import Recipe
 
 FOCAL_ALPHA = 0.75
@@ -91,6 +90,18 @@ def identity_loss(targets: Tensor, cells: Tensor, positive: Tensor, near: Tensor
         nobody = torch.where(present, NO_MATCH_COSINE, -1)[:, None]
         logits = IDENTITY_SHARPNESS * torch.cat([right, nobody, to_others, to_cells], dim=1)
         return -logits.log_softmax(dim=1)[:, 0].mean()
+
+
+def imitation_loss(score_logit: Tensor, identities: Tensor | None, teacher: Prediction) -> Tensor:
+    """How far the student's scores are from the teacher's, and its identity vectors where the teacher sees a target."""
+    wanted = teacher.score_logit.sigmoid()
+    surprise = functional.binary_cross_entropy_with_logits(score_logit, wanted, reduction="none")
+    # As in the focal loss, the many cells on which both agree count for little.
+    loss = (surprise * (score_logit.sigmoid() - wanted) ** 2).sum()
+    if identities is not None and teacher.identities is not None:
+        likeness = functional.cosine_similarity(identities.float(), teacher.identities.float())
+        loss = loss + ((1 - likeness) * wanted).sum()
+    return loss / wanted.sum().clamp(min=1)
 
 
 def focal_loss(logits: Tensor, positive: Tensor) -> Tensor:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from siamfcpp_ros.datasets.objects import Sighting, Track
+from siamfcpp_ros.datasets.indexed import Sighting, Track
 from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE
-from siamfcpp_ros.training import photometry, sprites, warping
+from siamfcpp_ros.training import photometry, warping
 from siamfcpp_ros.training.markers import Marker
 from siamfcpp_ros.training.recipe import PairSettings
 from siamfcpp_ros.training.sampler import Composer, Sampler, can_be_cut_out, pick, size_of
@@ -47,7 +47,7 @@ class Staging:
     background_centre: np.ndarray
     background_zoom: float
     neighbours: list[Neighbour]
-    shadow: sprites.Shadow | None
+    shadow: warping.Shadow | None
     switched: bool  # the two views differ as a whole
 
 
@@ -101,7 +101,8 @@ class PairMaker(Composer):
     def _filmed(self, views: list[np.ndarray], box: np.ndarray, object_size: float, switched: bool) -> list[np.ndarray]:
         rng, pixel = self._rng, 1.0
         if self._settings.photometric:
-            views = photometry.lit(views, rng)
+            colours = photometry.palette(rng)
+            views = [photometry.relight(cv2.transform(view, colours), rng) for view in views]
         if self._chance(self._settings.markers):
             marker = Marker.random(rng)
             views, pixel = self._marked(views, box, marker), marker.pixel * rng.uniform(0.1, 0.9)
@@ -133,7 +134,7 @@ class PairMaker(Composer):
         background = self._sampler.background(track, rng)
         count = int(rng.integers(1, 4)) if self._chance(settings.neighbours * (1 if pasted else 0.5)) else 0
         neighbours = [each for _ in range(count) if (each := self._neighbour(track, second))]
-        shadow = sprites.Shadow.random(rng) if self._chance(settings.shadows) else None
+        shadow = warping.Shadow.random(rng) if self._chance(settings.shadows) else None
         centre = rng.uniform(0.2, 0.8, 2) * background.shape[1::-1]
         # Some people box a walker's torso and some the limbs too: the answer should be in the template's style.
         fit = rng.lognormal((-0.15, -0.06), (0.17, 0.1)) if self._chance(settings.box_styles) else np.ones(2)
@@ -251,12 +252,12 @@ class PairMaker(Composer):
             middle = warping.bounds(warping.offsets(sighting) @ pose.linear.T).reshape(2, 2).mean(axis=0)
             box = warping.bounds(warping.draw(image, sighting, replace(pose, centre=pose.centre - middle), canvas, rng))
             for each in neighbours:
-                sprites.paste(canvas, [each])
+                warping.paste(canvas, [each])
             return canvas, box
         canvas = self._backdrop(scene, pose.centre, side)
-        target = sprites.cut_out(image, sighting, pose.linear, pose.bend, rng)
+        target = warping.cut_out(image, sighting, pose.linear, pose.bend, rng)
         cast = neighbours if hidden else [*neighbours, (target, pose.centre)]
-        sprites.paste(canvas, cast, scene.shadow if scene.shadow and self._chance(0.85) else None)
+        warping.paste(canvas, cast, scene.shadow if scene.shadow and self._chance(0.85) else None)
         return canvas, target.box + np.tile(target.corner_for(pose.centre), 2)
 
     def _backdrop(self, scene: Staging, centre: np.ndarray, side: int) -> np.ndarray:
@@ -264,7 +265,7 @@ class PairMaker(Composer):
         place = np.column_stack([zoom * np.eye(2), centre - zoom * scene.background_centre])
         return cv2.warpAffine(scene.background, place, (side, side), borderMode=cv2.BORDER_REFLECT)
 
-    def _sprite(self, neighbour: Neighbour, base: np.ndarray, target_size: np.ndarray) -> sprites.Sprite:
+    def _sprite(self, neighbour: Neighbour, base: np.ndarray, target_size: np.ndarray) -> warping.Sprite:
         rng = self._rng
         linear = warping.linear_map(rng.normal(0, 0.12), flip=self._chance(0.3)) @ base
         # Most of the way to the target's shape, so that shape alone does not tell them apart.
@@ -272,7 +273,7 @@ class PairMaker(Composer):
         scale = ratio**0.6 * ratio.prod() ** 0.2 * neighbour.relative_size
         image = self._sampler.image(neighbour.sighting)
         bend = rng.uniform(0, 3) if self._chance(0.5) else 0
-        sprite = sprites.cut_out(image, neighbour.sighting, scale[:, None] * linear, bend, rng)
+        sprite = warping.cut_out(image, neighbour.sighting, scale[:, None] * linear, bend, rng)
         if neighbour.colours is None:
             return sprite
         # People often differ in the shirt or the trousers alone.
@@ -288,7 +289,7 @@ class PairMaker(Composer):
         other = self._sampler.sprite(track, False, rng)
         if other and self._chance(0.4):
             occluder = Neighbour(other, None, rng.uniform(0.5, 1), self._offset(0.35, 0.7))
-            sprites.paste(view, [(self._sprite(occluder, np.eye(2), size), centre + occluder.offset * size)])
+            warping.paste(view, [(self._sprite(occluder, np.eye(2), size), centre + occluder.offset * size)])
             return
         across = int(rng.integers(2))
         shape, offset = size * rng.uniform(1.2, 3), np.zeros(2)
@@ -299,5 +300,5 @@ class PairMaker(Composer):
         width, height = np.maximum(shape, 2).astype(int)
         texture = self._sampler.background(track, rng)
         pixels = cv2.resize(texture[: texture.shape[0] // 3 + 1, : texture.shape[1] // 3 + 1], (width, height))
-        slab = sprites.Sprite(pixels, np.ones((height, width), np.float32), np.array([0, 0, width, height]))
-        sprites.paste(view, [(slab, centre + offset * size)])
+        slab = warping.Sprite(pixels, np.ones((height, width), np.float32), np.array([0, 0, width, height]))
+        warping.paste(view, [(slab, centre + offset * size)])

@@ -18,12 +18,6 @@ def recolouring(rng: np.random.Generator) -> np.ndarray:
     return np.column_stack([mix, 70 * tint / np.linalg.norm(tint) + rng.uniform(-20, 50)])
 
 
-def lit(views: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
-    """Views of one object, as one camera might see them at different moments."""
-    colours = palette(rng)
-    return [relight(cv2.transform(view, colours), rng) for view in views]
-
-
 def recorded(views: list[np.ndarray], object_size: float, pixel: float, rng: np.random.Generator) -> list[np.ndarray]:
     """`pixel` is the least size of the camera's pixels in the views."""
     # A small object's pixels are already coarse.

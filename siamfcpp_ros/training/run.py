@@ -18,7 +18,8 @@ from tqdm import tqdm
 
 from siamfcpp_ros.datasets.objects import Dataset
 from siamfcpp_ros.errors import UserError
-from siamfcpp_ros.files.atomic import replacing
+from siamfcpp_ros.files.atomic import check_unused, replacing
+from siamfcpp_ros.files.outputs import check_own_outputs
 from siamfcpp_ros.training.devices import agreed, reduced_precision
 from siamfcpp_ros.training.optimizers import make_optimizers, rate_factor
 from siamfcpp_ros.training.recipe import Recipe, Stage
@@ -145,3 +146,8 @@ def read_checkpoint(folder: Path, key: str, command: str) -> dict[str, Any]:
     if not isinstance(saved, dict) or key not in saved:
         raise UserError(f"{folder} is not a run of `siamfcpp {command}`")
     return saved
+
+
+def check_run_folder(folder: Path, inputs: Sequence[Path]) -> None:
+    check_unused(folder / "model")
+    check_own_outputs([folder / CHECKPOINT, folder / LOG], inputs)

@@ -8,7 +8,8 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
-from siamfcpp_ros.datasets.objects import Dataset, Sighting, Track
+from siamfcpp_ros.datasets.indexed import Sighting, Track
+from siamfcpp_ros.datasets.objects import Dataset
 from siamfcpp_ros.errors import UserError
 
 Item = TypeVar("Item")

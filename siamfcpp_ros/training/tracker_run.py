@@ -14,13 +14,12 @@ from siamfcpp_ros.model.tracker_model import Model, load_model
 from siamfcpp_ros.network.architectures import build_network, check_search_size
 from siamfcpp_ros.network.export import export_model, load_network
 from siamfcpp_ros.network.light import LightSiamFCpp
-from siamfcpp_ros.network.mobilenet import MobileNet
+from siamfcpp_ros.network.light_backbones import MobileNet
 from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE
 from siamfcpp_ros.training.devices import CPU
-from siamfcpp_ros.training.distilling import STEM_CROPS, fit_patch_stem
 from siamfcpp_ros.training.objective import Objective
 from siamfcpp_ros.training.pairs import Pair, PairMaker
-from siamfcpp_ros.training.pretrained import load_weights, pretrained_weights, shareable
+from siamfcpp_ros.training.pretrained import STEM_CROPS, fit_patch_stem, load_weights, pretrained_weights, shareable
 from siamfcpp_ros.training.recipe import Recipe, Stage
 from siamfcpp_ros.training.run import CHECKPOINT, Run, read_checkpoint
 from siamfcpp_ros.training.sampler import Sampler

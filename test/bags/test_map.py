@@ -10,8 +10,7 @@ from bags_support import PERIOD, record, siamfcpp, stamp_of, track, types, write
 
 from siamfcpp_ros import Box, Estimate, State
 from siamfcpp_ros.bags.flight import Flight
-from siamfcpp_ros.bags.map import draw_paths
-from siamfcpp_ros.bags.travel import FIX, ODOMETRY, geojson, kml, read_paths
+from siamfcpp_ros.bags.map import FIX, ODOMETRY, draw_paths, geojson, kml, read_paths
 
 SEEN = Estimate(State.TRACKING, Box(10, 10, 20, 20), 0.9, 0.9)
 KML = "{http://www.opengis.net/kml/2.2}"
@@ -64,7 +63,7 @@ def test_the_report_draws_both_paths_and_exports_them(tmp_path):
     assert [each.findtext(f"{KML}name") for each in placemarks] == names
     assert placemarks[3].findtext(f".//{KML}coordinates").startswith("8.00080000,47.00100000 ")
 
-    axes = draw_paths(read_paths(Flight(bag)).local, "")[1]
+    axes = draw_paths(read_paths(Flight(bag))[0], "")[1]
     drawn = [line.get_xydata()[[0, -1]].ravel().tolist() for line in axes.lines]
     assert drawn == [[0, -50, 99, -50], [0, 7, 29, 7], [60, 7, 79, 7], [80, 7, 99, 7]]
 
@@ -77,7 +76,7 @@ def test_fixes_alone_across_the_antimeridian_with_unknown_heights(tmp_path):
     places = [(math.nan, 0), (0, 0), (-17, 179.9998), (-17, 179.9999), (-17, -179.9999)]
     fixes = [fix("/gps", 10 * index, *place, math.nan) for index, place in enumerate(places)]
     bag = write_bag(tmp_path / "bag", [*tracks(), *fixes])
-    lines = read_paths(Flight(bag)).geographic
+    lines = read_paths(Flight(bag))[1]
     assert [each["geometry"] for each in json.loads(geojson(lines))["features"]] == [
         {"type": "LineString", "coordinates": [[179.9998, -17], [179.9999, -17]]},
         {"type": "Point", "coordinates": [-179.9999, -17]},
@@ -89,5 +88,5 @@ def test_fixes_alone_across_the_antimeridian_with_unknown_heights(tmp_path):
 
 def test_it_does_not_guess_between_two_aircraft(tmp_path):
     records = [*tracks(3), odometry("/a/odom", 0, 1, 1), odometry("/b/odom", 0, 2, 2)]
-    paths = read_paths(Flight(write_bag(tmp_path / "bag", records)))
-    assert not paths.local and "/a/odom, /b/odom" in paths.notes[0]
+    local, _, notes = read_paths(Flight(write_bag(tmp_path / "bag", records)))
+    assert not local and "/a/odom, /b/odom" in notes[0]

@@ -96,7 +96,7 @@ def test_a_bag_of_an_earlier_release_is_replayed_on_its_models_successor_and_say
         for each in flown()[0]
     ]
     said = siamfcpp("track", write_bag(tmp_path / "flight", records), "--out", tmp_path / "out.txt")
-    assert "the model `fast` of release 0.3.0 flew" in said and "shipped/fast, with their own settings" in said
+    assert "the model fast of release 0.3.0 flew" in said and "shipped/fast, with their own settings" in said
     assert "coast_seconds=0.31" in said and "another release flew" in said
     assert len(read_results(tmp_path / "out.txt").boxes) == 30
 

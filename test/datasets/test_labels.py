@@ -10,9 +10,9 @@ from benchmark_support import scored, siamfcpp, write, write_footage, write_rows
 from click.testing import CliRunner
 
 from siamfcpp_ros import UserError
+from siamfcpp_ros.bags.truth import read_flight_labels
 from siamfcpp_ros.cli.main import main
 from siamfcpp_ros.datasets.discovery import open_dataset
-from siamfcpp_ros.datasets.flight_labels import read_flight_labels
 from siamfcpp_ros.datasets.objects import find_datasets
 from siamfcpp_ros.evaluation import benchmark_report
 from siamfcpp_ros.imaging.video import VideoWriter

@@ -17,9 +17,8 @@ from siamfcpp_ros.engines.base import Engine
 from siamfcpp_ros.engines.selection import open_engine
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.model.graphs import whole_graph
-from siamfcpp_ros.model.reference import centre_crop
 from siamfcpp_ros.model.session import open_session
-from siamfcpp_ros.model.tracker_model import REFERENCE, SHIPPED, load_model, save_model
+from siamfcpp_ros.model.tracker_model import REFERENCE, SHIPPED, centre_crop, load_model, save_model
 from siamfcpp_ros.network.architectures import ARCHITECTURES, build_network
 from siamfcpp_ros.network.export import export_model, load_network
 from siamfcpp_ros.network.quantize import _regroup_stem

@@ -9,7 +9,10 @@ import pytest
 from benchmark_support import scored, siamfcpp, write, write_footage, write_rows, write_sequences
 
 from siamfcpp_ros import Estimate, State, Tracker
-from siamfcpp_ros.datasets.footage import Zipped
+from siamfcpp_ros.cli.options import TrackerOptions
+from siamfcpp_ros.datasets.discovery import open_dataset
+from siamfcpp_ros.datasets.sequence import Zipped
+from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.evaluation import benchmark_report, run_manifest, running
 from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.sources import open_source
@@ -104,6 +107,13 @@ def test_stale_results_are_neither_reused_nor_replaced_unasked(data, out, tmp_pa
     assert after["one.txt"] != before["one.txt"]
     evaluate(data, out, *options)
     assert contents(out) == after
+
+
+def test_the_code_that_a_run_records_includes_the_default_scorers(tmp_path, monkeypatch):
+    scorers, tracker = tmp_path / "tracking/default_scorers.json", Tracker(engine="onnxruntime")
+    monkeypatch.setattr(run_manifest, "__file__", str(tmp_path / "evaluation/run_manifest.py"))
+    codes = [write(scorers, text) and run_manifest.describe(tracker, False)["code"] for text in ("[1]", "[2]")]
+    assert codes[0] != codes[1]
 
 
 def test_overwrite_never_mixes_runs_nor_touches_other_files(data, out, tmp_path, no_plots):
@@ -213,3 +223,8 @@ def test_time_comes_from_the_frames_and_an_assumed_rate_is_announced(data, out, 
     run = write(data / "slow.txt", truth.read_text().replace("\n", ",1,0.2\n"))
     assert scored(data / "one", run, "--realtime")["precision"] == 3 / 6
     assert scored(data / "one", run, "--realtime", "--fps", 30)["precision"] == 1 / 6
+
+
+def test_a_worker_that_cannot_open_its_tracker_gives_the_cause(data):
+    with pytest.raises(UserError, match="missing is not a model"):
+        list(running._in_workers(TrackerOptions("missing"), open_dataset(data).clips, realtime=False, jobs=2))

@@ -9,7 +9,7 @@ from benchmark_support import random_run, scored, siamfcpp, write, write_rows
 
 from siamfcpp_ros.datasets.boxfiles import Results
 from siamfcpp_ros.evaluation import metrics
-from siamfcpp_ros.evaluation.realtime import in_real_time
+from siamfcpp_ros.evaluation.running import in_real_time
 from siamfcpp_ros.evaluation.scoring import compare, summarise
 
 BOX, HALF, FAR, ABSENT = [10, 10, 20, 20], [10, 10, 20, 10], [200, 200, 20, 20], [np.nan] * 4

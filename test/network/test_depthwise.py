@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from siamfcpp_ros.network.depthwise import Depthwise
+from siamfcpp_ros.network.layers import Depthwise
 
 
 @pytest.mark.parametrize(("kernel", "stride"), [(5, 1), (5, 2), (3, 2)])

@@ -9,10 +9,9 @@ import torch
 from click.testing import CliRunner
 
 from siamfcpp_ros.cli.main import main
-from siamfcpp_ros.model.reference import scene
 from siamfcpp_ros.model.tracker_model import load_model
 from siamfcpp_ros.network.architectures import build_network
-from siamfcpp_ros.network.export import export_model, load_network
+from siamfcpp_ros.network.export import export_model, load_network, scene
 
 # Each gives 3x3 cells or more, for a fraction of the usual cost.
 SMALL_SEARCH = {"alexnet": 191, "googlenet": 175}

@@ -11,9 +11,8 @@ from training_support import write_indexed
 from siamfcpp_ros.datasets.objects import find_datasets
 from siamfcpp_ros.evaluation import benchmark_report
 from siamfcpp_ros.model.tracker_model import WEIGHTS, load_model
-from siamfcpp_ros.training import fine_tuning, held_back, tracker_run
-from siamfcpp_ros.training.fine_tuning import choose_recipe
-from siamfcpp_ros.training.held_back import hold_back
+from siamfcpp_ros.training import fine_tuning, tracker_run
+from siamfcpp_ros.training.fine_tuning import choose_recipe, hold_back
 from siamfcpp_ros.training.recipe import load_recipe
 from siamfcpp_ros.training.tracker_run import TrackerRun
 
@@ -41,9 +40,9 @@ def test_still_images_are_held_back_and_scored_as_pairs(tmp_path, monkeypatch):
     trained, held = hold_back(find_datasets([write_indexed(tmp_path / "tiles", count=8)]), 0.25, 0)
     images = [{track[0].image for track in side[0].tracks} for side in (trained, held)]
     assert list(map(len, images)) == [6, 2] and not images[0] & images[1]
-    monkeypatch.setattr(held_back, "SCORED_BATCHES", 2)
+    monkeypatch.setattr(fine_tuning, "SCORED_BATCHES", 2)
     run = TrackerRun.open(tmp_path, choose_recipe(None, "fast", tmp_path).model_copy(update={"batch_size": 4}), [])
-    figures, _ = held_back.compare(run, [load_model("fast")] * 2, held)
+    figures, _ = fine_tuning.compare(run, [load_model("fast")] * 2, held)
     assert figures["measure"] == "Overlap" and figures["before"] == figures["after"] > 0.3
 
 
@@ -79,7 +78,7 @@ def test_a_run_stored_without_the_newer_keys_resumes_as_it_began(tmp_path):
     ("after", "verdict"), [(0.5, "worse there. Keep"), (0.59, "chance. Keep"), (0.61, "chance"), (0.7, "better")]
 )
 def test_the_verdict_follows_the_scores(after, verdict):
-    assert verdict in held_back.verdict("Success", "footage", 0.6, after, 0.02)
+    assert verdict in fine_tuning.verdict("Success", "footage", 0.6, after, 0.02)
 
 
 def test_fine_tuning_ends_with_the_scores_that_eval_gives(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from siamfcpp_ros.datasets.objects import find_datasets
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.network.architectures import build_network
 from siamfcpp_ros.network.siamfcpp import cell_points
-from siamfcpp_ros.training import distilling, objective, tracker_run
+from siamfcpp_ros.training import objective, pretrained, tracker_run
 from siamfcpp_ros.training.optimizers import rate_factor
 from siamfcpp_ros.training.recipe import Recipe, load_recipe
 from siamfcpp_ros.training.sampler import Sampler
@@ -135,7 +135,7 @@ def test_each_recipe_trains_only_the_stages_that_it_unfreezes(tmp_path, data, na
 
 
 def test_the_fast_architecture_starts_from_a_backbone_that_has_another_stem(tmp_path, data, monkeypatch):
-    monkeypatch.setattr(distilling, "STEM_STEPS", 30)
+    monkeypatch.setattr(pretrained, "STEM_STEPS", 30)
     monkeypatch.setattr(tracker_run, "STEM_CROPS", 16)
     source = build_network("mobilenet", 127).basemodel
     crops = torch.rand(4, 3, 4, 4).repeat_interleave(32, 2).repeat_interleave(32, 3)[..., :127, :127] * 255

@@ -1,5 +1,3 @@
-"""`siamfcpp bench`"""
-
 import json
 import time
 from collections.abc import Iterator
@@ -28,12 +26,7 @@ EAGER = "eager torch"
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @tracker_options
 def command(
-    make_tracker: TrackerOptions,
-    source: str | None,
-    box: list[float] | None,
-    frames: int,
-    cpu_time: bool,
-    as_json: bool,
+    make_tracker: TrackerOptions, source: str | None, box: list | None, frames: int, cpu_time: bool, as_json: bool
 ) -> None:
     """Time the tracker stage by stage. A GPU engine runs beside eager torch on the same frames.
 

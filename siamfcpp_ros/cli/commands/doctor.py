@@ -1,15 +1,13 @@
-"""`siamfcpp doctor`"""
-
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import click
 
-from siamfcpp_ros.engines.selection import ENGINE_NAMES, ENGINES, why_absent
+from siamfcpp_ros.cli.options import ENGINE_OPTIONS, FILE, TrackerOptions, gathered, model_option
+from siamfcpp_ros.engines.selection import ENGINES, why_absent
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.evaluation.checkup import Finding, check_engine, check_machine
 from siamfcpp_ros.files.atomic import write_atomically
@@ -20,24 +18,15 @@ ENGINE_SECONDS = 1800  # enough for a first TensorRT build on a small Jetson
 
 
 @click.command()
-@click.option("--model", "model_name", default="default", help="A shipped model's name, or a model's folder.")
-@click.option("--engine", "engine_name", type=click.Choice(ENGINE_NAMES, case_sensitive=False), default="auto")
-@click.option("--threads", type=click.IntRange(1, 256), default=1, help="CPU threads for the network.")
-@click.option(
-    "--report",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Check every engine, each in its own process, and write all that a bug report needs to FILE.",
-)
+@gathered("chosen", TrackerOptions, model_option, *ENGINE_OPTIONS)
+@click.option("--report", type=FILE, help="Check every engine, and write all that a bug report needs to FILE.")
 @click.option("--overwrite", is_flag=True, help="Replace the report's FILE if it exists.")
 @click.option("--mavlink", metavar="ENDPOINT", help="Check the autopilot's set-up instead. No parameter is written.")
 @click.option("--system-id", type=click.IntRange(1, 255), default=1, help="The aircraft's, for --mavlink.")
 @click.option("--signing-key-file", type=click.Path(path_type=Path), help="The link's key, for --mavlink.")
 @click.option("--engine-only", is_flag=True, hidden=True, help="Run as one of --report's processes.")
 def command(
-    model_name: str,
-    engine_name: str,
-    threads: int,
+    chosen: TrackerOptions,
     report: Path | None,
     overwrite: bool,
     engine_only: bool,
@@ -56,15 +45,14 @@ def command(
             raise click.UsageError("--report is about the engines, so give it without --mavlink")
         _show(check_autopilot(mavlink, system_id, signing_key_file))
     elif report:
-        check_outputs([report], [load_model(model_name).folder], overwrite)
-        _write_report(report, model_name, list(ENGINES) if engine_name == "auto" else [engine_name], threads)
+        check_outputs([report], [load_model(chosen.model).folder], overwrite)
+        _write_report(report, chosen)
     else:
         if not engine_only:
-            _show(check_machine(model_name))
-        if engine_name == "auto":
-            # A broken TensorRT is what the user came to find, so it must not be hidden by falling back to the CPU.
-            engine_name = next((name for name in ("tensorrt", "tensorrt-rtx") if not why_absent(name)), "auto")
-        _show(check_engine(load_model(model_name), engine_name, threads))
+            _show(check_machine(chosen.model))
+        # A broken TensorRT is what the user came to find, so it must not be hidden by falling back to the CPU.
+        installed = (name for name in ("tensorrt", "tensorrt-rtx") if chosen.engine == "auto" and not why_absent(name))
+        _show(check_engine(load_model(chosen.model), next(installed, chosen.engine), chosen.threads))
 
 
 def _show(findings: Iterable[Finding], say: Callable[[str], None] = click.echo) -> None:
@@ -72,7 +60,7 @@ def _show(findings: Iterable[Finding], say: Callable[[str], None] = click.echo) 
         say(f"{topic:<10} {finding}")
 
 
-def _write_report(path: Path, model_name: str, engines: list[str], threads: int) -> None:
+def _write_report(path: Path, chosen: TrackerOptions) -> None:
     lines, failed = [], []
 
     def say(text: str) -> None:
@@ -82,18 +70,18 @@ def _write_report(path: Path, model_name: str, engines: list[str], threads: int)
         write_atomically(path, "\n".join(lines) + "\n")
 
     try:
-        _show(check_machine(model_name), say)
+        _show(check_machine(chosen.model), say)
     except UserError as error:
         say(f"Error: {error}")
         failed.append("the model's files")
-    for name in engines:
+    for name in ENGINES if chosen.engine == "auto" else [chosen.engine]:
         say(f"\n== {name}")
         if absence := why_absent(name):
             say(f"not checked: {absence}")
-            if len(engines) == 1:  # it was asked for by name
+            if name == chosen.engine:
                 failed.append(name)
             continue
-        output, fault = _in_own_process("--model", model_name, "--engine", name, "--threads", str(threads))
+        output, fault = _in_own_process("--model", chosen.model, "--engine", name, "--threads", str(chosen.threads))
         say(output)
         if fault:
             say(f"FAILED: {fault}")
@@ -103,16 +91,13 @@ def _write_report(path: Path, model_name: str, engines: list[str], threads: int)
         raise UserError(f"these checks failed: {', '.join(failed)}")
 
 
-def _in_own_process(*options: str) -> tuple[str, str | None]:
+def _in_own_process(*options: str) -> tuple[str, str]:
     """All that the check and its native libraries printed, and how it failed if it did."""
     command = [sys.executable, "-u", "-X", "faulthandler", "-m", "siamfcpp_ros", "doctor", "--engine-only", *options]
-    with tempfile.TemporaryFile("w+", errors="replace") as output:
-        try:
-            status = subprocess.run(command, stdout=output, stderr=output, timeout=ENGINE_SECONDS).returncode
-            fault = f"exit status {status}" if status else None
-            if status < 0:
-                fault = f"it crashed ({signal.strsignal(-status)})"
-        except subprocess.TimeoutExpired:
-            fault = f"it did not finish in {ENGINE_SECONDS} s"
-        output.seek(0)
-        return output.read().strip(), fault
+    try:
+        ended = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=ENGINE_SECONDS)
+        output, status = ended.stdout, ended.returncode
+        fault = f"it crashed ({signal.strsignal(-status)})" if status < 0 else f"exit status {status}" if status else ""
+    except subprocess.TimeoutExpired as error:
+        output, fault = error.stdout or b"", f"it did not finish in {ENGINE_SECONDS} s"
+    return output.decode(errors="replace").strip(), fault

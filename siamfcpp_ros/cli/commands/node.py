@@ -9,9 +9,9 @@ from siamfcpp_ros import nodes
 from siamfcpp_ros.errors import require
 
 # Listed, not imported, so that the help needs no ROS.
-FOLDER = Path(nodes.__path__[0])
-PACKAGES = [each.parent for each in FOLDER.glob("*/__main__.py")]
-NAMES = sorted(each.stem for each in [*FOLDER.glob("[a-z]*.py"), *PACKAGES])
+NODES = Path(nodes.__path__[0])
+PACKAGES = [each.parent for each in NODES.glob("*/__main__.py")]
+NAMES = sorted(each.stem for each in [*NODES.glob("[a-z]*.py"), *PACKAGES])
 
 
 @click.command(context_settings={"ignore_unknown_options": True}, epilog=f"NAME is one of {', '.join(NAMES)}.")

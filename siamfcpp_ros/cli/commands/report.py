@@ -2,9 +2,10 @@ from pathlib import Path
 
 import click
 
-from siamfcpp_ros.cli.bag_options import bag_options, echo_scores, given, model_files, new_replay
-from siamfcpp_ros.cli.options import TrackerOptions, tracker_options
+from siamfcpp_ros.bags.paths import bag_name, bag_parts
+from siamfcpp_ros.cli.options import EXISTING, FOLDER, BagOptions, TrackerOptions, bag_options, given, tracker_options
 from siamfcpp_ros.errors import UserError
+from siamfcpp_ros.evaluation.scoring import text_table
 from siamfcpp_ros.files.outputs import check_outputs, ending_cleanly
 
 PAGE, UNMARKED = "report.html", "unmarked.mp4"
@@ -12,8 +13,8 @@ RUNS = "recorded", "replay"
 
 
 @click.command("report")
-@click.argument("bag", type=click.Path(exists=True, path_type=Path))
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="A folder.  [default: BAG_report, here]")
+@click.argument("bag", type=EXISTING)
+@click.option("--out", type=FOLDER, help="A folder.  [default: BAG_report, here]")
 @click.option("--replay", is_flag=True, help="Show a replay beside the flight. Any tracker option implies it.")
 @click.option("--no-video", is_flag=True, help="Leave out the annotated videos, which take most of the time.")
 @click.option("--unmarked", is_flag=True, help=f"Also write {UNMARKED}, the frames alone, for labelling.")
@@ -28,16 +29,13 @@ def command(
     no_video: bool,
     unmarked: bool,
     overwrite: bool,
-    topic: str | None,
-    track_topic: str | None,
-    truth: Path | None,
-    object_id: int | None,
+    in_bag: BagOptions,
     make_tracker: TrackerOptions,
 ) -> None:
     """Show what the tracker did in a flight's bag, as a web page and a video. Needs no ROS."""
     from siamfcpp_ros.bags.flight import Flight
-    from siamfcpp_ros.bags.paths import bag_name, bag_parts
     from siamfcpp_ros.bags.pictures import write_video
+    from siamfcpp_ros.bags.replay import Replay, flown_model
     from siamfcpp_ros.bags.report import ATTACHMENTS, write_report
     from siamfcpp_ros.bags.truth import read_truth, score_table
 
@@ -47,21 +45,19 @@ def command(
     outputs = [out / name for name in (PAGE, *ATTACHMENTS, *[UNMARKED] * unmarked)] + list(videos.values())
     # What an earlier report left here would pass for this flight's, so it goes too.
     earlier = {out / name for name in (*ATTACHMENTS, *(f"{run}.mp4" for run in RUNS)) if (out / PAGE).exists()}
-    check_outputs(
-        [*outputs, *earlier.difference(outputs)], [*bag_parts(bag), truth, *model_files(make_tracker)], overwrite
-    )
-    flight = Flight(bag, topic, track_topic)
+    check_outputs(sorted({*outputs, *earlier}), [*bag_parts(bag), in_bag.truth, *make_tracker.model_files()], overwrite)
+    flight = Flight(bag, in_bag.topic, in_bag.track_topic)
     if not flight.track_topic:
         raise UserError(f"{bag} holds no Track messages. To track in its images: siamfcpp track BAG --box X,Y,W,H")
-    labels = read_truth(truth, flight, object_id) if truth else None
+    labels = read_truth(in_bag.truth, flight, in_bag.object_id) if in_bag.truth else None
     tracks, notes = {"recorded": flight.published}, []
     if replay:
-        again = new_replay(flight, make_tracker)
+        again = Replay(flight, make_tracker.replaying(flown_model(flight)), make_tracker.settings)
         again.run()
         tracks["replay"], notes = again.published, [f"the replay ran with {_changes(make_tracker)}", *again.notes]
     by_frame = {name: flight.by_frame(rows) for name, rows in tracks.items()}
     if labels is not None:
-        echo_scores(*score_table(labels, by_frame))
+        click.echo(text_table(*score_table(labels, by_frame)))
     if not flight.image_topic:
         videos, notes = {}, [*notes, "the bag holds no camera images, so there are no pictures"]
     elif unmarked:

@@ -6,16 +6,16 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from siamfcpp_ros.bags.paths import bag_parts, is_bag
-from siamfcpp_ros.cli.bag_options import bag_options, echo_scores, given, model_files, new_replay
-from siamfcpp_ros.cli.options import FILE, TrackerOptions, checked_rate, pixels, tracker_options
+from siamfcpp_ros.cli import options
+from siamfcpp_ros.cli.options import FILE, BagOptions, TrackerOptions, checked_rate, given, pixels
 from siamfcpp_ros.cli.track_outputs import Outputs, Row
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import Box, State
+from siamfcpp_ros.evaluation.scoring import text_table
 from siamfcpp_ros.files.outputs import check_outputs, ending_cleanly
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.imaging.video import check_video_name
@@ -27,18 +27,8 @@ from siamfcpp_ros.sources import Source, list_images, open_source
 from siamfcpp_ros.sources.addresses import is_live, is_stream, redacted
 from siamfcpp_ros.sources.ahead import read_ahead
 
-if TYPE_CHECKING:
-    from siamfcpp_ros.bags.flight import Flight
-    from siamfcpp_ros.bags.truth import Truth
-
 Frames = Iterator[tuple[float, Frame | None]]
-
-
-def _each_in_pixels(context: click.Context, option: click.Parameter, texts: Iterable[str]) -> list[list[float] | None]:
-    return [pixels(context, option, text) for text in texts]
-
-
-_repeated = functools.partial(click.option, multiple=True, callback=_each_in_pixels)
+_repeated = functools.partial(click.option, multiple=True, callback=pixels)
 
 
 @click.command("track")
@@ -52,8 +42,8 @@ _repeated = functools.partial(click.option, multiple=True, callback=_each_in_pix
 @click.option("--show", is_flag=True, help="Watch in a window, to pause, seek and choose the target anew.")
 @click.option("--fps", type=float, callback=checked_rate, help="A frame rate, in place of the frames' own times.")
 @click.option("--overwrite", is_flag=True, help="Replace --out and --video if they exist.")
-@bag_options
-@tracker_options
+@options.bag_options
+@options.tracker_options
 @ending_cleanly()
 def command(
     source: str,
@@ -66,10 +56,7 @@ def command(
     show: bool,
     fps: float | None,
     overwrite: bool,
-    topic: str | None,
-    track_topic: str | None,
-    truth: Path | None,
-    object_id: int | None,
+    in_bag: BagOptions,
     make_tracker: TrackerOptions,
 ) -> None:
     """Follow targets through a video, a folder of images, a camera (0, /dev/video0), a stream or a bag.
@@ -81,7 +68,7 @@ def command(
     if start and is_live(source):
         raise click.UsageError("--start is for a file, and not for a camera or a stream")
     path = Path(source).expanduser()
-    check_outputs([out, video], [*_source_files(source), truth, *model_files(make_tracker)], overwrite)
+    check_outputs([out, video], [*_source_files(source), in_bag.truth, *make_tracker.model_files()], overwrite)
     if video:
         check_video_name(video)
 
@@ -90,14 +77,10 @@ def command(
     typed = [Choice(Action.ADD, Box(*[*each, 0, 0][:4])) for each in boxes + points]
     outputs = Outputs(out, video, start, mot or len(typed) > 1)
     if not is_stream(source) and (is_bag(path) or path.suffix == ".bag"):
-        from siamfcpp_ros.bags.flight import Flight
-        from siamfcpp_ros.bags.truth import read_truth
-
         if given("show", "fps"):
             raise click.UsageError("--show and --fps are not for a bag, which has stamps; watch it with --video")
-        flight = Flight(path, topic, track_topic)
-        _track_bag(flight, make_tracker, typed, read_truth(truth, flight, object_id) if truth else None, outputs)
-    elif given("topic", "track_topic", "truth", "object_id"):
+        _track_bag(path, in_bag, make_tracker, typed, outputs)
+    elif given(*in_bag._fields):
         raise click.UsageError(f"{redacted(source)} is not a bag, so it takes no topic or --truth: see siamfcpp score")
     else:
         frames = open_source(source, fps)
@@ -190,15 +173,17 @@ def _play(source: Source, following: Following, typed: list[Choice], window: Win
         raise UserError("the window was closed with no target chosen")
 
 
-def _track_bag(
-    flight: "Flight", make_tracker: TrackerOptions, typed: list[Choice], truth: "Truth | None", outputs: Outputs
-) -> None:
+def _track_bag(path: Path, in_bag: BagOptions, chosen: TrackerOptions, typed: list[Choice], outputs: Outputs) -> None:
+    from siamfcpp_ros.bags.flight import Flight
     from siamfcpp_ros.bags.index import as_overview, as_row, idle_rows
     from siamfcpp_ros.bags.pictures import write_video
-    from siamfcpp_ros.bags.truth import score_table
+    from siamfcpp_ros.bags.replay import Replay, flown_model
+    from siamfcpp_ros.bags.truth import read_truth, score_table
 
+    flight = Flight(path, in_bag.topic, in_bag.track_topic)
+    truth = read_truth(in_bag.truth, flight, in_bag.object_id) if in_bag.truth else None
     if not (typed or outputs.start) and flight.tracks["target_id"].any():
-        again = new_replay(flight, make_tracker)
+        again = Replay(flight, chosen.replaying(flown_model(flight)), chosen.settings)
         try:
             again.run()
         finally:  # a catch-up changes earlier rows, so they are written at the end, whatever ends the run
@@ -218,7 +203,7 @@ def _track_bag(
                 yield stamp, frame, last
 
         with read_ahead(flight.rows(outputs.start)) as frames:
-            rows = _followed(frames, Following(make_tracker(), flight), typed, None, flight.notes)
+            rows = _followed(frames, Following(chosen(), flight), typed, None, flight.notes)
             outputs.write(kept(rows), flight.fps, len(found))
         scored, first = {"tracked": found}, (found["state"] != State.IDLE).argmax()
         late = first and not outputs.start
@@ -226,4 +211,4 @@ def _track_bag(
     for note in [*flight.notes, *notes]:
         click.echo(f"Note: {note}", err=True)
     if truth is not None:
-        echo_scores(*score_table(truth, scored), err=outputs.results is None)
+        click.echo(text_table(*score_table(truth, scored)), err=outputs.results is None)

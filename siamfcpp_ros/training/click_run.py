@@ -1,20 +1,26 @@
-"""A training run of the click network."""
+"""A training run of the click network, and what it is trained for."""
 
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor, nn
+from torch.nn import functional
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.network.architectures import build_network
-from siamfcpp_ros.network.click import ClickNetwork
-from siamfcpp_ros.training.click.objective import ClickObjective
-from siamfcpp_ros.training.click.samples import ClickSampleMaker
+from siamfcpp_ros.network.click import IDEAL_SIDE, OCTAVES, STRIDE, ClickNetwork
+from siamfcpp_ros.training.click_samples import ClickSampleMaker
 from siamfcpp_ros.training.devices import CPU
+from siamfcpp_ros.training.objective import iou
 from siamfcpp_ros.training.pretrained import load_weights, pretrained_weights
 from siamfcpp_ros.training.recipe import Recipe, Stage
 from siamfcpp_ros.training.run import CHECKPOINT, Run, read_checkpoint
 from siamfcpp_ros.training.sampler import Sampler
+
+BOX_WEIGHT = 2
+BOXED_OCTAVES = (-1.4, 0.9)  # beyond these the object is a speck, or larger than the crop
+OCTAVE_BLUR = 0.25
 
 SHARES: dict[str, float] = {
     "davis2016": 5, "mot15": 2, "duts_tr": 14, "voc2007": 17, "coco2017": 21, "hit_uav": 4, "nwpu_vhr10": 6,
@@ -27,6 +33,37 @@ CATEGORY_WEIGHTS = {
     "dining table": 0.1, "diningtable": 0.1, "chair": 0.3, "couch": 0.3, "sofa": 0.3, "bed": 0.2, "bench": 0.3,
     "tie": 0.1, "backpack": 0.1, "handbag": 0.2,
 }  # fmt: skip
+
+
+class ClickObjective(nn.Module):
+    def __init__(self, network: ClickNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, crops: Tensor, boxes: Tensor) -> dict[str, Tensor]:
+        prediction, points = self.network(crops), self.network.points
+        centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+        octaves = (sizes.amax(dim=1) / IDEAL_SIDE).log2()
+        boxed = ((octaves > BOXED_OCTAVES[0]) & (octaves < BOXED_OCTAVES[1])).float()
+        inside = ((points - centres[:, None]).abs() <= (sizes[:, None] / 2).clamp(min=STRIDE / 2)).all(dim=2).float()
+
+        overlap = iou(prediction.box, boxes)
+        by_cell = (_box_error(prediction.cell_boxes, boxes[:, None]) * inside).sum(1) / inside.sum(1).clamp(min=1)
+        membership = functional.binary_cross_entropy_with_logits(prediction.inside_logits, inside, reduction="none")
+        error = _box_error(prediction.box, boxes) + by_cell / 2 + membership.mean(dim=1)
+        box = (error * boxed).sum() / boxed.sum().clamp(min=1)
+
+        quality = functional.binary_cross_entropy_with_logits(prediction.iou_logit, overlap.detach() * boxed)
+        nearness = -(((octaves[:, None] - boxes.new_tensor(OCTAVES)) / OCTAVE_BLUR) ** 2) / 2
+        octave = functional.cross_entropy(prediction.octave_logits, nearness.softmax(dim=1))
+        achieved = (overlap * boxed).sum() / boxed.sum().clamp(min=1)  # no loss, but shows the progress
+        return {"total": BOX_WEIGHT * box + 2 * quality + octave, "box": box, "octave": octave, "iou": achieved}
+
+
+def _box_error(boxes: Tensor, truth: Tensor) -> Tensor:
+    """The distance term still has a gradient where the boxes do not meet."""
+    side = (truth[..., 2:] - truth[..., :2]).mean(dim=-1)
+    return 1 - iou(boxes, truth) + (boxes - truth).abs().mean(dim=-1) / side
 
 
 class ClickRun(Run):

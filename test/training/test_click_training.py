@@ -7,14 +7,14 @@ import torch
 from benchmark_support import siamfcpp
 
 from siamfcpp_ros import UserError
-from siamfcpp_ros.datasets.objects import Sighting, find_datasets
+from siamfcpp_ros.datasets.indexed import Sighting
+from siamfcpp_ros.datasets.objects import find_datasets
 from siamfcpp_ros.evaluation.metrics import overlaps
 from siamfcpp_ros.model.click_model import CLICK
 from siamfcpp_ros.synthetic import Footage
 from siamfcpp_ros.tracking.click import ClickToBox
-from siamfcpp_ros.training.click.derived import head_of
-from siamfcpp_ros.training.click.run import ClickRun
-from siamfcpp_ros.training.click.samples import ClickSampleMaker
+from siamfcpp_ros.training.click_run import ClickRun
+from siamfcpp_ros.training.click_samples import ClickSampleMaker, head_of
 from siamfcpp_ros.training.sampler import Sampler
 
 

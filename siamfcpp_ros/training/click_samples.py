@@ -1,12 +1,16 @@
 """Makes the click network's samples: a crop centred on a click, at a scale that may or may not suit the object."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
-from siamfcpp_ros.datasets.objects import Sighting, Track
+from siamfcpp_ros.datasets.indexed import Sighting, Track
+from siamfcpp_ros.datasets.objects import Dataset
 from siamfcpp_ros.model.click_model import CLICK, CROP, OUTSIDE
 from siamfcpp_ros.network.click import IDEAL_SIDE, OCTAVES
-from siamfcpp_ros.training import photometry, sprites, warping
+from siamfcpp_ros.training import photometry, warping
 from siamfcpp_ros.training.markers import Marker
 from siamfcpp_ros.training.sampler import Composer, can_be_cut_out, pick
 
@@ -16,6 +20,15 @@ LARGEST_PASTED = 150
 MISSED = 0.36  # the share of clicks that land outside the box
 FARTHEST_MISS = 0.5  # of the object's longer side
 MARKED = 0.08
+
+PEOPLE = "person", "pedestrian"
+WALKER_HEIGHT = 2.1  # in widths
+SMALLEST_HEAD = 15
+# In head widths.
+WIDEST_NECK = 0.88
+NARROWEST_SHOULDERS = 1.6
+NECK_DEPTHS = 0.9, 1.6
+JAW = 1.05  # the chin hangs a little below the outline's narrowest row
 
 
 class ClickSampleMaker(Composer):
@@ -83,7 +96,7 @@ class ClickSampleMaker(Composer):
         zoom = np.exp(rng.uniform(-0.3, 1.3)) * np.eye(2)
         crop = _warped(background, zoom, rng.uniform(0.15, 0.85, 2) * background.shape[1::-1], centre)
         size = warping.extent(sighting, linear)
-        target = sprites.cut_out(sampler.image(sighting), sighting, linear, 0, rng)
+        target = warping.cut_out(sampler.image(sighting), sighting, linear, 0, rng)
         cast = [(target, centre)]
         for _ in range(rng.integers(1, 4) if self._chance(0.55) else 0):
             other = sighting if self._chance(0.15) else sampler.sprite(track, True, rng)
@@ -92,8 +105,8 @@ class ClickSampleMaker(Composer):
             # Neighbours touch and overlap the target, but the click is plainly nearer to it than to them.
             if other and np.abs((place - CLICKED) / size).max() > np.abs((centre - CLICKED) / size).max() + 0.15:
                 scale = (size / warping.extent(other, np.eye(2))) * rng.lognormal(0, 0.12)
-                cast.append((sprites.cut_out(sampler.image(other), other, np.diag(scale), 0, rng), place))
-        sprites.paste(crop, cast, sprites.Shadow.random(rng) if self._chance(0.35) else None)
+                cast.append((warping.cut_out(sampler.image(other), other, np.diag(scale), 0, rng), place))
+        warping.paste(crop, cast, warping.Shadow.random(rng) if self._chance(0.35) else None)
         return crop, target.box + np.tile(target.corner_for(centre), 2)
 
     def _add_frame_edges(self, crop: np.ndarray, box: np.ndarray) -> None:
@@ -110,3 +123,42 @@ def _warped(image: np.ndarray, linear: np.ndarray, origin: np.ndarray, place: np
     """The crop in which the image's `origin` lands on `place`."""
     to_crop = np.column_stack([linear, place - 0.5 - linear @ (origin - 0.5)])
     return cv2.warpAffine(image, to_crop, (CROP, CROP), borderMode=cv2.BORDER_REFLECT)
+
+
+def with_derived(datasets: Sequence[Dataset]) -> list[Dataset]:
+    """Adds the data sets `heads`, since a click on a face means the face, and `walkers`, if the outlines show any."""
+    firsts = [track[0] for dataset in datasets for track in dataset.tracks]
+    heads = [[head] for each in firsts if (head := head_of(each))]
+    walkers = [[replace(each, category="walker")] for each in firsts if _is_walker(each)]
+    return [*datasets, *(Dataset(name, tracks) for name, tracks in (("heads", heads), ("walkers", walkers)) if tracks)]
+
+
+def _is_walker(whole: Sighting) -> bool:
+    """Most people in photographs sit, or are cut off. From the air they are seen whole."""
+    return whole.outline is not None and whole.category in PEOPLE and whole.box[3] > WALKER_HEIGHT * whole.box[2]
+
+
+def head_of(whole: Sighting) -> Sighting | None:
+    """The bulge at the top of the outline, if a neck and then shoulders lie under it."""
+    if whole.outline is None:
+        return None
+    corner = whole.outline.min(axis=0)
+    points = np.round(whole.outline - corner).astype(np.int32)
+    mask = np.zeros(points.max(axis=0)[::-1] + 1, np.uint8)
+    cv2.fillPoly(mask, [points], (1,))
+    lefts, rights = mask.argmax(axis=1), mask.shape[1] - mask[:, ::-1].argmax(axis=1)
+    widths = rights - lefts
+    above, rows = np.maximum.accumulate(widths), np.arange(len(widths))
+    shoulders = widths[np.minimum(rows + above * 2 // 3, len(rows) - 1)]
+    necks = np.flatnonzero(
+        (above >= SMALLEST_HEAD)
+        & (widths <= WIDEST_NECK * above)
+        & (shoulders >= NARROWEST_SHOULDERS * above)
+        & (rows >= NECK_DEPTHS[0] * above)
+        & (rows <= NECK_DEPTHS[1] * above)
+    )
+    if not len(necks):
+        return None
+    neck = necks[widths[necks].argmin()]
+    left, right = lefts[:neck].min(), rights[:neck].max()
+    return replace(whole, box=(corner[0] + left, corner[1], float(right - left), JAW * neck), outline=None)
