@@ -86,10 +86,11 @@ class Targets:
 
     def _start(self, action: Action, frame: Frame, box: Box, stamp: float, shown: Overview) -> int:
         tracker, selected = self.tracker, self.tracker.selected
-        # A target that was chosen a moment ago, as by the first half of a double click, is not on that frame yet.
-        on_it = followers(box, Overview.of(0, tracker.estimates | shown.seen)) & tracker.estimates.keys()
-        if action is Action.ADD and on_it:
-            raise UserError(f"that object is followed already, as target {min(on_it)}")
+        on_it = followers(box, shown) & tracker.estimates.keys()
+        # A target that the first half of a double click has added is not on that frame yet.
+        unshown = Overview.of(0, {each: now for each, now in tracker.estimates.items() if each not in shown.targets})
+        if action is Action.ADD and (followed := on_it or followers(box, unshown)):
+            raise UserError(f"that object is followed already, as target {min(followed)}")
         replaced = set() if action is Action.ADD else on_it | ({selected} - {0})
         if action is Action.RESUME:
             tracker.resume(frame, box, stamp)
