@@ -67,6 +67,5 @@ class Estimate:
     quality: float = math.nan  # how tight the box is, 0..1
     velocity: tuple[float, float] = (math.nan, math.nan)  # of the box's centre in the image, pixels a second
     background: BackgroundMotion | None = None  # where it was measured, which is about five times a second
-    repeated: bool = False  # the frame repeats the last one; set by `RepeatFinder`, and not by the tracker
     last_seen: LastSeen | None = None  # while COASTING or LOST
     suspects: tuple[Suspect, ...] = ()  # likewise, the likeliest first

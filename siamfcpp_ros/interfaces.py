@@ -36,19 +36,14 @@ def package_version() -> str:
 def import_generated(name: str) -> None:
     """Replace the module `name`, which is being imported, with the generated one."""
     prefix = built(SHARE)
-    expose(prefix)
+    for library in prefix.glob("lib/*__rosidl_typesupport_*_c.so"):
+        ctypes.CDLL(str(library))  # ROS loads it by its bare name, which finds a library that is loaded already
     (generated,) = prefix.glob("python/siamfcpp_ros")
     package_path = sys.modules["siamfcpp_ros"].__path__
     if str(generated) not in package_path:
         package_path.insert(0, str(generated))
     del sys.modules[name]
     importlib.import_module(name)
-
-
-def expose(prefix: Path) -> None:
-    """ROS loads type support by its bare name, which finds a library that is loaded already."""
-    for library in prefix.glob("lib/*__rosidl_typesupport_*_c.so"):
-        ctypes.CDLL(str(library))
 
 
 def built(source: Path) -> Path:

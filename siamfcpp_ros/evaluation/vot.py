@@ -10,7 +10,7 @@ import numpy as np
 from siamfcpp_ros.errors import UserError, require
 from siamfcpp_ros.estimate import Box
 from siamfcpp_ros.imaging.frame import Frame
-from siamfcpp_ros.sources import read_image
+from siamfcpp_ros.sources.images import read_image
 from siamfcpp_ros.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)

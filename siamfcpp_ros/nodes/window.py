@@ -68,20 +68,15 @@ class WindowNode(Node):
             request.stamp, *size = self._shown
             box = np.tile(np.divide(self._camera_size, size), 2) * choice.box
             request.x, request.y, request.width, request.height = box.tolist()
-        if client.service_is_ready():
-            client.call_async(request).add_done_callback(lambda future: self._answered(future.result()))
-        else:
-            self._refused(f"nothing serves {self.resolve_service_name(client.srv_name)}")
+        if not client.service_is_ready():
+            return self._answered(False, f"nothing serves {self.resolve_service_name(client.srv_name)}")
+        answer = client.call_async(request)
+        answer.add_done_callback(lambda _: self._answered(answer.result().success, answer.result().message))
 
-    def _answered(self, response: Any) -> None:
-        if response.success:
-            self._window.message = HINT
-        else:
-            self._refused(response.message)
-
-    def _refused(self, reason: str) -> None:
-        self._window.message = f"Refused: {reason}"
-        self.get_logger().warning(reason)
+    def _answered(self, success: bool, reason: str) -> None:
+        self._window.message = HINT if success else f"Refused: {reason}"
+        if not success:
+            self.get_logger().warning(reason)
 
 
 if __name__ == "__main__":

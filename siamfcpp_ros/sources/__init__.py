@@ -6,20 +6,11 @@ from pathlib import Path
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.sources.addresses import is_live, redacted
 from siamfcpp_ros.sources.base import DEFAULT_FPS, Source
-from siamfcpp_ros.sources.images import IMAGE_SUFFIXES, ImageFiles, is_image, list_images, natural_key, read_image
+from siamfcpp_ros.sources.images import IMAGE_SUFFIXES, ImageFiles, is_image, list_images, natural_key
 from siamfcpp_ros.sources.live import LiveSource
 from siamfcpp_ros.sources.video import VideoFile
 
-__all__ = [
-    "DEFAULT_FPS",
-    "ImageFiles",
-    "Source",
-    "VideoFile",
-    "list_images",
-    "natural_key",
-    "open_source",
-    "read_image",
-]
+__all__ = ["DEFAULT_FPS", "ImageFiles", "Source", "VideoFile", "list_images", "natural_key", "open_source"]
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import itertools
 import re
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 
 EPOCHS = 10**9, 4 * 10**9  # seconds since 1970 that are taken for a date: the years 2001 to 2096
@@ -20,8 +20,7 @@ _SECONDS = re.compile(r"(\D*|.*[-_ ])(\d+)(?:\.(\d+))?(\D*)")
 
 def absolute_times(names: Sequence[str]) -> list[Decimal] | None:
     """In seconds, if every name holds a time and no two hold the same. They may be in any order."""
-    readings: tuple[Callable[[Sequence[str]], list[Decimal] | None], ...] = _dates, _epochs, _seconds
-    for read in readings:
+    for read in _dates, _epochs, _seconds:
         if (times := read(names)) is not None and len(set(times)) == len(names) > 1:
             return times
     return None

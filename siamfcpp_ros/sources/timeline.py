@@ -4,7 +4,7 @@ import itertools
 import statistics
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 Picture = TypeVar("Picture")
 
@@ -14,14 +14,11 @@ LOOK_AHEAD, LOOK_BACK = 6, 90  # steps
 LONGEST_GAP = 600  # seconds; after a longer one the clock has stepped
 RESTART = 1  # seconds by which timestamps go back where two recordings were joined
 
-
-class Timed(NamedTuple):
-    step: float  # seconds since the frame before
-    after_damage: bool  # the decoder failed on something since then
+Timed = tuple[float, bool, Picture]  # seconds, whether the decoder failed since the last picture, and the picture
 
 
-def steps(timestamps: Iterable[tuple[float, bool, Picture]], period: float) -> Iterator[tuple[Timed, Picture]]:
-    """A timestamp that is missing or goes back is taken to be one `period` on."""
+def steps(timestamps: Iterable[Timed[Picture]], period: float) -> Iterator[Timed[Picture]]:
+    """Each timestamp becomes the step from the last. One that is missing or goes back is one `period` on."""
     last, holes = None, deque[tuple[float, float]](maxlen=LOOK_AHEAD)
     for timestamp, damaged, picture in timestamps:
         if last is None:
@@ -37,24 +34,24 @@ def steps(timestamps: Iterable[tuple[float, bool, Picture]], period: float) -> I
             holes.clear()
         else:
             step, last = period, last + period
-        yield Timed(step, damaged), picture
+        yield step, damaged, picture
 
 
-def with_gaps(frames: Iterator[tuple[Timed, Picture]]) -> Iterator[tuple[float, int, Picture]]:
+def with_gaps(frames: Iterator[Timed[Picture]]) -> Iterator[tuple[float, int, Picture]]:
     """The step to each picture, how many frames are missing in it, and the picture.
 
     Frames are missing where a constant rate is interrupted. In a video whose rate varies, none are.
     """
     past: deque[float] = deque(maxlen=LOOK_BACK)
-    ahead: deque[tuple[Timed, Picture]] = deque()
+    ahead: deque[Timed[Picture]] = deque()
     slowed = False  # the last step was long, and was no gap
     while entry := ahead.popleft() if ahead else next(frames, None):
-        (step, damaged), picture = entry
+        step, damaged, picture = entry
         missing, long = 0, bool(past) and step > (1 + STEADY) * statistics.median(past)
         if long or (step and not past):
             ahead.extend(itertools.islice(frames, LOOK_AHEAD - len(ahead)))
             if damaged or not slowed:
-                missing = _missing(step, damaged, past, [timed.step for timed, _ in ahead])
+                missing = _missing(step, damaged, past, [coming for coming, _, _ in ahead])
         slowed = long and not missing
         if step:
             past.append(step)

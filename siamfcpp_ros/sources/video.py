@@ -14,15 +14,13 @@ from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.imaging.frame import Frame
 from siamfcpp_ros.sources.base import DEFAULT_FPS, Source, has_begun
 from siamfcpp_ros.sources.decoding import StreamDecoder
-from siamfcpp_ros.sources.timeline import LONGEST_GAP, steps, with_gaps
+from siamfcpp_ros.sources.timeline import LONGEST_GAP, Timed, steps, with_gaps
 
 MOST_FAILURES = 20_000  # unreadable packets, after which the file has ended
 TELLING_PACKETS = 30  # which show what is a video, and what a cover picture
 TICK = 0.001  # seconds, to which Matroska rounds
 UNINDEXED = "mpegts", "h264", "hevc"  # these may start at any packet
 SEEKABLE = "mov", "matroska"  # in others FFmpeg may overshoot, so their packets are read through
-
-Picture = tuple[float, bool, Any]  # its timestamp, whether damage came before it, and whatever stands for it
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +88,7 @@ class VideoFile(Source):
     def _repeats(self) -> bool:
         return bool(self._labelled) and self._labelled != self._present.count(True)
 
-    def _timed(self, pictures: Iterable[Picture]) -> Iterator[tuple[float, Any]]:
+    def _timed(self, pictures: Iterable[Timed]) -> Iterator[tuple[float, Any]]:
         """Each row's stamp and picture, which is None if it is missing."""
         row, clock = 0, 0.0
         for step, missing, picture in with_gaps(steps(pictures, 1 / self._declared_fps)):
@@ -111,7 +109,7 @@ class VideoFile(Source):
     def _seconds(self, pts: int | None) -> float:
         return 0 if pts is None else (pts - self._origin) * self._tick
 
-    def _pictures(self, key: int | None = None, threads: str = "AUTO") -> Iterator[Picture]:
+    def _pictures(self, key: int | None = None, threads: str = "AUTO") -> Iterator[Timed]:
         """Each as its decoder and PyAV's picture, from the beginning or from the key frame with this timestamp."""
         with self._open() as container:
             stream, damaged, begun = container.streams[self._stream_index], False, key is not None
@@ -131,7 +129,7 @@ class VideoFile(Source):
                         yield timestamp, damaged, (decoder, picture)
                     damaged, begun = False, True
 
-    def _pictures_from(self, start: float) -> Iterator[Picture]:
+    def _pictures_from(self, start: float) -> Iterator[Timed]:
         """Those before the last key frame up to `start` are not decoded, and stand as False."""
         times, keys = self._packet_times
         key = max((pts for stamp, pts in keys if stamp <= start), default=None)

@@ -3,7 +3,6 @@
 import importlib.metadata
 import os
 import shutil
-from pathlib import Path
 
 from siamfcpp_ros.interfaces import SHARE
 
@@ -13,19 +12,15 @@ ROOM_NEEDED = 48 << 20  # the profile's segment, and Fast DDS's own files
 
 def use_shared_memory() -> None:
     """Publish with the shipped profile, unless the user has their own, or /dev/shm is too small, as Docker's is."""
-    # Fast DDS 2 reads only the first variable. From Kilted on it is deprecated, and both are read.
-    read = PROFILE_VARIABLES[:1] if _distribution() < "kilted" else PROFILE_VARIABLES
-    if not any(map(os.environ.get, read)) and shutil.disk_usage("/dev/shm").free > ROOM_NEEDED:
-        os.environ[read[-1]] = str(shared_memory_profile())
-
-
-def shared_memory_profile() -> Path:
-    """The localhost profile has no UDP transport, so it is right only where ROS adds its own on loopback."""
     distribution = _distribution()
+    # Fast DDS 2 reads only the first variable. From Kilted on it is deprecated, and both are read.
+    read = PROFILE_VARIABLES[:1] if distribution < "kilted" else PROFILE_VARIABLES
+    # The localhost profile has no UDP transport, so it is right only where ROS adds its own on loopback.
     by_old_variable = distribution < "kilted" and os.environ.get("ROS_LOCALHOST_ONLY") == "1"
     by_new_variable = distribution > "humble" and os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
     name = "shared_memory_localhost.xml" if by_old_variable or by_new_variable else "shared_memory.xml"
-    return SHARE / "config" / name
+    if not any(map(os.environ.get, read)) and shutil.disk_usage("/dev/shm").free > ROOM_NEEDED:
+        os.environ[read[-1]] = str(SHARE / "config" / name)
 
 
 def confine_to_this_machine() -> None:
