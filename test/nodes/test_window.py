@@ -115,6 +115,7 @@ def test_window_node_chooses_on_the_frame_shown_and_stops(screen, ros):
         "keydown", "shift", "mousemove", 400, 200, "mousedown", 1, "mousemove", 460, 240, "mouseup", 1, "keyup", "shift"
     )
     added = ros.until(lambda: [each for each in choices if each.action == TargetChoice.ADD], film, 0.1)[0]
+    ros.until(lambda: tracks[-1].sequence >= added.sequence, film, 0.1)  # a track from after that choice
     assert (added.x, added.y, tracks[-1].target_id) == (800, 400, held.target_id)
     screen.do("key", "Delete")
     ros.until(lambda: choices[-1].action == TargetChoice.DROP and choices[-1].target_id == held.target_id, film, 0.1)
