@@ -60,7 +60,7 @@ def test_any_sequence_of_choices_is_replayed_exactly(tmp_path, seed):
     results = ResultPublisher(recording, NoLens(), lambda: 0, lambda *_: None)
     session = Session(history, HintSource(0.5, lambda stamp_ns, _: 1000 + stamp_ns // 10**9 % 2), results, 3)
     session.use(tracker := Tracker("fast", settings={"coast_seconds": 0.1}))
-    for index in range(90):
+    for index in range(150):
         picture = traffic.picture(index, [lane for lane in range(3) if lane != index // 10 % 6])
         recording.append(image(index, picture))
         recording.time = stamp_of(index)
