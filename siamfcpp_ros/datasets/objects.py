@@ -14,6 +14,7 @@ from siamfcpp_ros.datasets.layouts import benchmark_subsets, found, lasot
 from siamfcpp_ros.datasets.sequence import Clip
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.sources import ImageFiles
+from siamfcpp_ros.tracking.matcher import context_side
 
 SMALLEST_SIDE = 4
 # A video cannot be read at random, so some of its frames are kept in memory, cut down to the object's surroundings.
@@ -101,7 +102,7 @@ def _track(clip: Clip, most: int, public: bool) -> Track:
 
 def _surroundings(picture: np.ndarray, box: np.ndarray) -> tuple[bytes, tuple[float, ...]] | None:
     """As a JPEG, with the box in it. None if the box's centre is not in the picture."""
-    side, centre = np.sqrt((box[2:] + box[2:].mean()).prod()), box[:2] + box[2:] / 2
+    side, centre = context_side(*box[2:]), box[:2] + box[2:] / 2
     if (centre < 0).any() or (centre >= picture.shape[1::-1]).any():
         return None
     (left, top), (right, bottom) = np.ceil([centre - KEPT_REACH * side, centre + KEPT_REACH * side]).clip(0).astype(int)

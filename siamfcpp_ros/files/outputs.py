@@ -67,13 +67,10 @@ def ending_cleanly() -> Iterator[None]:
             signal.signal(each, signal.SIG_IGN)
         raise SystemExit(128 + number)
 
-    try:
+    with contextlib.ExitStack() as restoring:
         for number in taken:
-            signal.signal(number, end)
+            restoring.callback(signal.signal, number, signal.signal(number, end))
         yield
-    finally:
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)
 
 
 class GrowingFile:

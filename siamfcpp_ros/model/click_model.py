@@ -1,7 +1,6 @@
 """The click model's files: one ONNX graph, and a manifest that describes and checks it. Needs no torch."""
 
 from pathlib import Path
-from types import MappingProxyType
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.model.folder import SHIPPED, FolderManifest, ModelFolder, TensorSpec
@@ -21,11 +20,8 @@ OUTSIDE = 114  # the grey beyond the frame's edge
 SIGNATURE = TensorSpec("crop", (1, CROP, CROP, 3), "uint8"), TensorSpec("opinion", (1, 5))
 
 
-class ClickModel(ModelFolder):
-    graphs = MappingProxyType({CLICK_GRAPH: SIGNATURE})
-
-
-def load_click_model(folder: Path) -> ClickModel:
+def load_click_model(folder: Path) -> ModelFolder:
     if not (folder / MANIFEST).is_file():
         raise UserError(f"{folder} is not a click model: expected a folder that holds {MANIFEST}")
-    return ClickModel(folder, read_manifest(folder / MANIFEST, FORMAT, VERSION, FolderManifest).sha256)
+    manifest = read_manifest(folder / MANIFEST, FORMAT, VERSION, FolderManifest)
+    return ModelFolder(folder, manifest.sha256, {CLICK_GRAPH: SIGNATURE})

@@ -1,7 +1,6 @@
 """What the tracker's models and the click model share: a folder of checksummed files, with named ONNX graphs."""
 
 import hashlib
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,14 +42,10 @@ class FolderManifest(Versioned):
 
 
 @dataclass(frozen=True)
-class ModelFolder(ABC):
+class ModelFolder:
     folder: Path
     checksums: dict[str, str]
-
-    @property
-    @abstractmethod
-    def graphs(self) -> Mapping[str, Signature]:
-        """The graphs that an engine can run, by name."""
+    graphs: Mapping[str, Signature]  # those that an engine can run, by name
 
     def read(self, name: str) -> bytes:
         """A file's content, checked against the manifest."""

@@ -66,6 +66,16 @@ class ModelSpec:
         """The search graphs' names by the side of their crop, narrowest first."""
         return ({self.narrow_size: NARROW_GRAPH} if self.narrow_size else {}) | {self.search_size: SEARCH_GRAPH}
 
+    @property
+    def graphs(self) -> dict[str, Signature]:
+        template = TensorSpec("template", (1, self.template_size, self.template_size, 4), "uint8")
+        kernel = TensorSpec("kernel", tuple(self.kernel_shape))
+        graphs: dict[str, Signature] = {TEMPLATE_GRAPH: (template, kernel)}
+        for size, graph in self.search_graphs.items():
+            cells = TensorSpec("cells", (BOX_ROWS.stop + self.identity_size, self.cells_at(size) ** 2))
+            graphs[graph] = TensorSpec("search", (1, size, size, 3), "uint8"), kernel, cells
+        return graphs
+
     def cells_at(self, size: int) -> int:
         """The cells along each side of the output grid, for a search crop of this size."""
         return self.cells - (self.search_size - size) // self.stride
@@ -97,17 +107,6 @@ class ModelManifest(FolderManifest):
 @dataclass(frozen=True)
 class Model(ModelFolder):
     spec: ModelSpec
-
-    @property
-    def graphs(self) -> dict[str, Signature]:
-        spec = self.spec
-        template = TensorSpec("template", (1, spec.template_size, spec.template_size, 4), "uint8")
-        kernel = TensorSpec("kernel", tuple(spec.kernel_shape))
-        graphs: dict[str, Signature] = {TEMPLATE_GRAPH: (template, kernel)}
-        for size, graph in spec.search_graphs.items():
-            cells = TensorSpec("cells", (BOX_ROWS.stop + spec.identity_size, spec.cells_at(size) ** 2))
-            graphs[graph] = TensorSpec("search", (1, size, size, 3), "uint8"), kernel, cells
-        return graphs
 
     @property
     def fingerprint(self) -> str:
@@ -147,13 +146,16 @@ def load_model(name: str | Path | None = None) -> Model:
         raise UserError(f"{folder / MANIFEST} is not valid: its spec has the unknown key {min(unknown)!r}")
     if manifest.version == 1:
         spec = _implied_by_version_1(str(spec.get("architecture"))) | spec
-    return Model(folder, manifest.sha256, validated(spec, ModelSpec, folder / MANIFEST))
+    valid = validated(spec, ModelSpec, folder / MANIFEST)
+    return Model(folder, manifest.sha256, valid.graphs, valid)
 
 
 def save_model(folder: Path, spec: ModelSpec, files: Mapping[str, bytes]) -> Model:
     """Writes a new model, whole or not at all."""
     spec = validated(json.loads(json.dumps(asdict(spec))), ModelSpec, folder / MANIFEST)
-    return Model(folder, save_folder(folder / MANIFEST, FORMAT, VERSION, {"spec": asdict(spec)}, files), spec)
+    return Model(
+        folder, save_folder(folder / MANIFEST, FORMAT, VERSION, {"spec": asdict(spec)}, files), spec.graphs, spec
+    )
 
 
 def _implied_by_version_1(architecture: str) -> dict[str, Any]:

@@ -82,10 +82,7 @@ class LightSiamFCpp(SiamFCpp):
 
     def features(self, search: Tensor, deep: Tensor) -> Tensor:
         tasks = self.search_tasks(deep)
-        return torch.cat([tasks, self.colours(search).to(tasks.dtype)], dim=1)
-
-    def colours(self, image: Tensor) -> Tensor:
-        return self.palette.colours(image, self.palette.step)
+        return torch.cat([tasks, self.palette.colours(search).to(tasks.dtype)], dim=1)
 
     def identities(self, features: Tensor, deep: Tensor) -> Tensor | None:
         return self.identity_head(deep, features[:, 2 * WIDTH :]) if self.identity_size else None

@@ -42,8 +42,9 @@ class Palette(nn.Module):
         self.softening = constant([[1.0], [NEAR_GREY], [NEAR_GREY]])
         self.black = constant([[-BRIGHTNESS_SPAN / 2], [0], [0]])
 
-    def colours(self, image: Tensor, step: int) -> Tensor:
+    def colours(self, image: Tensor, step: int | None = None) -> Tensor:
         """Brightness and two colour differences of each sample, grouped by cell."""
+        step = step or self.step
         samples = functional.pixel_unshuffle(_samples(image, step), CELL // step).float()
         shape = [int(side) for side in samples.shape]
         with torch.autocast(image.device.type, enabled=False):

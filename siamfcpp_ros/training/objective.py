@@ -43,7 +43,7 @@ class Objective(nn.Module):
             taught = self.teacher(searches, self.teacher.embed(templates))
             found["imitation"] = imitation_loss(prediction.score_logit[:count], cells, taught)
         if isinstance(network, LightSiamFCpp) and cells is not None:
-            shown = network.identity_head(first, network.colours(templates[:, :3]))
+            shown = network.identity_head(first, network.palette.colours(templates[:, :3]))
             targets = shown.unflatten(2, (8, 8))[..., 3:5, 3:5].mean(dim=(2, 3))
             near = positive_cells(prediction.points, boxes[:count], NEAR_TARGET, 2 * network.stride)
             found["identity"] = identity_loss(targets, cells, positive[:count], near, sources)

@@ -12,6 +12,7 @@ import numpy as np
 
 from siamfcpp_ros.datasets.indexed import Sighting, Track
 from siamfcpp_ros.network.siamfcpp import TEMPLATE_SIZE
+from siamfcpp_ros.tracking.matcher import context_side
 from siamfcpp_ros.training import photometry, warping
 from siamfcpp_ros.training.markers import Marker
 from siamfcpp_ros.training.recipe import PairSettings
@@ -144,7 +145,9 @@ class PairMaker(Composer):
     def _neighbour(self, track: Track, target: Sighting) -> Neighbour | None:
         rng = self._rng
         twin = can_be_cut_out(target) and self._chance(0.4)
-        sighting = target if twin else self._companion(track)
+        sighting = target if twin else None
+        if not twin and self._chance(self._settings.same_scene):
+            sighting = self._sampler.companion(track, rng)
         if sighting is None or not can_be_cut_out(sighting):
             sighting = self._sampler.sprite(track, self._chance(0.75), rng)
         if sighting is None:
@@ -152,15 +155,12 @@ class PairMaker(Composer):
         colours = photometry.recolouring(rng) if twin else None
         return Neighbour(sighting, colours, rng.lognormal(0, 0.18), self._offset(0.65, 2.2))
 
-    def _companion(self, track: Track) -> Sighting | None:
-        return self._sampler.companion(track, self._rng) if self._chance(self._settings.same_scene) else None
-
     def _offset(self, nearest: float, farthest: float) -> np.ndarray:
         direction = self._rng.normal(0, (1, 0.6))
         return direction / np.abs(direction).max() * (nearest + (farthest - nearest) * self._rng.random() ** 1.5)
 
     def _template(self, scene: Staging, sighting: Sighting) -> tuple[np.ndarray, np.ndarray]:
-        linear = scene.base * TEMPLATE_SIZE / warping.context_side(warping.extent(sighting, scene.base) * scene.fit)
+        linear = scene.base * TEMPLATE_SIZE / context_side(*warping.extent(sighting, scene.base) * scene.fit)
         # Neither an operator's box nor the tracker's own is exact.
         sloppiness = self._settings.template_jitter
         linear = linear * self._rng.lognormal(0, sloppiness)
@@ -222,7 +222,7 @@ class PairMaker(Composer):
         angle, stretch, shear = deformation * rng.normal(0, (turn, squash, 0.07))
         linear = warping.linear_map(angle, np.exp(stretch), shear, self._chance(0.25 * deformation)) @ scene.base
         zoom = (1 + settings.scale_jitter) ** rng.triangular(-1, 0, 1)
-        linear = linear * zoom * TEMPLATE_SIZE / warping.context_side(warping.extent(sighting, linear) * scene.fit)
+        linear = linear * zoom * TEMPLATE_SIZE / context_side(*warping.extent(sighting, linear) * scene.fit)
         centre = self._search_size * (0.5 + settings.shift * rng.uniform(-1, 1, 2))
         narrowest = min(warping.extent(sighting, linear).min(), 50)
         return warping.Pose(linear, centre, deformation * wobble * narrowest)

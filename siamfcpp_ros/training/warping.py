@@ -44,11 +44,6 @@ def extent(sighting: Sighting, linear: np.ndarray) -> np.ndarray:
     return np.maximum(np.ptp(offsets(sighting) @ linear.T, axis=0), 1)
 
 
-def context_side(size: np.ndarray) -> float:
-    """The side of the square that a template covers."""
-    return float(np.sqrt(np.prod(size + size.mean())))
-
-
 def bounds(points: np.ndarray) -> np.ndarray:
     return np.concatenate([points.min(axis=0), points.max(axis=0)])
 
