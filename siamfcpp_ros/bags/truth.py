@@ -11,7 +11,7 @@ from siamfcpp_ros.bags.flight import Flight
 from siamfcpp_ros.datasets.boxes import is_named, named_boxes, unnamed_boxes
 from siamfcpp_ros.datasets.boxfiles import Results, open_labels, repeats
 from siamfcpp_ros.datasets.labels import Labels, label_scale, only_object
-from siamfcpp_ros.datasets.tables import FRAME_COLUMNS, STAMP_COLUMNS, Table
+from siamfcpp_ros.datasets.tables import BOX_SPELLINGS, FRAME_COLUMNS, STAMP_COLUMNS, UNKNOWN, Table
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.estimate import NO_BOX, State
 from siamfcpp_ros.evaluation import metrics, scoring
@@ -78,12 +78,25 @@ def _from_table(table: Table, known: np.ndarray, fps: float) -> Labels:
         stamps = None
     if stamps is not None and (nanoseconds := table.column("nanosec")) is not None:
         stamps = stamps + nanoseconds * 1e-9
-    boxes = named_boxes(table) if is_named(table) else unnamed_boxes(table, table.values)
+    if is_named(table):
+        boxes, keys = named_boxes(table), _leading_keys(table)
+    else:
+        keyed = table.values.shape[1] in (5, 9)
+        if keyed and table.names:
+            raise table.error(f"{table.values.shape[1]} numbers under the names {','.join(table.names)}: name them all")
+        boxes, keys = unnamed_boxes(table, table.values[:, keyed:]), table.values[:, 0] if keyed else None
+    if keys is not None and frames is None and stamps is None:
+        by_stamp = _stamped_frames(keys, known, fps)
+        if not _is_frame(keys, count).all() and ((keys % 1 > 0).any() or np.nanmin(keys) > count):
+            stamps = keys
+        elif (by_stamp >= 0).all() and (by_stamp != keys).any():
+            raise table.error("the first column may be frames or stamps. Name it, as in frame,x,y,width,height")
+        else:
+            frames = keys
     if stamps is not None and (frames is None or (np.diff(np.sort(known)) > 0).all()):
         frames = _frames_by_stamp(table, stamps, known, fps)
     elif frames is not None:
-        exists = (frames % 1 == 0) & (frames >= 0) & (frames < count)
-        table.refuse(~exists, f"no such frame: the bag's are numbered 0 to {count - 1}")
+        table.refuse(~_is_frame(frames, count), f"no such frame: the bag's are numbered 0 to {count - 1}")
         if frames.min() == 1 and table.header[:2] == ["frame", "id"]:
             raise table.error("frame,id may be counted from 1 as in MOT, or from 0: use MOT's nine columns, or drop id")
     elif len(boxes) == count:
@@ -91,22 +104,39 @@ def _from_table(table: Table, known: np.ndarray, fps: float) -> Labels:
     else:
         raise UserError(
             f"{table.path} has {len(boxes)} rows for the bag's {count} frames. "
-            "To label only some, give a column that is named frame or stamp"
+            "To label only some, start each row with the frame's number or stamp"
         )
     table.refuse(repeats(frames), "an earlier line labels the same frame")
     return Labels(np.sort(frames).astype(int), frames.astype(int), boxes)
 
 
+def _leading_keys(table: Table) -> np.ndarray | None:
+    """The one column in front of a named box, unless it is the same throughout, as a label or an id is."""
+    first, (name, *rest) = table.values[:, 0], table.header
+    constant = np.isnan(first).all() or (len(first) > 1 and np.ptp(first) == 0)
+    in_front = name in ("", UNKNOWN, "id") and len(rest) == 4 and all(each in BOX_SPELLINGS for each in rest)
+    return first if in_front and not constant else None
+
+
+def _is_frame(numbers: np.ndarray, count: int) -> np.ndarray:
+    return (numbers % 1 == 0) & (numbers >= 0) & (numbers < count)
+
+
 def _frames_by_stamp(table: Table, stamps: np.ndarray, known: np.ndarray, fps: float) -> np.ndarray:
-    """The nearest frame within half a period, in the unit that finds the most."""
-    order, readings = known.argsort(), []
-    rising = known[order].astype(float)
-    for unit in STAMP_UNITS:
-        nearest = np.searchsorted((rising[:-1] + rising[1:]) / 2, stamps * unit)
-        readings.append(np.where(np.abs(rising[nearest] - stamps * unit) <= 0.5e9 / fps, order[nearest], -1))
-    frames = max(readings, key=lambda each: len(np.unique(each[each >= 0])))
+    frames = _stamped_frames(stamps, known, fps)
     span = f"{known.min() / 1e9:.3f} to {known.max() / 1e9:.3f}"
     table.refuse(frames < 0, f"no frame has this stamp: the bag's run from {span} seconds")
     values, counts = np.unique(known, return_counts=True)
     table.refuse(np.isin(known[frames], values[counts > 1]), "several frames have this stamp: label by frame number")
     return frames
+
+
+def _stamped_frames(stamps: np.ndarray, known: np.ndarray, fps: float) -> np.ndarray:
+    """The nearest frame within half a period, or -1; in the unit that finds the most."""
+    order = known.argsort()
+    known = known[order].astype(float)
+    readings = []
+    for unit in STAMP_UNITS:
+        nearest = np.searchsorted((known[:-1] + known[1:]) / 2, stamps * unit)
+        readings.append(np.where(np.abs(known[nearest] - stamps * unit) <= 0.5e9 / fps, order[nearest], -1))
+    return max(readings, key=lambda frames: len(np.unique(frames[frames >= 0])))

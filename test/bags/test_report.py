@@ -156,15 +156,15 @@ def cvat(tracks, size=(240, 180), span="<start_frame>0</start_frame><stop_frame>
 @pytest.mark.parametrize(
     "text",
     [
-        "frame,x,y,w,h\n" + rows(int),
+        rows(int),
         "\ufeffFlight 3\r\nFrame;X;Y;Width;Height\r\n" + rows(int, "{};{};{};{};{}\r\n").replace("nan", "") + "\r\n",
         "x y w h frame\n" + rows(int, "{1} {2} {3} {4} {0}\n"),
-        "index,x,y,w,h\n" + rows(int),
-        "stamp,x,y,w,h\n" + rows(stamp_of),
-        "time,x,y,w,h\n" + rows(lambda frame: f"{stamp_of(frame) / 1e9 + 0.004:.3f}"),
+        ",x,y,w,h\n" + rows(int),
+        rows(stamp_of),
+        rows(lambda frame: f"{stamp_of(frame) / 1e9 + 0.004:.3f}"),
         "timestamp (ms),x,y,w,h\n" + rows(lambda frame: stamp_of(frame) // 10**6),
         "sec,nanosec,x,y,w,h\n" + rows(lambda frame: "{},{}".format(*divmod(stamp_of(frame), 10**9))),
-        "frame,x,y,w,h\n" + "".join(reversed(rows(int).splitlines(keepends=True))),
+        "".join(reversed(rows(int).splitlines(keepends=True))),
     ],
 )
 def test_sparse_truth_by_frame_or_stamp(flight, tmp_path, text):
@@ -177,10 +177,8 @@ def test_sparse_truth_by_frame_or_stamp(flight, tmp_path, text):
     ("name", "text", "message"),
     [
         ("a.txt", "1,2,3,4\n" * 19, "19 rows for the bag's 20 frames"),
-        ("a.txt", "1,1,2,3,4\n5,1,2,3,4\n", "5 numbers.* name the columns"),
-        ("a.txt", ",x,y,w,h\n1,1,2,3,4\n5,1,2,3,4\n", "a column that is named frame or stamp"),
-        ("a.txt", "frame,x,y,w,h\n1,1,2,3,4\n20,1,2,3,4\n", "line 3: no such frame: the bag's are numbered 0 to 19"),
-        ("a.txt", "frame,x,y,w,h\n1,1,2,3,4\n1,1,2,3,4\n", "line 3: an earlier line"),
+        ("a.txt", "1,1,2,3,4\n20,1,2,3,4\n", "line 2: no such frame: the bag's are numbered 0 to 19"),
+        ("a.txt", "1,1,2,3,4\n1,1,2,3,4\n", "line 2: an earlier line"),
         ("a.txt", "time,x,y,w,h\n0.15,1,2,3,4\n", "line 2: no frame has this stamp"),
         ("a.txt", "frame,x,y,width\n1,2,3,4\n", "frame,x,y,width do not make a box"),
         ("a.txt", "frame,u,v,bw,bh\n1,5,5,3,4\n", "u,v,bw,bh do not make a box"),
