@@ -57,6 +57,6 @@ setuptools.setup(
     **{field: manifest.findtext(field) for field in ("description", "license", "version")},
     **project_table(),
     packages=setuptools.find_namespace_packages(include=[PACKAGE, f"{PACKAGE}.*"], exclude=["*.__pycache__"]),
-    package_data={"": ["*.bin", "*.json", "*.npz", "*.onnx", "*.safetensors", "*.yaml"]},
+    package_data={"": ["*.bin", "*.css", "*.js", "*.json", "*.npz", "*.onnx", "*.safetensors", "*.yaml"]},
     cmdclass={"build_py": BuildWithSharedFiles},
 )

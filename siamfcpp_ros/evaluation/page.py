@@ -18,51 +18,8 @@ from siamfcpp_ros.evaluation.scoring import cell_text
 from siamfcpp_ros.files.atomic import write_atomically
 
 SIGNATURE = '<!DOCTYPE html>\n<meta name="generator" content="siamfcpp_ros">\n'
-STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #1c2330; background: #fff; max-width: 1200px; margin: 2em auto;
-       padding: 0 1em; overflow-wrap: break-word }
-h2 { margin-top: 1.8em; border-bottom: 1px solid #d5dae2 }
-.scroll { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .25em .7em; text-align: left; border-bottom: 1px solid #e4e8ee }
-th { background: #f1f4f8 }
-.number { text-align: right }
-.group { text-align: center; border-left: 3px solid #fff }
-.row { margin-top: 1em; display: flex; flex-wrap: wrap; gap: 1em }
-figure { margin: .5em 0; max-width: 100% }
-figcaption { color: #556; font-size: 13px }
-img, video { max-width: 100% }
-"""
-IN_STEP = """<script>
-const players = [...document.querySelectorAll("video")];
-let leader = players[0];  // the one last touched; if each followed the others, they would chase one another
-for (const player of players) {
-  for (const touch of ["pointerenter", "pointerdown", "focus"]) player.addEventListener(touch, () => {
-    player.playbackRate = leader.playbackRate;
-    leader = player;
-  });
-  for (const change of ["play", "pause", "seeking", "ratechange", "timeupdate"]) player.addEventListener(change, () => {
-    if (player !== leader) return;
-    for (const other of players.filter(each => each !== leader)) {
-      // A seek takes time, so a player that is a little behind plays faster instead.
-      const behind = leader.currentTime - other.currentTime, near = Math.abs(behind) < (leader.paused ? 0.0001 : 0.4);
-      other.playbackRate = leader.playbackRate + (near && !leader.paused ? 2 * behind * leader.playbackRate : 0);
-      if (leader.paused) other.pause(); else other.play().catch(() => {});
-      if (!near) other.currentTime = leader.currentTime;
-    }
-  });
-}
-document.addEventListener("click", event => {
-  const link = event.target.closest("a[href*='#t=']");
-  if (!link) return;
-  event.preventDefault();
-  for (const player of players) {
-    player.pause();
-    player.currentTime = Number(link.hash.slice(3));
-  }
-  leader.scrollIntoView({block: "center"});
-});
-</script>"""
+STYLE = Path(__file__).with_name("page.css").read_text()
+IN_STEP = f"<script>{Path(__file__).with_name('players.js').read_text()}</script>"
 
 
 class Html(str):

@@ -2,11 +2,11 @@
 
 import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from siamfcpp_ros.errors import UserError
 from siamfcpp_ros.model.tracker_model import Model
+from siamfcpp_ros.settings import setting
 
 # Stored models and training runs may name these. The scorer has taken their place.
 REMOVED = frozenset({
@@ -19,27 +19,23 @@ def still_used(stored: Mapping[str, float]) -> dict[str, float]:
     return {name: value for name, value in stored.items() if name not in REMOVED}
 
 
-def _setting(default: float, low: float, high: float, description: str) -> Any:
-    return field(default=default, metadata={"range": (low, high), "description": description})
-
-
 @dataclass(frozen=True)
 class Settings:
-    coast_seconds: float = _setting(1, 0, 60, "How long an unseen target is predicted (COASTING) before it is LOST.")
-    redetect_seconds: float = _setting(600, 0, 86400, "How long an unseen target is searched for over the frame.")
-    least_confidence: float = _setting(0.85, 0.5, 1, "The confidence at which an unseen target is TRACKING again.")
-    search_budget: float = _setting(1, 0.5, 3, "Wide network passes a frame, on average, for an unseen target.")
-    patch_seconds: float = _setting(
-        0.11, 0, 0.35, "How long a sure target may be followed by its pixels alone. 0 is never."
+    coast_seconds: float = setting(1, "How long an unseen target is predicted (COASTING) before it is LOST.", 0, 60)
+    redetect_seconds: float = setting(600, "How long an unseen target is searched for over the frame.", 0, 86400)
+    least_confidence: float = setting(0.85, "The confidence at which an unseen target is TRACKING again.", 0.5, 1)
+    search_budget: float = setting(1, "Wide network passes a frame, on average, for an unseen target.", 0.5, 3)
+    patch_seconds: float = setting(
+        0.11, "How long a sure target may be followed by its pixels alone. 0 is never.", 0, 0.35
     )
-    template_seconds: float = _setting(0.25, 0, 60, "The least time between two updates of the running template.")
-    recent_template: float = _setting(
-        0.62, 0, 1, "The running template's share beside the first. Higher adapts, and drifts."
+    template_seconds: float = setting(0.25, "The least time between two updates of the running template.", 0, 60)
+    recent_template: float = setting(
+        0.62, "The running template's share beside the first. Higher adapts, and drifts.", 0, 1
     )
-    resize_rate: float = _setting(0.2, 0, 1, "Higher lets the box's size follow swings too, with more jitter.")
-    penalty_k: float = _setting(0.15, 0, 1, "Plain only. Higher distrusts a sudden change of size or shape more.")
-    window_influence: float = _setting(0.3, 0, 1, "Plain only. Higher prefers a cell near the last box more.")
-    size_rate: float = _setting(0.4, 0, 1, "Plain only. Higher lets the box's size follow faster.")
+    resize_rate: float = setting(0.2, "Higher lets the box's size follow swings too, with more jitter.", 0, 1)
+    penalty_k: float = setting(0.15, "Plain only. Higher distrusts a sudden change of size or shape more.", 0, 1)
+    window_influence: float = setting(0.3, "Plain only. Higher prefers a cell near the last box more.", 0, 1)
+    size_rate: float = setting(0.4, "Plain only. Higher lets the box's size follow faster.", 0, 1)
 
     def __post_init__(self) -> None:
         for each in dataclasses.fields(self):
