@@ -121,8 +121,14 @@ def _race_video(path, box, model):
         for stamp, frame in batch:
             tracker.update(frame, stamp)
         tracking += time.perf_counter() - began
-    starts, init = [], Tracker.init
-    with mock.patch.object(Tracker, "init", lambda *given: (init(*given), starts.append(time.perf_counter()))[0]):
+    starts, add = [], Tracker.add
+
+    def timed_add(*given, **named):
+        added = add(*given, **named)
+        starts.append(time.perf_counter())
+        return added
+
+    with mock.patch.object(Tracker, "add", timed_add):
         words = ["track", str(path), "--box", box, "--model", model, "--out", f"{path}.txt", "--overwrite"]
         siamfcpp(words, standalone_mode=False)
     return moments[-1] - moments[0], tracking, time.perf_counter() - starts[0]
