@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>siamfcpp_ros</name>
-  <version>0.4.0</version>
+  <version>0.5.0</version>
   <description>SiamFC++ object tracking for ROS 2, on TensorRT or ONNX Runtime</description>
   <maintainer email="maintainers@example.invalid">The siamfcpp_ros contributors</maintainer>
   <license>MIT</license>

@@ -13,6 +13,7 @@ from siamfcpp_ros.datasets.discovery import open_dataset
 FLOORS = {
     "default": {"aerial": 0.60, "ground": 0.64},
     "fast": {"aerial": 0.52, "ground": 0.61},
+    "open": {"aerial": 0.47, "ground": 0.52},
     "plain": {"aerial": 0.50, "ground": 0.63},
 }
 
