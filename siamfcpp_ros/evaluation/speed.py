@@ -36,6 +36,7 @@ def timed_copy(original: Original, timed: Timer, *methods: str) -> Original:
 def _timed_frame(frame: Frame, timed: Timer) -> Frame:
     twin = timed_copy(frame, timed, "sample", "bgr")
     vars(twin)["exact"] = lambda: _timed_frame(frame.exact(), timed)
+    vars(twin)["copy"] = lambda: _timed_frame(frame.copy(), timed)  # a deep copy of the twin would take the timer too
     return twin
 
 

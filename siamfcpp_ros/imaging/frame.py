@@ -1,5 +1,6 @@
 """A camera frame that is converted to BGR only where it is looked at."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 
@@ -28,6 +29,9 @@ class Frame(ABC):
     @abstractmethod
     def bgr(self) -> np.ndarray:
         """The whole frame as uint8 BGR, not to be written to."""
+
+    def copy(self) -> "Frame":
+        return copy.deepcopy(self)
 
     def exact(self) -> "Frame":
         """The same frame, for callers that would wait for fully bilinear samples where the layout allows them."""

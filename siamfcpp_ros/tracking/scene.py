@@ -1,6 +1,5 @@
 """The picture around a target: how the camera moves, a cut to another place, and a change of thermal polarity."""
 
-import copy
 import functools
 import math
 from dataclasses import dataclass
@@ -43,7 +42,7 @@ class SharedFrame:
     @functools.cached_property
     def kept(self) -> Frame:
         """A copy, since a camera may use the frame's buffer again."""
-        return copy.deepcopy(self.frame)
+        return self.frame.copy()
 
 
 class Negative(Frame):

@@ -5,6 +5,7 @@ import itertools
 import json
 import mmap
 import re
+import tracemalloc
 from types import SimpleNamespace
 
 import cv2
@@ -43,6 +44,21 @@ class Ticking(Engine):
         # Mapped, since the heap may have free pages that are resident already.
         self._kept.append(self._leak and mmap.mmap(-1, self._leak, mmap.MAP_SHARED | mmap.MAP_POPULATE))
         return self._cells
+
+
+def test_timing_a_tracker_keeps_no_more_memory_than_running_it():
+    def kept_by(tracker):
+        footage = Footage((320, 240), 60)
+        tracemalloc.start()
+        tracker.init(BgrFrame(footage.picture(0)), footage.box(0), 0.0)
+        for index in range(1, 60):
+            tracker.update(BgrFrame(footage.picture(index)), index / 30)
+        size = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        return size
+
+    tracker = Tracker("fast", "onnxruntime")
+    assert kept_by(TimedTracker(tracker, lambda: 0.0)) < 1.5 * kept_by(tracker)
 
 
 def test_each_stage_gets_its_own_time():

@@ -1,5 +1,4 @@
 import contextlib
-import copy
 import struct
 import subprocess
 import sys
@@ -136,7 +135,7 @@ def test_a_deep_copy_outlives_the_buffer(picture, encoding):
     else:
         *fields, content = encode(picture, encoding, padding=16)
         frame = decode_raw(*fields, data := np.frombuffer(content, np.uint8).copy())
-    crop, kept = frame.sample(3, 4, 2, (50, 50), FILL), copy.deepcopy(frame)
+    crop, kept = frame.sample(3, 4, 2, (50, 50), FILL), frame.copy()
     data[:] = 0
     assert np.array_equal(kept.sample(3, 4, 2, (50, 50), FILL), crop)
 
