@@ -3,6 +3,8 @@
 Only a nearly unchanged picture of the target passes, so anything that turns or covers it brings the network back.
 """
 
+import math
+
 import cv2
 
 from siamfcpp_ros.estimate import Box
@@ -13,6 +15,7 @@ from siamfcpp_ros.tracking.colours import SAMPLES, sample_middle
 
 REACH = SAMPLES // 3  # from the prediction
 LEAST_CORRELATION = 0.75
+LEAST_MOVE = 0.25  # pixels
 
 
 class Patch:
@@ -35,4 +38,6 @@ class Patch:
         if abs(cv2.mean(window[row : row + height, column : column + width])[0] - mean[0, 0]) > deviation[0, 0] / 2:
             return None
         across, down = scores[row, column - 1 : column + 2].tolist(), scores[row - 1 : row + 2, column].tolist()
-        return expected + Vector(column + vertex(*across) - REACH, row + vertex(*down) - REACH) * step
+        centre = expected + Vector(column + vertex(*across) - REACH, row + vertex(*down) - REACH) * step
+        # A burnt-in marker never moves, and its contrast outweighs that of a small target under it.
+        return centre if math.dist((centre.x, centre.y), self._box.centre) >= LEAST_MOVE else None
