@@ -1,4 +1,4 @@
-"""The follower on rigs that are not as they say, in simulated time, with a stand-in for the tracker."""
+"""The follower on rigs that are not as they say, in simulated time, mostly with a stand-in for the tracker."""
 
 import math
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.closed_loop import Following, fly, true_boxes
+from benchmarks.closed_loop import Following, fly, tracked_boxes, true_boxes
 from siamfcpp_ros.camera.alignment import align
 from siamfcpp_ros.camera.fitting import Certainty
 from siamfcpp_ros.camera.frozen import Repeat
@@ -19,6 +19,7 @@ from siamfcpp_ros.geometry.attitude import Attitude
 from siamfcpp_ros.geometry.series import CAPACITY, Series
 from siamfcpp_ros.simulation.gimbal import Scenario, World
 from siamfcpp_ros.simulation.rig import RIGS
+from siamfcpp_ros.tracking.tracker import Tracker
 
 DEGREE = math.radians(1)
 
@@ -242,3 +243,9 @@ def test_false_matches_of_the_background_do_not_unsettle_what_is_known():
 
     fly(world, eye, controller, 14)
     assert zooms[120:] == pytest.approx([4] * len(zooms[120:]), rel=0.1)
+
+
+def test_the_real_tracker_holds_a_small_target_under_a_burnt_in_crosshair():
+    world = World(Scenario(path="weave", **RIGS["crosshair"]))
+    trial = fly(world, tracked_boxes(world, Tracker("default", "onnxruntime")), Following(), 16)
+    assert trial.in_view and trial.after(2).rms < 2
