@@ -14,7 +14,7 @@ from siamfcpp_ros.tracking.camera_motion import vertex
 from siamfcpp_ros.tracking.colours import SAMPLES, sample_middle
 
 REACH = SAMPLES // 3  # from the prediction
-LEAST_CORRELATION = 0.75
+LEAST_CORRELATION, UNCHANGED = 0.75, 0.99
 LEAST_MOVE = 0.25  # pixels
 
 
@@ -40,4 +40,5 @@ class Patch:
         across, down = scores[row, column - 1 : column + 2].tolist(), scores[row - 1 : row + 2, column].tolist()
         centre = expected + Vector(column + vertex(*across) - REACH, row + vertex(*down) - REACH) * step
         # A burnt-in marker never moves, and its contrast outweighs that of a small target under it.
-        return centre if math.dist((centre.x, centre.y), self._box.centre) >= LEAST_MOVE else None
+        moved = math.dist((centre.x, centre.y), self._box.centre) >= LEAST_MOVE
+        return centre if moved or peak >= UNCHANGED else None

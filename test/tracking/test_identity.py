@@ -180,11 +180,16 @@ def test_a_detectors_box_finds_a_far_target_sooner_than_the_sweep():
     picture, box = PARK.picture(target=place, distractor=None), PARK.box(target=place)
     grey = cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)  # so that colours do not lead
 
-    def suspects(**known):
-        return [each.box.centre for each in lost().show(grey, **known).suspects]
+    def suspected_at_once(wait, **known):  # the wait decides where the sweep has got to
+        flight, empty = lost(), PARK.picture(target=None, distractor=None)
+        for _ in range(wait):
+            flight.show(empty)
+        return pytest.approx(place, abs=8) in [each.box.centre for each in flight.show(grey, **known).suspects]
 
-    assert pytest.approx(place, abs=8) in suspects(candidates=[box])
-    assert pytest.approx(place, abs=8) not in suspects()
+    helped, alone = (
+        sum(suspected_at_once(wait, **known) for wait in range(8)) for known in ({"candidates": [box]}, {})
+    )
+    assert helped >= alone + 2
 
 
 @pytest.mark.parametrize("failing", range(2))

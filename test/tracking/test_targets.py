@@ -60,9 +60,9 @@ def test_dropping_the_selected_target_selects_no_other():
 def test_a_lost_target_has_suspects_and_resumes_on_the_one_that_the_operator_names(model):
     tracker, repainted = Flight(PARK, model).tracker, PARK.picture(target=None, distractor=(420, 120))
     play(tracker, BOTH, 10)
-    lost = [selected for selected, _ in play(tracker, repainted, 60)][35:]
+    lost = [selected for selected, _ in play(tracker, repainted, 150)][35:]
     assert {each.state for each in lost} == {State.LOST}
-    assert lost[-1].last_seen.seconds == pytest.approx(2, abs=0.05)
+    assert lost[-1].last_seen.seconds == pytest.approx(5, abs=0.05)
     assert lost[-1].last_seen.box.centre == pytest.approx(PARK.TARGET, abs=5)
     suspects = [suspect for each in lost for suspect in each.suspects]
     assert any(suspect.box.centre == pytest.approx((420, 120), abs=8) for suspect in suspects)
